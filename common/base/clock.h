@@ -1,0 +1,34 @@
+/* Times and durations, both in milliseconds. A time counts from the Unix epoch; 0 is "none". */
+#pragma once
+
+#include "base/error.h"
+
+typedef int64_t Millis;
+
+#define SECOND INT64_C(1000)
+#define MINUTE (60 * SECOND)
+#define HOUR (60 * MINUTE)
+#define DAY (24 * HOUR)
+#define NEVER INT64_C(253402300799999) /* the end of the year 9999 */
+
+typedef struct {
+    char text[32];
+} TimeText;
+
+/* This machine's clock. Whatever goes into the ledger takes its time from db_now instead. */
+Millis clock_wall(void);
+
+/* For timeouts within one process. */
+Millis clock_steady(void);
+
+/* RFC 3339 in UTC, with milliseconds. */
+TimeText time_text(Millis time);
+
+/* Reads RFC 3339 or epoch seconds. A time without a zone is in `zone`, or refused if that is NULL. */
+bool time_parse(const char *text, GTimeZone *zone, Millis *time);
+
+/* Reads 250ms, 30s, 5m, 24h or 3d, up to 100 years. A minus sign is the caller's to refuse. */
+bool duration_parse(const char *text, Millis *duration);
+
+/* Rounded for people: "250ms", "45s", "3h20m", "2d4h". */
+TimeText duration_text(Millis duration);

@@ -1,0 +1,15 @@
+/* The stated limits on input, in bytes unless named otherwise. */
+#pragma once
+
+enum {
+    LIMIT_LINE = 1024 * 1024,
+    LIMIT_DATA = 256 * 1024,
+    LIMIT_NESTING = 32, /* levels, of data and of a template's sections */
+    LIMIT_CONFIG = 16 * 1024 * 1024,
+    LIMIT_SECRET = 64 * 1024,
+    LIMIT_TEMPLATE = 1024 * 1024,
+    LIMIT_MAIL = 8 * 1024 * 1024,
+    LIMIT_BOUNCE = 32 * 1024 * 1024,
+    LIMIT_SMTP_REPLY = 64 * 1024,
+    LIMIT_HTTP_REPLY = 1024 * 1024,
+};

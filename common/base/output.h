@@ -1,0 +1,27 @@
+/* Records on standard output: JSON Lines, CSV, or a table that fits the terminal. */
+#pragma once
+
+#include "base/json.h"
+
+typedef enum { FORMAT_JSON, FORMAT_TABLE, FORMAT_CSV, FORMAT_PROMETHEUS } Format;
+
+typedef struct Output Output;
+
+/*
+ * `columns` (NULL-terminated, static) are the members that a table shows; NULL means all. JSON and
+ * CSV show every member, and CSV takes its header from the first record. No records, no output.
+ */
+Output *output_new(Format format, const char *const *columns);
+
+/* Takes the record. A table holds records back to measure them, a bounded number at a time. */
+void output_record(Output *output, json_t *record);
+
+/* Writes all that is held. Fails with EX_IOERR if any write so far has failed. */
+bool output_flush(Output *output, GError **error);
+
+void output_free(Output *output);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_free)
+
+/* One line on stderr that rewrites itself: only on a terminal, and only once a run proves long. */
+void progress_show(const char *what, int64_t done);
+void progress_clear(void);

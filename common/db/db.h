@@ -1,0 +1,147 @@
+/*
+ * One interface to SQLite and PostgreSQL.
+ *
+ * Errors stick. After a failure, statements do nothing and queries return no rows, until
+ * db_commit or db_check reports it. Nothing read may be acted on before one of them has passed.
+ *
+ * SQL is written once, with ? for each argument. The SQLite driver drops a trailing FOR UPDATE
+ * [OF t] [SKIP LOCKED], since its write transaction already excludes every other.
+ */
+#pragma once
+
+#include "base/json.h"
+
+typedef struct Db Db;
+typedef struct Rows Rows;
+
+typedef enum { DB_SQLITE, DB_POSTGRES } DbKind;
+
+typedef enum {
+    DB_GUEST,     /* shares its file with the application, and leaves it gaps to write in */
+    DB_OWNER,     /* has the database to itself */
+    DB_CREATE,    /* as a guest, but a missing SQLite file is created, in WAL mode */
+    DB_READ_ONLY, /* for the application's queries */
+} DbAccess;
+
+typedef enum { DB_NULL, DB_INTEGER, DB_TEXT } DbType;
+
+typedef struct {
+    DbType type;
+    union {
+        int64_t integer;
+        const char *text;
+    };
+} DbValue;
+
+typedef struct {
+    const DbValue *values;
+    size_t count;
+} DbArgs;
+
+#define DB_INT(value) ((DbValue){.type = DB_INTEGER, .integer = (value)})
+#define DB_STR(value) ((DbValue){.type = DB_TEXT, .text = (value)}) /* NULL stays NULL */
+#define DB_ARGS(...)                                                                               \
+    ((DbArgs){(const DbValue[]){__VA_ARGS__}, sizeof((DbValue[]){__VA_ARGS__}) / sizeof(DbValue)})
+#define DB_NO_ARGS ((DbArgs){NULL, 0})
+
+/* An integer, or NULL for 0. */
+static inline DbValue db_optional(int64_t value)
+{
+    return (DbValue){.type = value ? DB_INTEGER : DB_NULL, .integer = value};
+}
+
+/* `timeout` bounds each wait for a busy or absent database. A missing one is EX_NOINPUT. */
+Db *db_open(const char *location, DbAccess access, Millis timeout, GError **error);
+void db_close(Db *db);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Db, db_close)
+
+DbKind db_kind(const Db *db);
+const char *db_name(const Db *db); /* the location, without any password */
+
+/* The database's clock. Within a transaction, it reads no earlier than db_begin was called. */
+Millis db_now(Db *db);
+
+/*
+ * A durable write transaction. db_commit rolls back and fails if anything in it failed: with
+ * EX_TEMPFAIL if the database was busy or away, else EX_IOERR. A commit that failed with the
+ * connection may still have happened, so a transaction must be safe to repeat:
+ *
+ *     do {
+ *         db_begin(db);
+ *         ...
+ *     } while (db_commit_or_retry(db));
+ *     return db_check(db, error);
+ *
+ * db_commit_or_retry returns true, after a pause and with the error cleared, while the trouble is
+ * passing and the timeout since the first try has not run out. Otherwise the error stays.
+ */
+void db_begin(Db *db);
+bool db_commit(Db *db, GError **error);
+bool db_commit_or_retry(Db *db);
+
+/* Outside a transaction: reports and clears the error, if any. Reads reconnect by themselves. */
+bool db_check(Db *db, GError **error);
+
+/* Whether an error is waiting to be reported. */
+bool db_failed(const Db *db);
+
+/* A statement of a write transaction. It may not run until the next query or the commit. */
+void db_exec(Db *db, const char *sql, DbArgs args);
+
+/* Never NULL. All rows are fetched at once, so no cursor stays open. */
+Rows *db_query(Db *db, const char *sql, DbArgs args);
+
+/* For SQL whose one argument is "= ANY(?)": the rows for all the keys, in one round trip. */
+Rows *db_query_any(Db *db, const char *sql, DbArgs keys);
+
+typedef struct {
+    const char *name;
+    DbType type;
+} DbColumn;
+
+/* Some columns of a table. The first `key_count` of them find the row for db_update. */
+typedef struct {
+    const char *name;
+    const DbColumn *columns;
+    size_t column_count, key_count;
+} DbTable;
+
+/*
+ * One row, a value for each column; `table` must be static. Rows may be held back and written a
+ * table at a time before the next db_exec, query or commit, so between those touch no row twice.
+ */
+void db_insert(Db *db, const DbTable *table, DbArgs row);
+void db_update(Db *db, const DbTable *table, DbArgs row);
+
+/* Steps to the next row. NULL reads as NULL or 0. Text lives as long as the Rows. */
+bool rows_next(Rows *rows);
+size_t rows_count(const Rows *rows);
+const char *rows_text(Rows *rows, int column);
+int64_t rows_integer(Rows *rows, int column);
+void rows_free(Rows *rows);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)
+
+/* Wakes db_wait in other processes once this transaction commits. Enqueuing does so by itself. */
+void db_announce(Db *db);
+
+/*
+ * Sleeps until the database may have changed (true), or `timeout` passed or `wake_fd` turned
+ * readable (false). A change since the previous call counts. It writes nothing.
+ */
+bool db_wait(Db *db, int wake_fd, Millis timeout);
+
+typedef struct {
+    const char *name; /* without the colon */
+    const char *text;
+} DbParameter;
+
+/*
+ * Runs a query from the configuration, which may use :names and cannot write. Returns an array of
+ * objects by column name, at most `limit` of them (0: all). Its error does not stick: EX_CONFIG
+ * for a faulty query, EX_TEMPFAIL for a busy or absent database.
+ */
+json_t *db_ask(Db *db, const char *sql, const DbParameter *parameters, size_t count, size_t limit,
+               GError **error);
+
+/* Whether the query uses :name, outside its strings and comments. */
+bool db_sql_binds(const char *sql, const char *name);

@@ -1,0 +1,32 @@
+/* Whom a recipient is, and what the application's own tables say at this moment. */
+#pragma once
+
+#include "db/db.h"
+#include "policy/contact.h"
+#include "policy/intent.h"
+
+typedef struct Directory Directory;
+
+/* Borrows the ledger's database. The one for queries is opened, read-only, when first needed. */
+Directory *directory_new(Db *ledger);
+void directory_free(Directory *directory);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Directory, directory_free)
+
+/* db_ask on app_db, or else on the ledger's database. Never call it within a transaction. */
+json_t *directory_ask(Directory *directory, const Config *config, const char *sql,
+                      const DbParameter *parameters, size_t count, size_t limit, GError **error);
+
+/* The texts that the settings query returns, for config_resolve; empty if there is no query. */
+json_t *directory_settings(Directory *directory, const Config *config, GError **error);
+
+/*
+ * Fills contacts[i] for keys[i], with few round trips for the lot. A failed directory query is
+ * reported in the contact; false means that the ledger itself could not be read.
+ */
+bool directory_lookup(Directory *directory, const Config *config, const Key *key,
+                      const IntentKey *const *keys, Contact *contacts, size_t count,
+                      GError **error);
+
+/* Runs an event's query for one intent. With LOOKUP_FOUND, *row holds its columns. */
+Lookup directory_event_row(Directory *directory, const Config *config, const Event *event,
+                           const IntentKey *key, json_t **row, GError **error);

@@ -1,0 +1,45 @@
+/* The ledger's handle, and loading and saving intents: lock, load, ask policy, save, commit. */
+#pragma once
+
+#include "db/db.h"
+#include "policy/health.h"
+#include "policy/intent.h"
+
+typedef struct {
+    Db *db;
+    Config *config;
+} Ledger;
+
+/* Refuses a ledger that is missing, of another version, or has lost a view or a trigger. */
+Ledger *ledger_open(Config *config, GError **error);
+void ledger_close(Ledger *ledger);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_close)
+
+/* Refuses, with EX_CONFIG, any key but the one that init recorded. */
+bool ledger_check_key(Ledger *ledger, const Key *key, GError **error);
+
+/*
+ * The intents that exist among `ids`, whole, in order of id; the array owns them. ledger_lock is
+ * for a write transaction. Errors stick in the database, here and below.
+ */
+GPtrArray *ledger_read(Ledger *ledger, const int64_t *ids, size_t count);
+GPtrArray *ledger_lock(Ledger *ledger, const int64_t *ids, size_t count);
+
+/*
+ * Writes what the policy changed, once for each intent and transaction. With it go the erasing of
+ * sensitive data, the watch for confirm_within, and the suppression of an address that a new
+ * verdict or new evidence shows to be dead or complaining.
+ */
+void ledger_save(Ledger *ledger, Intent *intent);
+
+/* A route's shared state. ledger_lock_route is for a write transaction, after any intents. */
+Health ledger_read_route(Ledger *ledger, const char *route_id);
+Health ledger_lock_route(Ledger *ledger, const char *route_id);
+void ledger_save_route(Ledger *ledger, const char *route_id, const Health *health);
+
+/* Every route that has a row: id -> Health. */
+GHashTable *ledger_read_routes(Ledger *ledger);
+
+/* An operator's pause, or the lifting of any pause. Each is a transaction of its own. */
+bool ledger_pause(Ledger *ledger, const char *route_id, const char *why, GError **error);
+bool ledger_resume(Ledger *ledger, const char *route_id, GError **error);

@@ -1,0 +1,13 @@
+/* Mail addresses and phone numbers. Needs GLib alone, so that any program can afford it. */
+#pragma once
+
+#include "base/error.h"
+
+/*
+ * One bare address, trimmed, with its domain in lower-case ASCII; safe between < and > in an SMTP
+ * command and in a header. The EX_DATAERR message gives the cause and never the address.
+ */
+char *email_normalise(const char *text, GError **error);
+
+/* E.164, with the plus. A national number is read with `country_code`, which may be NULL. */
+char *phone_normalise(const char *text, const char *country_code, GError **error);

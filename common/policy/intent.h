@@ -1,0 +1,223 @@
+/*
+ * The state machine of an intent. It does no I/O: the ledger locks and loads an Intent, calls one
+ * of these, and saves what changed. notify-ledger(5) describes the states.
+ */
+#pragma once
+
+#include "config/config.h"
+#include "policy/verdict.h"
+
+typedef enum {
+    STATE_PENDING,
+    STATE_CLAIMED,
+    STATE_ACCEPTED,
+    STATE_FAILED,
+    STATE_REVIEW,
+    STATE_SKIPPED,
+    STATE_EXPIRED,
+    STATE_CANCELLED,
+} State;
+
+typedef enum {
+    REASON_NONE,
+    /* Why it is pending. */
+    REASON_NOT_BEFORE,
+    REASON_DEFERRED,
+    REASON_NEXT_STEP,
+    REASON_ROUTE_PAUSED,
+    REASON_RATE,
+    REASON_PER_RECIPIENT,
+    REASON_QUIET_HOURS,
+    REASON_QUERY_FAILED,
+    REASON_RETRIED,
+    /* Why it failed, is in review, or waits for a resend. */
+    REASON_REJECTED,
+    REASON_OUT_OF_ATTEMPTS,
+    REASON_NOT_ACCEPTED,
+    REASON_UNKNOWN,
+    REASON_WORKER_ALIVE,
+    REASON_ADOPTED,
+    REASON_EXPIRED,
+    REASON_CANCELLED,
+    /* Why it was skipped. */
+    REASON_DISABLED,
+    REASON_EVENT_DISABLED,
+    REASON_UNKNOWN_EVENT,
+    REASON_NO_TEMPLATE,
+    REASON_NO_ROUTE,
+    REASON_NO_CONTACT,
+    REASON_CONTACT_DISABLED,
+    REASON_NO_ADDRESS,
+    REASON_BAD_ADDRESS,
+    REASON_UNSUBSCRIBED,
+    REASON_SUPPRESSED,
+    REASON_NOT_ALLOWED,
+    REASON_BAD_DATA,
+    REASON_NO_LONGER_DUE,
+} Reason;
+
+/* In rising rank: the highest that any evidence reports stands, so their order cannot matter. */
+typedef enum {
+    DELIVERY_NONE,
+    DELIVERY_DELIVERED,
+    DELIVERY_BOUNCED,
+    DELIVERY_CONFIRMED,
+    DELIVERY_COMPLAINED,
+} Delivery;
+
+typedef struct {
+    char *tenant, *event, *object, *version, *recipient;
+} IntentKey;
+
+/* What follows an attempt, fixed as it opens, so that whoever ends it needs no configuration. */
+typedef struct {
+    Millis retry_after;  /* if it is deferred; negative when out of attempts */
+    Millis resend_after; /* if it is unknown; negative for review */
+    bool next_step;      /* whether another route can follow this one */
+} Terms;
+
+typedef struct {
+    int64_t n, claim;
+    Millis claimed_at, started_at, ended_at;
+    char *worker;
+    char *route; /* the step's name, without the site */
+    char *site;  /* NULL when the main route served */
+    char *why_main; /* why the intent's site did not serve, or NULL */
+    ProviderKind provider;
+    char *template, *sign_name, *directory_version;
+    char *address; /* masked */
+    char *fingerprint;
+    char *message_id;
+    Terms terms;
+    Verdict verdict;
+    bool lapsed; /* ended as unknown by recovery, not by its worker */
+    Outcome saved_outcome; /* the ledger's own bookkeeping */
+    bool saved;
+} Attempt;
+
+typedef enum {
+    /* How a claim ended without an attempt. */
+    FACT_LAPSED,
+    FACT_RETURNED,
+    FACT_HELD,
+    FACT_CLOSED,
+    /* What became known later. */
+    FACT_LATE_RESULT,
+    FACT_EVIDENCE,
+    /* What an operator decided. */
+    FACT_RETRY,
+    FACT_CANCEL,
+    FACT_SETTLE_ACCEPTED,
+    FACT_SETTLE_NOT_ACCEPTED,
+    FACT_ADOPT,
+} FactKind;
+
+/* One line of the history beside the attempts. */
+typedef struct {
+    FactKind kind;
+    Millis at;
+    int64_t attempt;   /* the one it concerns; for a decision, the last so far; else 0 */
+    int64_t claim;     /* the claim that it ended, and when that began */
+    Millis claimed_at;
+    Reason reason;         /* FACT_HELD, FACT_CLOSED */
+    Outcome outcome;       /* FACT_LATE_RESULT */
+    Blame blame;           /* FACT_LATE_RESULT; BLAME_DEAD_ADDRESS also in FACT_EVIDENCE */
+    EvidenceKind evidence; /* FACT_EVIDENCE */
+    char *source;          /* the operator, the worker, or where the evidence came from */
+    char *code, *remote_id;
+    char *note;
+} Fact;
+
+typedef struct {
+    int64_t id;
+    IntentKey key;
+    char *site, *data;
+    char *defect; /* what was wrong with its INSERT, or NULL */
+    int64_t priority, template_version;
+    Millis created_at, not_before, expires_at;
+
+    State state;
+    Reason reason;
+    Delivery delivery;
+    bool troubled;   /* it failed, expired or was skipped for a defect, and nobody has seen to it */
+    bool cancelling; /* cancelled while an attempt was open */
+    bool pruned;     /* its data and history are gone, and nothing changes it any more */
+    Millis changed_at, next_at;
+    Millis deadline;   /* when it expires, once a sender has worked that out */
+    Millis confirm_by; /* when it turns overdue, while that is being watched */
+    char *held_for;    /* the id of the route whose pause or rate it waits for */
+
+    int64_t claim;
+    Millis claimed_at, lease, lease_until;
+
+    int64_t renewed_after; /* attempts up to this one precede the last retry */
+    Millis renewed_at;
+
+    int64_t attempt_count, copies_min, copies_max;
+    GPtrArray *attempts; /* of Attempt, by n */
+    GPtrArray *facts;    /* of Fact, oldest first */
+
+    /* The ledger's own bookkeeping. */
+    int64_t revision;
+    guint saved_facts;
+    State saved_state;
+    Millis saved_lease_until;
+    bool changed;
+} Intent;
+
+Intent *intent_new(void);
+void intent_free(Intent *intent);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Intent, intent_free)
+void attempt_free(Attempt *attempt);
+
+/* Attempt n, counted from 1, or NULL. */
+Attempt *intent_attempt(const Intent *intent, int64_t n);
+Attempt *intent_open_attempt(const Intent *intent);
+
+/* What is known of an attempt once late results, evidence and settlements are counted in. */
+Outcome intent_outcome(const Intent *intent, const Attempt *attempt);
+
+/* Whether a server took, or may have taken, this attempt, whatever an operator settled. */
+bool intent_may_have_sent(const Intent *intent, const Attempt *attempt);
+
+/* Whether `claim` is the current one and has begun no attempt. */
+bool intent_holds(const Intent *intent, int64_t claim);
+
+/* Workers. All but the last three require intent_holds. */
+void intent_claim(Intent *intent, Millis lease, Millis now); /* of a pending intent */
+void intent_hand_back(Intent *intent, Millis now);
+void intent_hold(Intent *intent, Reason reason, Millis until, Millis now);
+void intent_hold_for_route(Intent *intent, Reason reason, const char *route_id, Millis now);
+/* Skips, expires or fails it, as the reason says; or moves it to review if a copy may exist. */
+void intent_close(Intent *intent, Reason reason, bool defect, const char *note, Millis now);
+/* Takes the attempt, and numbers it. */
+void intent_begin(Intent *intent, Attempt *attempt, Millis now);
+/* Ends attempt n, or keeps the verdict as a late result. False if that is on record already. */
+bool intent_finish(Intent *intent, int64_t n, const Verdict *verdict, Millis now);
+void intent_renew(Intent *intent, Millis now);
+void intent_lapse(Intent *intent, bool worker_alive, Millis now);
+
+typedef enum { EVIDENCE_ADDED, EVIDENCE_REPEATED, EVIDENCE_UNFOUNDED } EvidenceResult;
+
+/*
+ * Copies in a FACT_EVIDENCE, whose `attempt` is 0 if it names only the message. It is unfounded,
+ * and changes nothing, while no attempt could have made the copy that it speaks of.
+ */
+EvidenceResult intent_add_evidence(Intent *intent, const Fact *evidence, Millis now);
+
+typedef struct {
+    FactKind kind; /* FACT_RETRY to FACT_ADOPT */
+    const char *who, *note;
+    bool allow_duplicate;
+    bool force;
+    bool worker_alive; /* whether the worker of intent_silent_attempt provably lives */
+} Decision;
+
+/* The last attempt whose lease lapsed and whose worker has not reported since, or NULL. */
+const Attempt *intent_silent_attempt(const Intent *intent);
+
+/* Returns NULL if it took effect; else, with nothing changed, why not and what to do. */
+const char *intent_decide(Intent *intent, const Decision *decision, Millis now);
+
+/* Whether prune may remove its data and history. */
+bool intent_settled(const Intent *intent);

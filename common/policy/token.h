@@ -1,0 +1,28 @@
+/*
+ * The unguessable names that leave with a message: "ID-DIGEST", the intent's id and 32 hex digits
+ * of a keyed digest of its key. "ID-DIGEST-N" names attempt N. A Message-ID is "ID-DIGEST@domain".
+ */
+#pragma once
+
+#include "policy/intent.h"
+
+typedef enum { TOKEN_MESSAGE, TOKEN_UNSUBSCRIBE } TokenUse;
+
+typedef struct {
+    int64_t id;
+    Digest digest;
+    int64_t attempt; /* 0: any */
+} Token;
+
+typedef struct {
+    char text[80];
+} TokenText;
+
+Token token_make(const Key *key, TokenUse use, const Intent *intent);
+TokenText token_text(const Token *token);
+
+/* Reads a whole token, with or without "@domain" and angle brackets. Proves nothing by itself. */
+bool token_parse(const char *text, Token *token);
+
+/* Whether this ledger's key made the token for this intent. */
+bool token_verify(const Key *key, TokenUse use, const Intent *intent, const Token *token);

@@ -1,0 +1,56 @@
+/* What a provider says of one attempt, and what others say of it later. */
+#pragma once
+
+#include "base/clock.h"
+
+typedef enum {
+    OUTCOME_OPEN,
+    OUTCOME_ACCEPTED,
+    OUTCOME_REJECTED,
+    OUTCOME_DEFERRED,
+    OUTCOME_UNKNOWN,
+} Outcome;
+
+typedef enum {
+    STAGE_NONE,
+    STAGE_CONNECT,
+    STAGE_TLS,
+    STAGE_AUTH,
+    STAGE_MAIL,
+    STAGE_RCPT,
+    STAGE_DATA,
+    STAGE_BODY,
+    STAGE_FINAL,
+    STAGE_REQUEST,
+    STAGE_RESPONSE,
+} Stage;
+
+/* What a refusal condemns. */
+typedef enum {
+    BLAME_NONE,
+    BLAME_MESSAGE,      /* this message, or nothing in particular: ten in a row pause the route */
+    BLAME_ADDRESS,      /* this recipient, for now: a full mailbox, a limit for one number */
+    BLAME_DEAD_ADDRESS, /* this address, for good: it is suppressed */
+    BLAME_ROUTE,        /* every message: always deferred, spends no attempt, pauses the route */
+} Blame;
+
+typedef struct {
+    Outcome outcome;
+    Stage stage;
+    Blame blame;
+    Millis retry_after; /* as the server asked, or 0 */
+    char code[64];      /* "250", "isv.AMOUNT_NOT_ENOUGH"; "" if no reply came */
+    char reply[200];    /* already redacted */
+    char remote_id[96];
+} Verdict;
+
+/* Every kind but EVIDENCE_NONE proves that a server accepted a copy. */
+typedef enum {
+    EVIDENCE_NONE,
+    EVIDENCE_ACCEPTED,
+    EVIDENCE_DELAYED,
+    EVIDENCE_DELIVERED,
+    EVIDENCE_BOUNCED,
+    EVIDENCE_COMPLAINED,
+    EVIDENCE_CONFIRMED,
+} EvidenceKind;
