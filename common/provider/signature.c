@@ -1,0 +1,106 @@
+#include "provider/signature.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { SHA256_BYTES = 32 };
+
+static int by_name(const void *left, const void *right)
+{
+    return strcmp(((const Pair *)left)->name, ((const Pair *)right)->name);
+}
+
+static GArray *sorted(const Pair *pairs)
+{
+    GArray *list = g_array_new(false, false, sizeof(Pair));
+    for (; pairs->name; pairs++)
+        if (pairs->value)
+            g_array_append_vals(list, pairs, 1);
+    g_array_sort(list, by_name);
+    return list;
+}
+
+char *canonical_query(const Pair *parameters)
+{
+    g_autoptr(GArray) list = sorted(parameters);
+    GString *query = g_string_new(NULL);
+    for (guint i = 0; i < list->len; i++) {
+        const Pair *pair = &g_array_index(list, Pair, i);
+        if (i > 0)
+            g_string_append_c(query, '&');
+        g_string_append_uri_escaped(query, pair->name, NULL, false);
+        g_string_append_c(query, '=');
+        g_string_append_uri_escaped(query, pair->value, NULL, false);
+    }
+    return g_string_free(query, false);
+}
+
+char *sha256_hex(const char *bytes, size_t length)
+{
+    return g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)bytes, length);
+}
+
+char *aliyun_authorization(const AliyunRequest *request, const char *key_id, const char *secret)
+{
+    g_autoptr(GArray) headers = sorted(request->headers);
+    g_autoptr(GString) lines = g_string_new(NULL);
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (guint i = 0; i < headers->len; i++) {
+        const Pair *header = &g_array_index(headers, Pair, i);
+        g_autofree char *value = g_strstrip(g_strdup(header->value));
+        g_string_append_printf(lines, "%s:%s\n", header->name, value);
+        g_string_append_printf(names, "%s%s", i > 0 ? ";" : "", header->name);
+    }
+    g_autofree char *query = canonical_query(request->query);
+    g_autofree char *canonical = g_strjoin("\n", request->method, request->path, query, lines->str,
+                                           names->str, request->body_hash, NULL);
+    g_autofree char *hash = sha256_hex(canonical, strlen(canonical));
+    g_autofree char *text = g_strconcat("ACS3-HMAC-SHA256\n", hash, NULL);
+    g_autofree char *signature = g_compute_hmac_for_string(
+        G_CHECKSUM_SHA256, (const guchar *)secret, strlen(secret), text, -1);
+    return g_strdup_printf("ACS3-HMAC-SHA256 Credential=%s,SignedHeaders=%s,Signature=%s", key_id,
+                           names->str, signature);
+}
+
+GBytes *webhook_key(const char *secret)
+{
+    static const char alphabet[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    if (g_str_has_prefix(secret, "whsec_"))
+        secret += strlen("whsec_");
+    size_t length = strspn(secret, alphabet);
+    if (length == 0 || length % 4 == 1 || secret[length + strspn(secret + length, "=")] != '\0')
+        return NULL;
+    g_autofree char *padded =
+        g_strdup_printf("%.*s%.*s", (int)length, secret, (int)(-length % 4), "==");
+    gsize size = 0;
+    guchar *key = g_base64_decode(padded, &size);
+    return g_bytes_new_take(key, size);
+}
+
+static char *webhook_mac(GBytes *key, const char *prefix, const char *body, size_t length)
+{
+    g_autoptr(GHmac) mac =
+        g_hmac_new(G_CHECKSUM_SHA256, g_bytes_get_data(key, NULL), g_bytes_get_size(key));
+    g_hmac_update(mac, (const guchar *)prefix, -1);
+    g_hmac_update(mac, (const guchar *)body, (gssize)length);
+    guint8 digest[SHA256_BYTES];
+    gsize size = sizeof digest;
+    g_hmac_get_digest(mac, digest, &size);
+    return g_base64_encode(digest, size);
+}
+
+char *webhook_signature(const char *const *secrets, const char *id, int64_t seconds,
+                        const char *body, size_t length)
+{
+    g_autofree char *prefix = g_strdup_printf("%s.%" PRId64 ".", id, seconds);
+    g_autoptr(GString) signatures = g_string_new(NULL);
+    for (; *secrets; secrets++) {
+        g_autoptr(GBytes) key = webhook_key(*secrets);
+        if (!key)
+            return NULL;
+        g_autofree char *mac = webhook_mac(key, prefix, body, length);
+        g_string_append_printf(signatures, "%sv1,%s", signatures->len > 0 ? " " : "", mac);
+    }
+    return g_strdup(signatures->str);
+}

@@ -1,0 +1,31 @@
+/* How requests are signed. Pure, and needs GLib alone. Every result is the caller's to free. */
+#pragma once
+
+#include "base/error.h"
+
+/* A list of these ends with a NULL name. Values are not encoded. */
+typedef struct {
+    const char *name, *value;
+} Pair;
+
+/* "a=1&b=x%20y", sorted by name, without the pairs whose value is NULL. Also suits a form. */
+char *canonical_query(const Pair *parameters);
+
+char *sha256_hex(const char *bytes, size_t length);
+
+typedef struct {
+    const char *method, *path;
+    const Pair *query;
+    const Pair *headers; /* those to sign, named in lower case; a NULL value leaves one out */
+    const char *body_hash;
+} AliyunRequest;
+
+/* The value of the Authorization header, by ACS3-HMAC-SHA256. */
+char *aliyun_authorization(const AliyunRequest *request, const char *key_id, const char *secret);
+
+/* The key in a Standard Webhooks secret, base64 after an optional "whsec_"; NULL if it has none. */
+GBytes *webhook_key(const char *secret);
+
+/* "v1,BASE64" for each secret (NULL-terminated), between spaces; NULL if one has no key. */
+char *webhook_signature(const char *const *secrets, const char *id, int64_t seconds,
+                        const char *body, size_t length);
