@@ -13,12 +13,20 @@ typedef struct Output Output;
  */
 Output *output_new(Format format, const char *const *columns);
 
-/* Takes the record. A table holds records back to measure them, a bounded number at a time. */
+/*
+ * Takes the record. A table holds records back to measure them, a bounded number at a time. It
+ * leaves out empty columns, and to fit the terminal shortens cells, but wraps those of the last.
+ */
 void output_record(Output *output, json_t *record);
 
-/* Writes all that is held. Fails with EX_IOERR if any write so far has failed. */
+/* Writes all that is held. Fails with EX_IOERR if any write has failed; quietly for a closed pipe.
+ */
 bool output_flush(Output *output, GError **error);
 
+/* Whether a write has failed, so that there is no use in going on. */
+bool output_failed(const Output *output);
+
+/* Writes what is still held. */
 void output_free(Output *output);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_free)
 
