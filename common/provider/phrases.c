@@ -1,0 +1,51 @@
+#include "provider/phrases.h"
+
+#include <string.h>
+
+enum { FOLD_LIMIT = 16 * 1024 };
+
+static GRegex *regex_of(Phrases *phrases)
+{
+    if (g_once_init_enter(&phrases->compiled)) {
+        g_autofree char *pattern = g_strjoinv("|", (char **)phrases->patterns);
+        GRegex *regex = g_regex_new(pattern, G_REGEX_MULTILINE, 0, NULL);
+        g_assert(regex);
+        g_once_init_leave(&phrases->compiled, regex);
+    }
+    return phrases->compiled;
+}
+
+static char *replace(Phrases *phrases, char *text, const char *replacement)
+{
+    char *result = g_regex_replace_literal(regex_of(phrases), text, -1, 0, replacement, 0, NULL);
+    g_free(text);
+    return result ? result : g_strdup("");
+}
+
+char *phrases_fold(const char *text)
+{
+    static Phrases names = PHRASES("https?://[!-~]+", "<?[a-z0-9._%+=-]{1,64}@[a-z0-9.-]+>?");
+    static Phrases gaps = PHRASES("(?:\\s|\\b[45]\\d\\d[- ][45]\\.\\d+\\.\\d+(?=\\s))+");
+    static Phrases apostrophe = PHRASES("’");
+
+    g_autofree char *valid = g_utf8_make_valid(text, (gssize)strnlen(text, FOLD_LIMIT));
+    char *folded = replace(&names, g_utf8_strdown(valid, -1), "@");
+    return replace(&apostrophe, replace(&gaps, folded, " "), "'");
+}
+
+bool phrases_occur(Phrases *phrases, const char *text)
+{
+    return g_regex_match(regex_of(phrases), text, 0, NULL);
+}
+
+char *phrases_find(Phrases *phrases, const char *text, size_t *offset)
+{
+    g_autoptr(GMatchInfo) match = NULL;
+    int start = 0;
+    if (!g_regex_match(regex_of(phrases), text, 0, &match) ||
+        !g_match_info_fetch_pos(match, 0, &start, NULL))
+        return NULL;
+    if (offset)
+        *offset = (size_t)start;
+    return g_match_info_fetch(match, 0);
+}
