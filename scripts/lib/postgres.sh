@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# A throw-away PostgreSQL cluster on loopback, for root or any other user. Needs wait.sh.
+
+# Debian keeps the server out of PATH, and its psql there is a slow wrapper.
+postgres_bin=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
+[[ ! -d $postgres_bin ]] || PATH=$postgres_bin:$PATH
+
+# postgres_start [--no-fsync] [SETTING=VALUE...]: sets POSTGRES_DIR, POSTGRES_PORT and POSTGRES_URL.
+# The superuser's password is in the URL. The server's log is $POSTGRES_DIR/log.
+postgres_start() {
+    local password=pw$SRANDOM$SRANDOM
+    [[ ${1:-} != --no-fsync ]] || set -- fsync=off full_page_writes=off "${@:2}"
+    POSTGRES_DIR=$(mktemp -d /tmp/notify-postgres.XXXXXX) || return
+    POSTGRES_PORT=$(free_port)
+    # shellcheck disable=SC2034
+    POSTGRES_URL=postgresql://notify:$password@127.0.0.1:$POSTGRES_PORT/postgres
+    echo "$password" >"$POSTGRES_DIR/password"
+    ((EUID != 0)) || chown -R postgres "$POSTGRES_DIR"
+    as_postgres initdb --no-sync --no-locale --encoding UTF8 --username notify --auth md5 \
+        --pwfile password data >/dev/null || return
+    printf '%s\n' "listen_addresses='127.0.0.1'" "port=$POSTGRES_PORT" "timezone='UTC'" \
+        "unix_socket_directories=''" max_connections=200 "$@" >>"$POSTGRES_DIR/data/postgresql.conf"
+    postgres_up
+}
+
+# postgres_down [MODE] and postgres_up: an outage. The default mode, immediate, is a crash.
+postgres_down() {
+    as_postgres pg_ctl stop --silent --pgdata data --mode "${1:-immediate}"
+}
+
+postgres_up() {
+    as_postgres pg_ctl start --silent --pgdata data --log log </dev/null 3>&- || {
+        tail -n 5 "$POSTGRES_DIR/log" >&2
+        return 1
+    }
+}
+
+# postgres_stop: ends the cluster, if there is one, and removes it.
+postgres_stop() {
+    [[ ${POSTGRES_DIR:-} ]] || return 0
+    [[ ! -e $POSTGRES_DIR/data/postmaster.pid ]] || postgres_down
+    rm -rf "$POSTGRES_DIR"
+    POSTGRES_DIR=
+}
+
+# The server refuses to run as root.
+as_postgres() (
+    cd "$POSTGRES_DIR" || exit
+    ((EUID != 0)) || set -- setpriv --reuid postgres --regid postgres --init-groups "$@"
+    exec "$@"
+)

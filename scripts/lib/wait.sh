@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# Waiting on conditions, and ports on loopback.
+
+# wait_until COMMAND...: repeats it until it succeeds, for at most $WAIT_SECONDS (30).
+# Its arguments are expanded once, so what must be read afresh belongs in a function.
+wait_until() {
+    local deadline=$((SECONDS + ${WAIT_SECONDS:-30})) pause=0.005
+    until "$@"; do
+        if ((SECONDS > deadline)); then
+            echo "gave up waiting for: $*" >&2
+            return 1
+        fi
+        sleep "$pause"
+        pause=0.03
+    done
+}
+
+# ended PID: whether the process is gone, or only waits to be reaped.
+ended() {
+    local stat
+    ! { read -r stat <"/proc/$1/stat"; } 2>/dev/null || [[ ${stat##*) } == Z* ]]
+}
+
+# listening PORT: whether something listens there. Makes no connection.
+listening() {
+    grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$1") 0+:0000 0A" /proc/net/tcp /proc/net/tcp6
+}
+
+# free_port: prints an unused port, below those that the kernel gives to clients.
+free_port() {
+    local port
+    while port=$((10000 + SRANDOM % 20000)) && listening "$port"; do :; done
+    echo "$port"
+}

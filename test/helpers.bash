@@ -1,0 +1,303 @@
+# shellcheck shell=bash disable=SC2034
+# What every suite shares. A typical one:
+#
+#     load helpers
+#     setup() { setup_outbox; }
+#
+#     @test "a lost reply leaves the copy in doubt" {
+#         fault lose times=1
+#         enqueue order:1
+#         run -0 pipeline
+#         assert_equal "$(intent order:1 state copies_min copies_max)" 'pending|0|1'
+#         assert_equal "$(copies)" 1
+#     }
+#
+# Without a setup of its own a suite gets `isolate`. A teardown of its own must end with `clean_up`.
+# scripts/lib adds wait_until, ended, free_port, postgres_* and postfix_*.
+#
+# NOTIFY_BUILD is the build folder (build). NOTIFY_TEST_DB is sqlite or postgres, and
+# NOTIFY_TEST_PG the URL of a throw-away cluster, which setup_suite.bash starts if need be.
+
+bats_require_minimum_version 1.7.0
+bats_load_library bats-support
+bats_load_library bats-assert
+
+ROOT=$(cd "${BASH_SOURCE[0]%/*}/.." && pwd)
+BUILD=${NOTIFY_BUILD:-build}
+[[ $BUILD == /* ]] || BUILD=$ROOT/$BUILD
+
+# shellcheck source=scripts/lib/wait.sh
+source "$ROOT/scripts/lib/wait.sh"
+# shellcheck source=scripts/lib/sink.sh
+source "$ROOT/scripts/lib/sink.sh"
+# shellcheck source=scripts/lib/postgres.sh
+source "$ROOT/scripts/lib/postgres.sh"
+# shellcheck source=scripts/lib/postfix.sh
+source "$ROOT/scripts/lib/postfix.sh"
+PATH=$BUILD/bin:$PATH
+
+setup() { isolate; }
+teardown() { clean_up; }
+
+## Setting up
+
+# isolate: enters the test's own folder, and forgets the machine's configuration and accounts.
+isolate() {
+    cd "$BATS_TEST_TMPDIR" || return
+    unset NOTIFY_DB NOTIFY_SINK NO_COLOR COLUMNS {http,https,smtp,smtps,all,no}_proxy \
+        {HTTP,HTTPS,SMTP,SMTPS,ALL,NO}_PROXY "${!ALIYUN_@}" "${!ALIBABA_@}" "${!TWILIO_@}" "${!PG@}"
+    export HOME=$PWD XDG_CONFIG_HOME=$PWD/.config NOTIFY_CONFIG=$PWD/notify.json TZ=UTC LC_ALL=C.UTF-8
+    # Reports go to files, so that clean_up finds even those of a process that nobody checked.
+    export ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0:log_path=$PWD/sanitizer
+    export UBSAN_OPTIONS=${UBSAN_OPTIONS:-}:log_path=$PWD/sanitizer
+}
+
+# setup_outbox [SINK OPTION...]: a sink, a ledger, the contact u1, and a working configuration: the
+# event order_created sends the template of that name, with the field order_no, by the route mail.
+setup_outbox() {
+    isolate
+    start_sink "$@"
+    new_database
+    write_config
+    notify-admin init >/dev/null
+    add_contacts 1
+}
+
+# new_database [NAME]: an empty one, as $DB: the file NAME.db (app.db), or a postgresql:// URL.
+new_database() {
+    DB=$BATS_TEST_TMPDIR/${1:-app}.db
+    on_postgres || return 0
+    local name=${1:-app}_$$_$SRANDOM
+    DB=$NOTIFY_TEST_PG sql "CREATE DATABASE $name"
+    DATABASES+=("$name")
+    DB=${NOTIFY_TEST_PG%/*}/$name
+}
+
+write_config() {
+    mkdir -p templates
+    printf 'Subject: Order {{order_no}}\n\nYour order {{order_no}} is in.\n' >templates/order_created.txt
+    cat >"$NOTIFY_CONFIG" <<END
+{
+  "db": "$DB",
+  "enabled": true,
+  "country_code": "86",
+  "routes": {"mail": {"provider": "smtp", "url": "$SMTP_URL", "from": "Shop <shop@example.com>"}},
+  "events": {
+    "order_created": {"fields": ["order_no"], "send": ["mail"], "templates": {"mail": "order_created"}}
+  }
+}
+END
+}
+
+# configure [JQ OPTION...] FILTER: changes the configuration atomically. In the filter, `aliyun`,
+# `twilio` and `webhook` are whole routes to the newest sink: configure '.routes.sms = aliyun'
+configure() {
+    jq "${@:1:$#-1}" "
+        def aliyun: {provider: \"aliyun\", url: \"${HTTP_URL:-}\", sign_name: \"Main\",
+                     access_key_id: \"main-key\", access_key_secret: \"main-secret\"};
+        def twilio: {provider: \"twilio\", url: \"${HTTP_URL:-}\", from: \"+15005550006\",
+                     account_sid: \"$TWILIO_SID\", auth_token: \"twilio-token\"};
+        def webhook: {provider: \"webhook\", url: \"${HTTP_URL:-}/hook\", secret: \"$WEBHOOK_SECRET\"};
+        ${*: -1}" "$NOTIFY_CONFIG" >"$NOTIFY_CONFIG.new" && mv "$NOTIFY_CONFIG.new" "$NOTIFY_CONFIG"
+}
+
+on_postgres() { [[ ${NOTIFY_TEST_DB:-sqlite} == postgres ]]; }
+sqlite_only() { ! on_postgres || skip "${1:-SQLite only}"; }
+postgres_only() { on_postgres || skip "${1:-PostgreSQL only}"; }
+
+# needs root|postfix|PROGRAM...: skips the test if one is lacking, but fails it when CI=true.
+needs() {
+    local need
+    for need; do
+        case $need in
+        root) ((EUID == 0)) ;;
+        postfix) postfix_usable ;;
+        *) command -v "$need" >/dev/null ;;
+        esac && continue
+        [[ ${CI:-} == true ]] || skip "needs $need"
+        fail "CI must provide $need"
+        return
+    done
+}
+
+## The ledger
+
+# sql [STATEMENTS]: runs them, or stdin, in $DB. Rows are a|b and NULL is empty. Select no booleans.
+sql() {
+    if (($#)); then
+        sql <<<"$1"
+    elif [[ $DB == postgresql://* ]]; then
+        PGOPTIONS='-c client_min_messages=warning' psql -XqAt -v ON_ERROR_STOP=1 "$DB"
+    else
+        sqlite3 -batch -bail -cmd '.timeout 30000' "$DB"
+    fi
+}
+
+# add_contact RECIPIENT [COLUMN=VALUE...]: its email is RECIPIENT@example.com unless one is given.
+add_contact() {
+    jq -cn --arg id "$1" '{recipient: $id, email: "\($id)@example.com"} +
+        ($ARGS.positional | map(capture("(?<key>[^=]*)=(?<value>.*)")) | from_entries)' \
+        --args "${@:2}" | notify-contact import - >/dev/null
+}
+
+# add_contacts N: u1 to uN, with u1@example.com and +8613800000001 and so on.
+add_contacts() {
+    seq "$1" | awk '{ printf "{\"recipient\":\"u%d\",\"email\":\"u%d@example.com\",", $1, $1
+                      printf "\"phone\":\"+86138%08d\"}\n", $1 }' | notify-contact import - >/dev/null
+}
+
+# enqueue OBJECT [COLUMN=VALUE...]: by SQL. By default order_created, for u1, with an order_no.
+enqueue() {
+    local -A row=([event]=order_created [object]=$1 [recipient]=u1 [data]='{"order_no":"PO-1"}')
+    local pair column columns='' values=''
+    for pair in "${@:2}"; do
+        row[${pair%%=*}]=${pair#*=}
+    done
+    for column in "${!row[@]}"; do
+        columns+=,$column values+=",'${row[$column]//\'/\'\'}'"
+    done
+    sql "INSERT INTO notify_enqueue (${columns#,}) VALUES (${values#,})"
+}
+
+# enqueue_many N [EVENT]: order:1 for u1 up to order:N for uN, and those contacts.
+enqueue_many() {
+    add_contacts "$1"
+    sql "INSERT INTO notify_enqueue (event, object, recipient, data)
+         WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $1)
+         SELECT '${2:-order_created}', 'order:' || i, 'u' || i, '{\"order_no\":\"PO-' || i || '\"}' FROM n"
+}
+
+# intent OBJECT COLUMN..., attempts OBJECT COLUMN...: rows of notify_intents and notify_attempts.
+intent() {
+    local IFS=,
+    sql "SELECT ${*:2} FROM notify_intents WHERE object = '$1' ORDER BY id"
+}
+
+attempts() {
+    local IFS=,
+    sql "SELECT ${*:2} FROM notify_attempts
+         WHERE intent_id IN (SELECT id FROM notify_intents WHERE object = '$1') ORDER BY intent_id, n"
+}
+
+# states: how many intents are in each, as "accepted=49 failed=1".
+states() {
+    sql "SELECT state || '=' || count(*) FROM notify_intents GROUP BY state ORDER BY state" | paste -sd ' '
+}
+
+# pipeline [SEND OPTION...]: fails if either side does.
+pipeline() (
+    set -o pipefail
+    notify-claim | notify-send "$@"
+)
+
+## The sink. Each helper means the one named $SINK, so a second is `SINK=backup start_sink`.
+
+SINK=sink
+TWILIO_SID=AC00000000000000000000000000000001
+WEBHOOK_SECRET=whsec_bm90aWZ5LW91dGJveC10ZXN0LXNlY3JldC0wMQ==
+
+# start_sink [OPTION...]: sets SMTP_URL, HTTP_URL and their _PORTs; after stop_sink, the same ones.
+# It knows the accounts of `configure`, and lets a signature's time be as far off as at_time likes.
+start_sink() {
+    sink_start "$SINK" --account aliyun:main-key:main-secret --account "twilio:$TWILIO_SID:twilio-token" \
+        --account "webhook:main:$WEBHOOK_SECRET" --skew 30000d "$@"
+    SINKS+=("$PWD/$SINK")
+}
+
+stop_sink() { sink_stop "$SINK"; }
+
+# fault ACTION [KEY=VALUE...], as in notify-sink(1): fault refuse at=rcpt to=u1@example.com times=1
+fault() { notify-sink fault --control "$SINK.control" "$@"; }
+clear_faults() { notify-sink clear --control "$SINK.control"; }
+release() { notify-sink release --control "$SINK.control"; }
+
+# copies [JQ CONDITION]: counts the log's lines. taken JQ_FILTER: prints something of each.
+copies() { jq -n "[inputs | select(${1:-true})] | length" "$SINK.log"; }
+taken() { jq -rc "$1" "$SINK.log"; }
+
+# traced connect|disconnect|login|refusal|fault [JQ CONDITION]: counts those lines of the trace.
+traced() { jq -n "[inputs | select(.event == \"$1\" and (${2:-true}))] | length" "$SINK.trace"; }
+held() { traced fault '.action == "hold"'; }
+most_connections() { jq -n '[inputs.open] | max // 0' "$SINK.trace"; }
+
+## Processes and time
+
+# For wait_until: `wait_until prints accepted intent order:1 state`, `wait_until at_least 3 copies`.
+prints() { [[ $("${@:2}") == "$1" ]]; }
+at_least() { (($("${@:2}") >= $1)); }
+
+# background NAME COMMAND...: writes to NAME.out and NAME.err, and sets PID, which also names its
+# process group. clean_up kills the group. `finish PID` waits, and sets $status as `run` does.
+background() {
+    local launch=()
+    [[ $(type -t "$2") != file ]] || launch=(exec)
+    set -m
+    ("${launch[@]}" "${@:2}") <&0 >"$1.out" 2>"$1.err" 3>&- &
+    PID=$!
+    set +m
+    BACKGROUND+=("$PID")
+}
+
+finish() {
+    wait_until ended "$1" || return
+    status=0
+    wait "$1" || status=$?
+}
+
+# at_time WHEN COMMAND...: under faketime, with a clock that runs on from WHEN, which is as for
+# date -d: '+10 minutes', '2027-03-14 06:30Z'. PostgreSQL's clock follows only after own_postgres.
+at_time() (
+    local now=$EPOCHSECONDS when
+    when=$(date -d "$1" +%s) || exit
+    printf -v FAKETIME %+d "$((when - now))"
+    if [[ ${POSTGRES_DIR:-} ]]; then
+        echo "$FAKETIME" >"$POSTGRES_DIR/clock.new" && mv "$POSTGRES_DIR/clock"{.new,}
+    fi
+    export FAKETIME
+    preload_faketime
+    "${@:2}"
+)
+
+# own_postgres: before setup_outbox, gives a PostgreSQL test a server to itself, for at_time to set
+# its clock (which stays so) and for postgres_down and postgres_up. Does nothing on SQLite.
+own_postgres() {
+    on_postgres || return 0
+    postgres_start --no-fsync
+    NOTIFY_TEST_PG=$POSTGRES_URL
+    postgres_down fast
+    echo +0 >"$POSTGRES_DIR/clock"
+    (
+        export FAKETIME_TIMESTAMP_FILE=$POSTGRES_DIR/clock FAKETIME_NO_CACHE=1
+        preload_faketime
+        postgres_up
+    )
+}
+
+# Timeouts keep to the real steady clock, and files to their real times.
+preload_faketime() {
+    LD_PRELOAD=$(faketime -m -f +0 printenv LD_PRELOAD)
+    export LD_PRELOAD FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1
+}
+
+# Ends what the test started. bats shows the output only if the test has failed.
+clean_up() {
+    local each result=0
+    cd "$BATS_TEST_TMPDIR" || return
+    for each in "${BACKGROUND[@]}"; do
+        { kill -KILL -- "-$each" && wait "$each"; } 2>/dev/null || true
+    done
+    for each in "${SINKS[@]}"; do
+        sink_stop "$each" || result=1
+    done
+    postfix_stop
+    [[ ${POSTGRES_DIR:-} ]] || for each in "${DATABASES[@]}"; do
+        DB=$NOTIFY_TEST_PG sql "DROP DATABASE IF EXISTS $each WITH (FORCE)"
+    done
+    postgres_stop
+    for each in *.err sanitizer.*; do
+        [[ -s $each ]] || continue
+        head -v -n 60 "$each"
+        [[ $each == *.err ]] || result=1
+    done
+    return "$result"
+}
