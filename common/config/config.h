@@ -123,15 +123,25 @@ typedef struct {
     Digest digest; /* set by config_resolve; changes with the file, the settings or any secret */
 } Config;
 
+/* The file that `path`, or else the usual places, would lead to; NULL if no such file exists. */
+char *config_find(const char *path);
+
+/* The first of the usual places, where a new file belongs. */
+char *config_default_path(void);
+
 /*
  * Reads the file alone: no key, no secret, no database. `path` NULL means the usual places, and
  * `db` overrides the file's. With `db` and no file anywhere, the result is all defaults.
- * config_load fails with EX_CONFIG, listing every error; config_inspect returns them in `errors`.
+ * config_load fails with EX_CONFIG, listing every error; config_inspect returns them in `errors`,
+ * beside the parts that were sound. Both fail with EX_NOINPUT if there is no file.
  */
 Config *config_load(const char *path, const char *db, GError **error);
 Config *config_inspect(const char *path, const char *db, GError **error);
 
-/* A new snapshot with the settings rows (an array of JSON texts, or NULL) and the secrets. */
+/*
+ * A new snapshot with the settings rows (an array of JSON texts, or NULL) and the secrets.
+ * Without a key, as for a check, sealed secrets do not open.
+ */
 Config *config_resolve(const Config *config, const Key *key, const json_t *settings);
 
 Config *config_ref(Config *config);
@@ -142,3 +152,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_unref)
 const Route *config_route(const Config *config, const char *id);
 const Event *config_event(const Config *config, const char *name);
 const Site *config_site(const Config *config, const char *name);
+
+/* Whether only_to lets the route reach this folded address, which is NULL for a webhook. */
+bool config_allows(const Config *config, const Route *route, const char *address);
+
+/* The zone with this name or offset, or NULL. Safe for a name from outside. */
+GTimeZone *timezone_find(const char *name);
+
+/* The names in one of the tables above, sorted. g_free the array alone. */
+const char **table_names(GHashTable *table);

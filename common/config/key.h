@@ -15,7 +15,10 @@ Key *key_create(const char *path, GError **error);
 void key_free(Key *key);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Key, key_free)
 
-/* A keyed digest of NULL-terminated parts. The first names the purpose; boundaries count. */
+/*
+ * A keyed digest of NULL-terminated parts. The first names the purpose; boundaries count. With a
+ * NULL key it is a plain hash, which hides nothing and must not be kept.
+ */
 Digest key_digest(const Key *key, const char *const *parts);
 #define KEY_DIGEST(key, ...) key_digest(key, (const char *const[]){__VA_ARGS__, NULL})
 

@@ -1,0 +1,266 @@
+#include "config/parts.h"
+
+#include "base/limits.h"
+#include "base/text.h"
+
+#define DEFAULT_DB_TIMEOUT (30 * SECOND)
+
+static const char *const TOP_KEYS[] = {"db",       "app_db",    "db_timeout", "key_file",
+                                       "enabled",  "settings",  "only_to",    "country_code",
+                                       "timezone", "directory", "routes",     "events",
+                                       "sites",    "scans",     NULL};
+
+static Config *config_new(const char *path)
+{
+    Config *config = g_atomic_rc_box_new0(Config);
+    config->path = g_strdup(path);
+    config->routes = route_table_new();
+    config->events = event_table_new();
+    config->sites = site_table_new();
+    config->scans = scan_table_new();
+    config->errors = g_ptr_array_new_with_free_func(g_free);
+    config->warnings = g_ptr_array_new_with_free_func(g_free);
+    return config;
+}
+
+static void config_clear(gpointer data)
+{
+    Config *config = data;
+    g_free(config->path);
+    g_free(config->db);
+    g_free(config->app_db);
+    g_free(config->key_file);
+    g_free(config->template_dir);
+    g_free(config->country_code);
+    g_time_zone_unref(config->timezone);
+    g_free(config->directory);
+    g_free(config->settings);
+    g_strfreev(config->only_to);
+    g_hash_table_unref(config->routes);
+    g_hash_table_unref(config->events);
+    g_hash_table_unref(config->sites);
+    g_hash_table_unref(config->scans);
+    g_ptr_array_unref(config->errors);
+    g_ptr_array_unref(config->warnings);
+    json_decref(config->source);
+}
+
+Config *config_ref(Config *config)
+{
+    return g_atomic_rc_box_acquire(config);
+}
+
+void config_unref(Config *config)
+{
+    if (config)
+        g_atomic_rc_box_release_full(config, config_clear);
+}
+
+static bool is_postgres(const char *location)
+{
+    return g_str_has_prefix(location, "postgresql://") || g_str_has_prefix(location, "postgres://");
+}
+
+/* Anything else that looks like a URL or like libpq's keywords may hold a password. */
+static bool is_database(const char *location)
+{
+    return is_postgres(location) || (!strstr(location, "://") && !strstr(location, "password="));
+}
+
+#define NOT_A_DATABASE "must be the path of a SQLite file, or a postgresql:// URL"
+
+static char *read_database(const Node *root, const char *name)
+{
+    Node node = node_member(root, name);
+    const char *location = node_line(&node);
+    if (!location || !(is_database(location) || node_defect(&node, NOT_A_DATABASE)))
+        return NULL;
+    return is_postgres(location) ? g_strdup(location) : member_path(root, name);
+}
+
+static char *read_country_code(const Node *root)
+{
+    Node node = node_member(root, "country_code");
+    if (!member_given(root, "country_code"))
+        return NULL;
+    g_autofree char *text = json_scalar_text(node.value);
+    const char *digits = text && *text == '+' ? text + 1 : text;
+    if (digits && *digits != '0' && g_ascii_string_to_unsigned(digits, 10, 1, 999, NULL, NULL))
+        return g_strdup(digits);
+    node_defect(&node, "must be a calling code of 1 to 3 digits, such as \"86\" or \"1\"");
+    return NULL;
+}
+
+static void read_places(const Node *root, Config *config)
+{
+    g_autofree char *db = read_database(root, "db");
+    if (!config->db && json_is_object(root->value) && node_require(root, "db", "\"app.db\""))
+        config->db = g_steal_pointer(&db);
+    config->app_db = read_database(root, "app_db");
+    config->db_timeout = member_duration(root, "db_timeout", 1, DEFAULT_DB_TIMEOUT);
+    config->key_file = member_path(root, "key_file");
+    if (!config->key_file)
+        config->key_file = path_within(root->reading->folder, "notify.key");
+    config->template_dir = path_within(root->reading->folder, "templates");
+}
+
+static void read_main(const Node *root, Config *config)
+{
+    node_object(root, TOP_KEYS);
+    read_places(root, config);
+    config->enabled = member_flag(root, "enabled", false);
+    config->country_code = read_country_code(root);
+    config->timezone = member_timezone(root, "timezone");
+    config->directory = member_query(root, "directory");
+    config->settings = member_query(root, "settings");
+    Node only_to = node_member(root, "only_to");
+    config->only_to = only_to_read(&only_to);
+
+    Node routes = node_member(root, "routes");
+    node_object(&routes, NULL);
+    for (Node node = {0}; node_next(&routes, &node);) {
+        Route *route = route_read(&node, NULL);
+        if (route)
+            g_hash_table_replace(config->routes, route->name, route);
+    }
+    Node events = node_member(root, "events");
+    events_read(&events);
+    Node scans = node_member(root, "scans");
+    scans_read(&scans);
+}
+
+/* Fills in reading->config from its source and the settings rows. */
+static void read_all(Reading *reading, const json_t *settings)
+{
+    Config *config = reading->config;
+    g_autofree char *path = config->path ? g_strdup(config->path) : config_default_path();
+    g_autofree char *folder = g_path_get_dirname(path);
+    reading->origin = config->path;
+    reading->folder = folder;
+    reading->defects = config->errors;
+    Node root = {.reading = reading, .value = config->source};
+    read_main(&root, config);
+
+    g_autoptr(GHashTable) routes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    route_names_add(&root, routes);
+    reading->defects = config->warnings;
+    Node sites = node_member(&root, "sites");
+    sites_read(&sites, routes);
+    settings_apply(reading, settings, routes);
+
+    /* A step may name a route that only sites have, and settings rows may bring those sites. */
+    reading->defects = config->settings ? config->warnings : config->errors;
+    Node events = node_member(&root, "events");
+    if (!config->settings || reading->resolving)
+        steps_check(&events, routes);
+    reading->folder = NULL;
+}
+
+static bool fail_no_file(const char *path, GError **error)
+{
+    if (path)
+        return fail(error, EX_NOINPUT,
+                    "%s: no such configuration file; \"notify-admin init\" writes a first one",
+                    path);
+    g_autofree char *usual = config_default_path();
+    return fail(error, EX_NOINPUT,
+                "no configuration in %s or /etc/notify/notify.json; name one with --config or "
+                "NOTIFY_CONFIG, or run \"notify-admin init\"",
+                usual);
+}
+
+static json_t *read_source(const char *path, GPtrArray *errors)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *text = text_file_read(path, LIMIT_CONFIG, &error);
+    if (text)
+        return source_parse(path, text, errors);
+    g_ptr_array_add(errors, g_strdup(error->message));
+    return NULL;
+}
+
+Config *config_inspect(const char *path, const char *db, GError **error)
+{
+    g_autofree char *found = config_find(path);
+    if (!found && (path || !db)) {
+        fail_no_file(path, error);
+        return NULL;
+    }
+    if (db && (!*db || !is_database(db))) {
+        fail(error, EX_USAGE, "--db " NOT_A_DATABASE);
+        return NULL;
+    }
+    Config *config = config_new(found);
+    if (db)
+        config->db = is_postgres(db) ? g_strdup(db) : path_absolute(db);
+    if (found)
+        config->source = read_source(found, config->errors);
+    read_all(&(Reading){.config = config}, NULL);
+    return config;
+}
+
+Config *config_load(const char *path, const char *db, GError **error)
+{
+    g_autoptr(Config) config = config_inspect(path, db, error);
+    if (!config || config->errors->len == 0)
+        return g_steal_pointer(&config);
+    g_ptr_array_add(config->errors, NULL);
+    g_autofree char *all = g_strjoinv("\n", (char **)config->errors->pdata);
+    fail(error, EX_CONFIG, "%s", all);
+    return NULL;
+}
+
+Config *config_resolve(const Config *config, const Key *key, const json_t *settings)
+{
+    Config *resolved = config_new(config->path);
+    resolved->db = g_strdup(config->db);
+    resolved->source = json_incref(config->source);
+    g_autoptr(GHashTable) main_sealed = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GString) digests = g_string_new(NULL);
+    Reading reading = {.config = resolved,
+                       .resolving = true,
+                       .key = key,
+                       .main_sealed = main_sealed,
+                       .digests = digests};
+    read_all(&reading, settings);
+
+    /* The errors are the same, but for those in the file's text, which is not read again. */
+    g_ptr_array_unref(resolved->errors);
+    resolved->errors = g_ptr_array_ref(config->errors);
+    g_autofree char *source = config->source ? json_text(config->source) : NULL;
+    resolved->digest = KEY_DIGEST(key, "configuration", digests->str, source);
+    return resolved;
+}
+
+const Route *config_route(const Config *config, const char *id)
+{
+    const char *slash = strchr(id, '/');
+    if (!slash)
+        return g_hash_table_lookup(config->routes, id);
+    g_autofree char *name = g_strndup(id, slash - id);
+    const Site *site = config_site(config, name);
+    return site ? g_hash_table_lookup(site->routes, slash + 1) : NULL;
+}
+
+const Event *config_event(const Config *config, const char *name)
+{
+    return g_hash_table_lookup(config->events, name);
+}
+
+const Site *config_site(const Config *config, const char *name)
+{
+    return name ? g_hash_table_lookup(config->sites, name) : NULL;
+}
+
+static int compare_names(const void *one, const void *other)
+{
+    return strcmp(*(const char *const *)one, *(const char *const *)other);
+}
+
+const char **table_names(GHashTable *table)
+{
+    guint count = 0;
+    gpointer *names = g_hash_table_get_keys_as_array(table, &count);
+    qsort(names, count, sizeof *names, compare_names);
+    return (const char **)names;
+}

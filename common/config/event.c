@@ -1,0 +1,172 @@
+#include "config/parts.h"
+
+#define DEFAULT_EXPIRES (3 * DAY)
+
+enum { NOT_GIVEN = -1, MOST_FACTOR = 1000, MINUTES_A_DAY = 24 * 60, MOST_UNSUBSCRIBE_URL = 800 };
+
+static const char *const EVENT_KEYS[] = {
+    "enabled",   "essential",      "sensitive",   "fields",          "send",
+    "templates", "query",          "expect",      "retry",           "unknown_resends",
+    "expires",   "confirm_within", "quiet_hours", "unsubscribe_url", NULL};
+
+static double read_factor(const Node *retry)
+{
+    Node node = node_member(retry, "factor");
+    double factor = json_number_value(node.value);
+    if (factor >= 1 && factor <= MOST_FACTOR)
+        return factor;
+    if (node.value)
+        node_defect(&node, "must be a number from 1 to %d, without quotes", MOST_FACTOR);
+    return NOT_GIVEN;
+}
+
+static Retry read_retry(const Node *event)
+{
+    Node node = node_member(event, "retry");
+    node_object(&node, WORDS("attempts", "delay", "factor", "max_delay"));
+    Retry retry;
+    retry.attempts = member_integer(&node, "attempts", 1, NOT_GIVEN);
+    retry.delay = member_duration(&node, "delay", 0, NOT_GIVEN);
+    retry.factor = read_factor(&node);
+    retry.max_delay = member_duration(&node, "max_delay", 0, NOT_GIVEN);
+    retry.unknown_resends = member_integer(event, "unknown_resends", 0, NOT_GIVEN);
+    return retry;
+}
+
+/* "8:00", "22:30" or "24:00", as minutes after midnight. */
+static bool time_of_day_parse(const char *text, int *minutes)
+{
+    g_auto(GStrv) parts = g_strsplit(text, ":", 2);
+    guint64 hour = 0;
+    guint64 minute = 0;
+    if (g_strv_length(parts) != 2 || strlen(parts[1]) != 2 ||
+        !g_ascii_string_to_unsigned(parts[0], 10, 0, 24, &hour, NULL) ||
+        !g_ascii_string_to_unsigned(parts[1], 10, 0, hour == 24 ? 0 : 59, &minute, NULL))
+        return false;
+    *minutes = (int)(hour * 60 + minute) % MINUTES_A_DAY;
+    return true;
+}
+
+static QuietHours read_quiet_hours(const Node *event)
+{
+    Node node = node_member(event, "quiet_hours");
+    const char *text = node_line(&node);
+    if (!text)
+        return (QuietHours){0};
+    QuietHours hours = {0};
+    g_auto(GStrv) ends = g_strsplit(text, "-", 2);
+    if (g_strv_length(ends) != 2 || !time_of_day_parse(g_strstrip(ends[0]), &hours.from) ||
+        !time_of_day_parse(g_strstrip(ends[1]), &hours.until))
+        node_defect(&node, "must be two times of day, such as \"22:00-08:00\"");
+    else if (hours.from == hours.until)
+        node_defect(&node, "begins when it ends; for no quiet hours, leave the key out");
+    return hours;
+}
+
+static char *read_unsubscribe_url(const Node *event)
+{
+    Node node = node_member(event, "unsubscribe_url");
+    guint mark = node_mark(&node);
+    g_autoptr(GUri) url = url_read(&node, WORDS("https", "http"), false);
+    if (!url)
+        return NULL;
+    const char *text = json_string_value(node.value);
+    g_autoptr(GString) rest = g_string_new(text);
+    g_string_replace(rest, "{{token}}", "", 0);
+    if (strpbrk(rest->str, "{}") || strchr(g_uri_get_host(url), '{'))
+        node_defect(&node, "{{token}} is the only variable, and belongs in the path or the query");
+    if (g_str_equal(g_uri_get_scheme(url), "http") && !url_is_loopback(url))
+        node_defect(&node, "must begin https://, which one-click unsubscribing requires");
+    if (strlen(text) > MOST_UNSUBSCRIBE_URL)
+        node_defect(&node, "is too long for a mail header: over %d bytes", MOST_UNSUBSCRIBE_URL);
+    return node_mark(&node) == mark ? g_strdup(text) : NULL;
+}
+
+static char **or_empty(char **names)
+{
+    return names ? names : g_new0(char *, 1);
+}
+
+static char **read_steps(const Node *event)
+{
+    node_require(event, "send", "[\"mail\"], the routes to try");
+    Node node = node_member(event, "send");
+    size_t count = json_array_size(node.value);
+    if (json_is_array(node.value) && (count == 0 || count > MAX_STEPS)) {
+        node_defect(&node, "must list from 1 to %d routes", MAX_STEPS);
+        return or_empty(NULL);
+    }
+    return or_empty(member_names(event, "send"));
+}
+
+static Event *read_event(const Node *node)
+{
+    Event *event = g_new0(Event, 1);
+    event->name = g_strdup(node->name);
+    node_name_valid(node, true);
+    node_object(node, EVENT_KEYS);
+    event->enabled = member_flag(node, "enabled", true);
+    event->essential = member_flag(node, "essential", false);
+    event->sensitive = member_flag(node, "sensitive", false);
+    event->fields = or_empty(member_names(node, "fields"));
+    event->send = read_steps(node);
+    event->templates = template_table_new();
+    Node templates = node_member(node, "templates");
+    template_choices_read(&templates, event, NULL, event->templates);
+    event->query = member_query(node, "query");
+    event->expect = member_query(node, "expect");
+    event->unsubscribe_url = read_unsubscribe_url(node);
+    event->retry = read_retry(node);
+    event->expires = member_duration(node, "expires", 1, DEFAULT_EXPIRES);
+    event->confirm_within = member_duration(node, "confirm_within", 1, 0);
+    event->quiet_hours = read_quiet_hours(node);
+    return event;
+}
+
+void events_read(const Node *events)
+{
+    node_object(events, NULL);
+    for (Node node = {0}; node_next(events, &node);) {
+        Event *event = read_event(&node);
+        g_hash_table_replace(node.reading->config->events, event->name, event);
+    }
+}
+
+Event *event_named(const Node *node, const char *name)
+{
+    GHashTable *events = node->reading->config->events;
+    Event *event = g_hash_table_lookup(events, name);
+    if (!event) {
+        g_autofree const char **names = table_names(events);
+        node_unknown(node, "event", name, names);
+    }
+    return event;
+}
+
+void steps_check(const Node *events, GHashTable *routes)
+{
+    g_autofree const char **names = table_names(routes);
+    for (Node node = {0}; node_next(events, &node);) {
+        Node send = node_member(&node, "send");
+        for (char **step = config_event(node.reading->config, node.name)->send; *step; step++)
+            if (!g_hash_table_contains(routes, *step))
+                node_unknown(&send, "route", *step, names);
+    }
+}
+
+static void event_free(Event *event)
+{
+    g_free(event->name);
+    g_strfreev(event->fields);
+    g_strfreev(event->send);
+    g_hash_table_unref(event->templates);
+    g_free(event->query);
+    g_free(event->expect);
+    g_free(event->unsubscribe_url);
+    g_free(event);
+}
+
+GHashTable *event_table_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)event_free);
+}

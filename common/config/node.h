@@ -1,0 +1,81 @@
+/*
+ * Private to config/: a JSON value that knows its place, so that a defect can be named by its path.
+ * Reading goes on past a defect. A member that is null counts as absent.
+ */
+#pragma once
+
+#include "config/config.h"
+
+/* What the nodes of one pass over the file and the settings rows share. */
+typedef struct {
+    Config *config;     /* being filled in */
+    const char *folder; /* that relative paths start from */
+    const char *origin; /* the file's path, or "settings row 2" */
+    bool in_settings;   /* rows come from the application's database, and are trusted less */
+    GPtrArray *defects; /* the configuration's errors or its warnings */
+
+    bool resolving; /* whether secrets are opened and digests made */
+    const Key *key;
+    GHashTable *main_sealed; /* the sealed texts of the main routes */
+    GString *digests;        /* of everything read so far */
+} Reading;
+
+typedef struct Node {
+    Reading *reading;
+    const struct Node *parent;
+    const char *name; /* NULL for the root and in a list */
+    size_t index;
+    json_t *value; /* NULL if absent */
+} Node;
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+Node node_member(const Node *object, const char *name);
+
+/* Steps *child, which starts as {0}, through an object's members. */
+bool node_next(const Node *parent, Node *child);
+
+/* A lone value serves as a list of one. */
+size_t node_item_count(const Node *list);
+Node node_item(const Node *list, size_t index);
+
+/* "routes.mail.rate[0]" */
+char *node_path(const Node *node);
+
+/* Records a defect. Returns false. */
+bool node_defect(const Node *node, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Records that `name` is not a known `what`, with its likely spelling among `known`. */
+void node_unknown(const Node *node, const char *what, const char *name, const char *const *known);
+
+/* For a part that a defect drops: says whether any came since node_mark, and adds `outcome` to it.
+ */
+guint node_mark(const Node *node);
+bool node_spoiled(const Node *node, guint mark, const char *outcome);
+
+/* Whether it is an object; anything else that is present is a defect, as is a key not `known`. */
+bool node_object(const Node *node, const char *const *known /* NULL: any */);
+
+/* Whether the member has something other than blanks in it. For node_require, it must. */
+bool member_given(const Node *object, const char *name);
+bool node_require(const Node *object, const char *name, const char *example);
+
+/* Whether a route, event, site or scan may have the node's name. */
+bool node_name_valid(const Node *node, bool slash_allowed);
+
+/* The borrowed text of one line, and of any text. NULL if it is absent, blank or a defect. */
+const char *node_line(const Node *node);
+const char *node_text(const Node *node);
+
+/* Each reads a member of `object`, and gives NULL or `fallback` if it is absent or a defect. */
+char *member_line(const Node *object, const char *name);
+char *member_path(const Node *object, const char *name);
+char *member_query(const Node *object, const char *name);
+char **member_names(const Node *object, const char *name);
+bool member_flag(const Node *object, const char *name, bool fallback);
+int64_t member_integer(const Node *object, const char *name, int64_t least, int64_t fallback);
+Millis member_duration(const Node *object, const char *name, Millis least, Millis fallback);
+GTimeZone *member_timezone(const Node *object, const char *name); /* falls back to UTC */
+
+char *path_within(const char *folder, const char *path);
+bool text_is_blank(const char *text);

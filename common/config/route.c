@@ -1,0 +1,179 @@
+#include "config/parts.h"
+
+#include "base/limits.h"
+#include "base/text.h"
+
+#define STEP_TIMEOUT (60 * SECOND)
+#define FINAL_TIMEOUT (10 * MINUTE)
+
+enum { MOST_RATE_COUNT = 1000000000 };
+
+static const char *const ROUTE_KEYS[] = {"provider", "enabled",      "url",     "tls",
+                                         "ca_file",  "proxy",        "timeout", "connections",
+                                         "rate",     "per_recipient"};
+static const char *const PROXY_SCHEMES[] = {"http", "https", "socks5", "socks5h", NULL};
+
+/* "14/s" or "100/5m". */
+static bool rate_parse(const char *text, Rate *rate)
+{
+    g_auto(GStrv) halves = g_strsplit(text, "/", 2);
+    if (g_strv_length(halves) != 2 ||
+        !g_ascii_string_to_signed(g_strstrip(halves[0]), 10, 1, MOST_RATE_COUNT, &rate->count,
+                                  NULL))
+        return false;
+    const char *unit = g_strstrip(halves[1]);
+    g_autofree char *window = g_strconcat(g_ascii_isalpha(*unit) ? "1" : "", unit, NULL);
+    return duration_parse(window, &rate->window) && rate->window > 0;
+}
+
+static Rates read_rates(const Node *route_node, const char *name)
+{
+    Rates rates = {0};
+    Node list = node_member(route_node, name);
+    if (node_item_count(&list) > MAX_RATES) {
+        node_defect(&list, "can list at most %d rates", MAX_RATES);
+        return rates;
+    }
+    for (size_t i = 0; i < node_item_count(&list); i++) {
+        Node item = node_item(&list, i);
+        const char *text = json_string_value(item.value);
+        if (text && rate_parse(text, &rates.each[rates.count]))
+            rates.count++;
+        else
+            node_defect(&item, "must be a count above zero and a window, such as \"14/s\", "
+                               "\"100/5m\" or \"5000/d\"");
+    }
+    return rates;
+}
+
+/* Returns whether the traffic would stay on this machine, as far as the proxy goes. */
+static bool read_proxy(const Node *route_node, Route *route, GStrvBuilder *hidden)
+{
+    Node node = node_member(route_node, "proxy");
+    g_autoptr(GUri) proxy = url_read(&node, PROXY_SCHEMES, !node.reading->in_settings);
+    if (!proxy)
+        return true;
+    /* libcurl would take a path for that of a local socket. */
+    if (strlen(g_uri_get_path(proxy)) > 1)
+        node_defect(&node, "a proxy's URL has no path");
+    const char *password = g_uri_get_password(proxy);
+    if (password && *password)
+        g_strv_builder_add(hidden, password);
+    route->proxy = g_strdup(node_line(&node));
+    return url_is_loopback(proxy);
+}
+
+static bool read_tls(const Node *route_node, bool local)
+{
+    Node node = node_member(route_node, "tls");
+    const char *word = json_string_value(node.value);
+    if (!node.value)
+        return !local;
+    if (g_strcmp0(word, "none") != 0 && g_strcmp0(word, "required") != 0)
+        node_defect(&node, "must be \"required\" or \"none\"");
+    return g_strcmp0(word, "none") != 0;
+}
+
+static void read_connection(const Node *route_node, Route *route, GStrvBuilder *hidden)
+{
+    const Endpoint *endpoint = provider_endpoint(route->provider);
+    if (!endpoint->default_url)
+        node_require(route_node, "url", endpoint->example_url);
+    Node node = node_member(route_node, "url");
+    g_autoptr(GUri) url = url_read(&node, endpoint->schemes, false);
+    route->url = url ? g_uri_to_string(url) : g_strdup(endpoint->default_url);
+    route->ca_file = member_path(route_node, "ca_file");
+    bool local = read_proxy(route_node, route, hidden) && url && url_is_loopback(url);
+    route->tls_required = read_tls(route_node, local);
+    if (route->tls_required && url && g_str_equal(g_uri_get_scheme(url), "http"))
+        node_defect(&node, "http:// has no TLS, which this route requires; use https://, or set "
+                           "\"tls\": \"none\"");
+    route->timeout = member_duration(route_node, "timeout", 1, 0);
+    route->final_timeout = route->timeout ? route->timeout : FINAL_TIMEOUT;
+    if (!route->timeout)
+        route->timeout = STEP_TIMEOUT;
+}
+
+static void check_keys(const Node *node, ProviderKind provider)
+{
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(ROUTE_KEYS); i++)
+        g_ptr_array_add(known, (char *)ROUTE_KEYS[i]);
+    provider_add_keys(provider, known);
+    g_ptr_array_add(known, NULL);
+    node_object(node, (const char *const *)known->pdata);
+}
+
+static GString *read_certificates(const Node *route_node, Route *route)
+{
+    g_autoptr(GError) error = NULL;
+    GString *certificates = file_read(route->ca_file, LIMIT_CONFIG, &error);
+    Node node = node_member(route_node, "ca_file");
+    if (!certificates)
+        secret_problem(&node, route, error->message);
+    return certificates;
+}
+
+static void make_digest(const Node *node, Route *route)
+{
+    g_autoptr(GString) certificates = route->ca_file ? read_certificates(node, route) : NULL;
+    /* The order of the keys is no setting. */
+    char *settings = json_dumps(node->value, JSON_COMPACT | JSON_SORT_KEYS);
+    g_autoptr(GPtrArray) parts = g_ptr_array_new();
+    g_ptr_array_add(parts, "route");
+    g_ptr_array_add(parts, settings);
+    g_ptr_array_add(parts, certificates ? certificates->str : "");
+    provider_add_accounts(route, parts);
+    for (char **secret = route->hidden; *secret; secret++)
+        g_ptr_array_add(parts, *secret);
+    g_ptr_array_add(parts, NULL);
+    route->digest = key_digest(node->reading->key, (const char *const *)parts->pdata);
+    g_string_append(node->reading->digests, route->digest.text);
+    free(settings);
+}
+
+Route *route_read(const Node *node, const char *site)
+{
+    Route *route = g_new0(Route, 1);
+    route->name = g_strdup(node->name);
+    route->site = g_strdup(site);
+    route->id = site ? g_strconcat(site, "/", node->name, NULL) : g_strdup(node->name);
+    node_name_valid(node, false);
+    if ((node->value && !node_object(node, NULL)) || !provider_read(node, route)) {
+        route_free(route);
+        return NULL;
+    }
+    check_keys(node, route->provider);
+    route->enabled = member_flag(node, "enabled", true);
+    g_autoptr(GStrvBuilder) hidden = g_strv_builder_new();
+    read_connection(node, route, hidden);
+    route->connections = member_integer(node, "connections", 1, 0);
+    route->rate = read_rates(node, "rate");
+    route->per_recipient = read_rates(node, "per_recipient");
+    provider_read_keys(node, route, hidden);
+    route->hidden = g_strv_builder_end(hidden);
+    if (node->reading->resolving)
+        make_digest(node, route);
+    return route;
+}
+
+void route_free(Route *route)
+{
+    if (!route)
+        return;
+    provider_clear_keys(route);
+    g_free(route->name);
+    g_free(route->site);
+    g_free(route->id);
+    g_free(route->url);
+    g_free(route->ca_file);
+    g_free(route->proxy);
+    g_free(route->secret_problem);
+    g_strfreev(route->hidden);
+    g_free(route);
+}
+
+GHashTable *route_table_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)route_free);
+}

@@ -1,0 +1,130 @@
+/* Sites are kept by many hands, so a defect drops only the smallest part that it spoils. */
+#include "config/parts.h"
+
+#include "base/text.h"
+
+static const char *const SITE_KEYS[] = {"enabled", "tenant", "routes", "templates", NULL};
+
+static void site_free(Site *site)
+{
+    g_free(site->name);
+    g_free(site->tenant);
+    g_hash_table_unref(site->routes);
+    g_hash_table_unref(site->templates);
+    g_free(site);
+}
+
+GHashTable *site_table_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)site_free);
+}
+
+/* The names that a site's route may have: those of the main routes and of the events' steps. */
+static GHashTable *useful_route_names(const Config *config)
+{
+    GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
+    GHashTableIter each;
+    gpointer value = NULL;
+    for (g_hash_table_iter_init(&each, config->routes);
+         g_hash_table_iter_next(&each, &value, NULL);)
+        g_hash_table_add(names, value);
+    for (g_hash_table_iter_init(&each, config->events);
+         g_hash_table_iter_next(&each, NULL, &value);)
+        for (char **step = ((Event *)value)->send; *step; step++)
+            g_hash_table_add(names, *step);
+    return names;
+}
+
+static void read_routes(const Node *routes, Site *site, GHashTable *useful)
+{
+    node_object(routes, NULL);
+    for (Node node = {0}; node_next(routes, &node);) {
+        if (!node.value)
+            continue;
+        guint mark = node_mark(routes);
+        if (!g_hash_table_contains(useful, node.name)) {
+            g_autofree const char **names = table_names(useful);
+            node_unknown(routes, "route", node.name, names);
+        }
+        Route *route = route_read(&node, site->name);
+        if (node_spoiled(routes, mark, "this route is ignored"))
+            route_free(route);
+        else
+            g_hash_table_replace(site->routes, route->name, route);
+    }
+}
+
+static void read_templates(const Node *templates, Site *site)
+{
+    node_object(templates, NULL);
+    for (Node node = {0}; node_next(templates, &node);) {
+        guint mark = node_mark(templates);
+        const Event *event = event_named(templates, node.name);
+        if (node_spoiled(templates, mark, "its templates are ignored"))
+            continue;
+        GHashTable *choices = template_table_new();
+        template_choices_read(&node, event, site, choices);
+        g_hash_table_replace(site->templates, g_strdup(event->name), choices);
+    }
+}
+
+/* NULL when in doubt: a site must never fall to the default tenant by a slip. */
+static char *read_tenant(const Node *site)
+{
+    for (Node member = {0}; node_next(site, &member);)
+        if (!g_strv_contains(SITE_KEYS, member.name) &&
+            (g_str_has_prefix(member.name, "tenant") || word_nearest(WORDS("tenant"), member.name)))
+            return NULL;
+    Node node = node_member(site, "tenant");
+    if (json_is_integer(node.value))
+        return json_scalar_text(node.value);
+    guint mark = node_mark(site);
+    const char *tenant = node_line(&node);
+    return node_mark(site) > mark ? NULL : g_strdup(tenant ? tenant : "default");
+}
+
+static Site *read_site(const Node *node, GHashTable *useful)
+{
+    guint mark = node_mark(node);
+    char *tenant =
+        node_name_valid(node, false) && node_object(node, SITE_KEYS) ? read_tenant(node) : NULL;
+    if (!tenant) {
+        node_spoiled(node, mark, "this site is ignored");
+        return NULL;
+    }
+    Site *site = g_new0(Site, 1);
+    site->name = g_strdup(node->name);
+    site->tenant = tenant;
+    site->enabled = member_flag(node, "enabled", false);
+    site->routes = route_table_new();
+    site->templates =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
+    Node routes = node_member(node, "routes");
+    read_routes(&routes, site, useful);
+    Node templates = node_member(node, "templates");
+    read_templates(&templates, site);
+    return site;
+}
+
+void route_names_add(const Node *owner, GHashTable *names)
+{
+    Node routes = node_member(owner, "routes");
+    for (Node route = {0}; node_next(&routes, &route);)
+        g_hash_table_add(names, g_strdup(route.name));
+}
+
+void sites_read(const Node *sites, GHashTable *routes)
+{
+    if (!node_object(sites, NULL))
+        return;
+    Config *config = sites->reading->config;
+    g_autoptr(GHashTable) useful = useful_route_names(config);
+    for (Node node = {0}; node_next(sites, &node);) {
+        route_names_add(&node, routes);
+        Site *site = read_site(&node, useful);
+        if (site)
+            g_hash_table_replace(config->sites, site->name, site);
+        else
+            g_hash_table_remove(config->sites, node.name);
+    }
+}
