@@ -120,9 +120,20 @@ Digest key_digest(const Key *key, const char *const *parts)
     return digest;
 }
 
+Digest key_address(const Key *key, const char *address)
+{
+    return KEY_DIGEST(key, "address", address);
+}
+
+Digest key_fingerprint_of(const Key *key, const char *tenant, const Digest *address)
+{
+    return KEY_DIGEST(key, "fingerprint", tenant, address->text);
+}
+
 Digest key_fingerprint(const Key *key, const char *tenant, const char *address)
 {
-    return KEY_DIGEST(key, "address", tenant, address);
+    Digest digest = key_address(key, address);
+    return key_fingerprint_of(key, tenant, &digest);
 }
 
 char *key_seal(const Key *key, const char *secret)

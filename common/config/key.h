@@ -25,5 +25,9 @@ Digest key_digest(const Key *key, const char *const *parts);
 /* Stands for a normalised address within a tenant, wherever the address may not be kept. */
 Digest key_fingerprint(const Key *key, const char *tenant, const char *address);
 
+/* The same in two steps, for an address whose tenant is learnt only later. */
+Digest key_address(const Key *key, const char *address);
+Digest key_fingerprint_of(const Key *key, const char *tenant, const Digest *address);
+
 char *key_seal(const Key *key, const char *secret);
 char *key_unseal(const Key *key, const char *sealed, GError **error);
