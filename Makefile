@@ -31,7 +31,14 @@ $(LIBRARY): $(call objects,common/*/*.c)
 	rm -f $@
 	$(AR) qcs $@ $^
 
+$(BUILD)/obj/common/ledger/schema.o: $(BUILD)/gen/schema/sqlite.inc $(BUILD)/gen/schema/postgres.inc
+
 .SECONDEXPANSION:
+# A dialect's migrations, in order, as the bytes of a C string.
+$(BUILD)/gen/schema/%.inc: $$(sort $$(wildcard schema/$$*/*.sql))
+	@mkdir -p $(@D)
+	{ od -An -v -tu1 $^ && echo 0; } | sed 's/[0-9][0-9]*/&,/g' >$@
+
 $(BUILD)/bin/%: $$(call objects,cmd/$$*.c cmd/$$*/*.c) $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PACKAGE_LIBS)

@@ -6,6 +6,8 @@
  *
  * SQL is written once, with ? for each argument. The SQLite driver drops a trailing FOR UPDATE
  * [OF t] [SKIP LOCKED], since its write transaction already excludes every other.
+ *
+ * A Db serves one thread at a time.
  */
 #pragma once
 
@@ -88,6 +90,9 @@ bool db_failed(const Db *db);
 /* A statement of a write transaction. It may not run until the next query or the commit. */
 void db_exec(Db *db, const char *sql, DbArgs args);
 
+/* As db_exec, for several statements without arguments, which may take long. */
+void db_script(Db *db, const char *sql);
+
 /* Never NULL. All rows are fetched at once, so no cursor stays open. */
 Rows *db_query(Db *db, const char *sql, DbArgs args);
 
@@ -121,6 +126,9 @@ int64_t rows_integer(Rows *rows, int column);
 void rows_free(Rows *rows);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)
 
+/* After erasing something: empties SQLite's log, which holds old pages, unless it is in use. */
+void db_scrub(Db *db);
+
 /* Wakes db_wait in other processes once this transaction commits. Enqueuing does so by itself. */
 void db_announce(Db *db);
 
@@ -138,7 +146,9 @@ typedef struct {
 /*
  * Runs a query from the configuration, which may use :names and cannot write. Returns an array of
  * objects by column name, at most `limit` of them (0: all). Its error does not stick: EX_CONFIG
- * for a faulty query, EX_TEMPFAIL for a busy or absent database.
+ * for a faulty query, EX_TEMPFAIL for a busy or absent database. A parameter takes the type of what
+ * it is compared with; in a query with a limit, one that cannot ("u42" for an integer) finds no
+ * row.
  */
 json_t *db_ask(Db *db, const char *sql, const DbParameter *parameters, size_t count, size_t limit,
                GError **error);

@@ -1,0 +1,237 @@
+/* What is the same on both databases: errors that stick, and trying again. */
+#include "db/sql.h"
+
+#include <poll.h>
+#include <string.h>
+
+enum { FIRST_PAUSE = 5, LONGEST_PAUSE = 500 };
+
+void db_fail(Db *db, int status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    fail(&db->error, status, "%s: %s", db->name, message);
+}
+
+bool db_failed(const Db *db)
+{
+    return db->error != NULL;
+}
+
+bool db_check(Db *db, GError **error)
+{
+    g_autoptr(GError) waiting = g_steal_pointer(&db->error);
+    return !waiting || fail(error, waiting->code, "%s", waiting->message);
+}
+
+bool db_sleep(int fd, Millis timeout)
+{
+    struct pollfd watched = {.fd = fd, .events = POLLIN};
+    return poll(&watched, 1, (int)CLAMP(timeout, 0, DAY)) > 0;
+}
+
+static void start_trying(Db *db)
+{
+    if (db->retries == 0)
+        db->first_try = clock_steady();
+}
+
+/* Pauses and clears the error, if it is a passing one and there is time left. */
+static bool try_again(Db *db)
+{
+    bool passing = db->error && db->error->code == EX_TEMPFAIL;
+    Millis left = passing ? db->first_try + db->timeout - clock_steady() : 0;
+    if (left <= 0) {
+        db->retries = 0;
+        return false;
+    }
+    int pause = MIN(FIRST_PAUSE << MIN(db->retries, 10), LONGEST_PAUSE);
+    pause = g_random_int_range(pause / 2, pause);
+    db_sleep(-1, MIN(pause, left));
+    db->retries++;
+    g_clear_error(&db->error);
+    return true;
+}
+
+static Db *db_new(const char *location, GError **error)
+{
+    if (g_str_has_prefix(location, "postgresql://") || g_str_has_prefix(location, "postgres://"))
+        return postgres_new(location, error);
+    /* Another kind of connection string is not quoted, since it may hold a password. */
+    if (strstr(location, ":/") || strstr(location, "password=")) {
+        fail(error, EX_CONFIG, "a database is the path of a SQLite file or a postgresql:// URL");
+        return NULL;
+    }
+    return sqlite_new(location);
+}
+
+Db *db_open(const char *location, DbAccess access, Millis timeout, GError **error)
+{
+    g_autoptr(Db) db = db_new(location, error);
+    if (!db)
+        return NULL;
+    db->access = access;
+    db->timeout = timeout;
+    start_trying(db);
+    do
+        db->driver->connect(db);
+    while (try_again(db));
+    return db_check(db, error) ? g_steal_pointer(&db) : NULL;
+}
+
+void db_close(Db *db)
+{
+    if (!db)
+        return;
+    db->driver->close(db);
+    g_clear_error(&db->error);
+    g_free(db->name);
+    g_free(db);
+}
+
+DbKind db_kind(const Db *db)
+{
+    return db->driver->kind;
+}
+
+const char *db_name(const Db *db)
+{
+    return db->name;
+}
+
+Millis db_now(Db *db)
+{
+    return db->driver->now(db);
+}
+
+void db_begin(Db *db)
+{
+    g_assert(!db->writing);
+    start_trying(db);
+    db->writing = true;
+    if (!db->error)
+        db->driver->begin(db);
+}
+
+static void end_transaction(Db *db)
+{
+    g_assert(db->writing);
+    db->driver->end(db);
+    db->writing = false;
+}
+
+bool db_commit(Db *db, GError **error)
+{
+    end_transaction(db);
+    db->retries = 0;
+    return db_check(db, error);
+}
+
+bool db_commit_or_retry(Db *db)
+{
+    end_transaction(db);
+    return try_again(db);
+}
+
+static bool may_write(const Db *db)
+{
+    g_assert(db->writing);
+    return !db->error;
+}
+
+void db_exec(Db *db, const char *sql, DbArgs args)
+{
+    if (may_write(db))
+        db->driver->run(db, sql, args, NULL);
+}
+
+void db_script(Db *db, const char *sql)
+{
+    if (may_write(db))
+        db->driver->script(db, sql);
+}
+
+void db_insert(Db *db, const DbTable *table, DbArgs row)
+{
+    g_assert(row.count == table->column_count);
+    if (may_write(db))
+        db->driver->insert(db, table, row);
+}
+
+void db_update(Db *db, const DbTable *table, DbArgs row)
+{
+    g_assert(row.count == table->column_count);
+    if (may_write(db))
+        db->driver->update(db, table, row);
+}
+
+void db_announce(Db *db)
+{
+    if (may_write(db) && db->driver->announce)
+        db->driver->announce(db);
+}
+
+void db_scrub(Db *db)
+{
+    if (!db->error && db->driver->scrub)
+        db->driver->scrub(db);
+}
+
+/* A read outside a transaction is repeated by itself; one inside, with the whole transaction. */
+static Rows *fetch(Db *db, void (*run)(Db *, const char *, DbArgs, Rows *), const char *sql,
+                   DbArgs args)
+{
+    Rows *rows = rows_new();
+    if (db->error)
+        return rows;
+    if (!db->writing)
+        start_trying(db);
+    do
+        run(db, sql, args, rows);
+    while (!db->writing && try_again(db));
+    if (db->error)
+        rows_reset(rows, 0);
+    return rows;
+}
+
+Rows *db_query(Db *db, const char *sql, DbArgs args)
+{
+    return fetch(db, db->driver->run, sql, args);
+}
+
+Rows *db_query_any(Db *db, const char *sql, DbArgs keys)
+{
+    return keys.count ? fetch(db, db->driver->run_any, sql, keys) : rows_new();
+}
+
+bool db_wait(Db *db, int wake_fd, Millis timeout)
+{
+    GError *waiting = g_steal_pointer(&db->error);
+    bool changed = db->driver->wait(db, wake_fd, timeout);
+    g_clear_error(&db->error); /* the caller's next read meets the same trouble, if it lasts */
+    db->error = waiting;
+    return changed;
+}
+
+json_t *db_ask(Db *db, const char *sql, const DbParameter *parameters, size_t count, size_t limit,
+               GError **error)
+{
+    g_assert(!db->writing);
+    g_autoptr(GArray) values = g_array_new(false, false, sizeof(DbValue));
+    g_autofree char *bound = sql_bind_names(db->driver, sql, parameters, count, values, error);
+    if (!bound)
+        return NULL;
+    Question question = {bound, {(const void *)values->data, values->len}, limit};
+    g_autoptr(json_t) answer = json_array();
+    GError *waiting = g_steal_pointer(&db->error);
+    start_trying(db);
+    do {
+        json_array_clear(answer);
+        db->driver->ask(db, &question, answer);
+    } while (try_again(db));
+    bool answered = db_check(db, error);
+    db->error = waiting;
+    return answered ? g_steal_pointer(&answer) : NULL;
+}

@@ -1,0 +1,57 @@
+#include "db/turns.h"
+
+enum {
+    PERIOD = 100000,
+    GAP = 35000,
+    MUCH = 20000, /* of a period; below this, a few tries of any busy handler find the lock free */
+    SHORTEST_NAP = 200,
+    LONGEST_NAP = 10000,
+};
+
+static void count_until(Turns *turns, int64_t now)
+{
+    int64_t period = now / PERIOD;
+    if (period != turns->period) {
+        turns->busy_before = period == turns->period + 1 ? turns->busy : 0;
+        turns->busy = 0;
+        turns->period = period;
+    }
+    turns->busy += now - turns->began;
+    turns->began = now;
+}
+
+static void leave_gap(Turns *turns)
+{
+    int64_t now = g_get_monotonic_time();
+    count_until(turns, now);
+    if (turns->guest && MAX(turns->busy, turns->busy_before) > MUCH && now % PERIOD < GAP) {
+        g_usleep(GAP - now % PERIOD);
+        turns->began = g_get_monotonic_time();
+    }
+}
+
+void turns_enter(Turns *turns)
+{
+    turns->began = g_get_monotonic_time();
+    leave_gap(turns);
+}
+
+void turns_leave(Turns *turns)
+{
+    count_until(turns, g_get_monotonic_time());
+}
+
+bool turns_wait(Turns *turns, int tries, bool for_write, Millis patience)
+{
+    int64_t now = g_get_monotonic_time();
+    if (tries == 0)
+        turns->waiting_since = now;
+    int64_t waited = now - turns->waiting_since;
+    if (waited >= patience * 1000)
+        return false;
+    int nap = (int)CLAMP(waited / 100, SHORTEST_NAP, LONGEST_NAP);
+    g_usleep(g_random_int_range(nap / 2, nap + nap / 2));
+    if (for_write)
+        leave_gap(turns);
+    return true;
+}

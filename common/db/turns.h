@@ -1,0 +1,26 @@
+/*
+ * Taking turns at SQLite's one write lock.
+ *
+ * An application's busy handler sleeps through the short gaps between our transactions, and would
+ * starve. So every guest that writes much leaves the same gap, at the start of each period of the
+ * machine's monotonic clock. One that writes little is never held up.
+ */
+#pragma once
+
+#include "base/clock.h"
+
+/* Times are microseconds. */
+typedef struct {
+    bool guest;
+    int64_t period;            /* the number of the latest in which it wrote */
+    int64_t busy, busy_before; /* time spent on writes in that period, and in the one before */
+    int64_t began;             /* of the write under way */
+    int64_t waiting_since;
+} Turns;
+
+/* Around each write transaction. The first may sleep through the gap. */
+void turns_enter(Turns *turns);
+void turns_leave(Turns *turns);
+
+/* Sleeps before another try at a lock, or returns false once `patience` is spent. */
+bool turns_wait(Turns *turns, int tries, bool for_write, Millis patience);

@@ -1,0 +1,1 @@
+-- The ledger of notify-outbox, for PostgreSQL 14 and later; see notify-ledger(5).
