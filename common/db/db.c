@@ -175,8 +175,12 @@ void db_announce(Db *db)
 
 void db_scrub(Db *db)
 {
-    if (!db->error && db->driver->scrub)
+    if (db->error || !db->driver->scrub)
+        return;
+    start_trying(db);
+    do
         db->driver->scrub(db);
+    while (try_again(db));
 }
 
 /* A read outside a transaction is repeated by itself; one inside, with the whole transaction. */
@@ -215,15 +219,17 @@ bool db_wait(Db *db, int wake_fd, Millis timeout)
     return changed;
 }
 
-json_t *db_ask(Db *db, const char *sql, const DbParameter *parameters, size_t count, size_t limit,
-               GError **error)
+static json_t *ask(Db *db, Question question, const DbParameter *parameters, size_t count,
+                   GError **error)
 {
     g_assert(!db->writing);
     g_autoptr(GArray) values = g_array_new(false, false, sizeof(DbValue));
-    g_autofree char *bound = sql_bind_names(db->driver, sql, parameters, count, values, error);
-    if (!bound)
+    g_autofree char *sql =
+        sql_bind_names(db->driver, question.sql, parameters, count, values, error);
+    if (!sql)
         return NULL;
-    Question question = {bound, {(const void *)values->data, values->len}, limit};
+    question.sql = sql;
+    question.args = (DbArgs){(const void *)values->data, values->len};
     g_autoptr(json_t) answer = json_array();
     GError *waiting = g_steal_pointer(&db->error);
     start_trying(db);
@@ -234,4 +240,23 @@ json_t *db_ask(Db *db, const char *sql, const DbParameter *parameters, size_t co
     bool answered = db_check(db, error);
     db->error = waiting;
     return answered ? g_steal_pointer(&answer) : NULL;
+}
+
+json_t *db_ask(Db *db, const char *sql, const DbParameter *parameters, size_t count, size_t limit,
+               GError **error)
+{
+    return ask(db, (Question){.sql = sql, .limit = limit}, parameters, count, error);
+}
+
+char **db_describe(Db *db, const char *sql, const DbParameter *parameters, size_t count,
+                   GError **error)
+{
+    Question question = {.sql = sql, .describe = true};
+    g_autoptr(json_t) answer = ask(db, question, parameters, count, error);
+    if (!answer)
+        return NULL;
+    char **names = g_new0(char *, json_array_size(answer) + 1);
+    for (size_t i = 0; i < json_array_size(answer); i++)
+        names[i] = g_strdup(json_string_value(json_array_get(answer, i)));
+    return names;
 }

@@ -126,7 +126,10 @@ int64_t rows_integer(Rows *rows, int column);
 void rows_free(Rows *rows);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)
 
-/* After erasing something: empties SQLite's log, which holds old pages, unless it is in use. */
+/*
+ * Outside a transaction, after erasing something: empties SQLite's log, which holds old pages. An
+ * EX_TEMPFAIL sticks if a reader keeps the log in use for the whole timeout.
+ */
 void db_scrub(Db *db);
 
 /* Wakes db_wait in other processes once this transaction commits. Enqueuing does so by itself. */
@@ -152,6 +155,10 @@ typedef struct {
  */
 json_t *db_ask(Db *db, const char *sql, const DbParameter *parameters, size_t count, size_t limit,
                GError **error);
+
+/* The names of the columns that db_ask would return, without running the query. Fails likewise. */
+char **db_describe(Db *db, const char *sql, const DbParameter *parameters, size_t count,
+                   GError **error);
 
 /* Whether the query uses :name, outside its strings and comments. */
 bool db_sql_binds(const char *sql, const char *name);

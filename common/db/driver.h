@@ -22,6 +22,7 @@ typedef struct {
     const char *sql;
     DbArgs args;
     size_t limit;
+    bool describe; /* the answer is to hold the columns' names, not the rows */
 } Question;
 
 /*

@@ -244,6 +244,19 @@ static json_t *row_json(sqlite3_stmt *statement)
     return row;
 }
 
+static void answer_rows(Sqlite *self, sqlite3_stmt *statement, size_t limit, json_t *answer)
+{
+    int result;
+    while ((result = sqlite3_step(statement)) == SQLITE_ROW) {
+        json_array_append_new(answer, row_json(statement));
+        if (json_array_size(answer) == limit)
+            break;
+    }
+    if (result != SQLITE_ROW && result != SQLITE_DONE)
+        report(self, EX_CONFIG);
+    sqlite3_reset(statement);
+}
+
 static void sqlite_ask(Db *db, const Question *question, json_t *answer)
 {
     Sqlite *self = (Sqlite *)db;
@@ -256,17 +269,12 @@ static void sqlite_ask(Db *db, const Question *question, json_t *answer)
         db_fail(db, EX_CONFIG, "a query is read-only: it must be a SELECT");
     if ((size_t)sqlite3_bind_parameter_count(statement) != question->args.count)
         db_fail(db, EX_CONFIG, "a query's parameters are written as :name");
-    if (db->error || !bind(self, statement, question->args))
-        return;
-    int result;
-    while ((result = sqlite3_step(statement)) == SQLITE_ROW) {
-        json_array_append_new(answer, row_json(statement));
-        if (json_array_size(answer) == question->limit)
-            break;
+    if (question->describe) {
+        for (int i = 0; i < sqlite3_column_count(statement); i++)
+            json_array_append_new(answer, json_text_or_null(sqlite3_column_name(statement, i)));
+    } else if (!db->error && bind(self, statement, question->args)) {
+        answer_rows(self, statement, question->limit, answer);
     }
-    if (result != SQLITE_ROW && result != SQLITE_DONE)
-        report(self, EX_CONFIG);
-    sqlite3_reset(statement);
 }
 
 static bool has_changed(Sqlite *self)
@@ -306,14 +314,16 @@ static int on_busy(void *data, int tries)
  * Copies the log into the file. Any mode but PASSIVE keeps writers out, so the bulk is done first
  * and the wait for readers is short. What cannot be done now is left to the next checkpoint.
  */
-static void checkpoint(Sqlite *self, int mode)
+static int checkpoint(Sqlite *self, int mode)
 {
-    sqlite3_wal_checkpoint_v2(self->handle, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+    int result =
+        sqlite3_wal_checkpoint_v2(self->handle, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
     if (mode == SQLITE_CHECKPOINT_PASSIVE)
-        return;
+        return result;
     self->patience = CHECKPOINT_PATIENCE;
-    sqlite3_wal_checkpoint_v2(self->handle, NULL, mode, NULL, NULL);
+    result = sqlite3_wal_checkpoint_v2(self->handle, NULL, mode, NULL, NULL);
     self->patience = self->db.timeout;
+    return result;
 }
 
 /* Under writers that overlap, SQLite's own passive checkpoints let the log grow without end. */
@@ -333,7 +343,9 @@ static int on_commit(void *data, G_GNUC_UNUSED sqlite3 *handle, G_GNUC_UNUSED co
 
 static void sqlite_scrub(Db *db)
 {
-    checkpoint((Sqlite *)db, SQLITE_CHECKPOINT_TRUNCATE);
+    Sqlite *self = (Sqlite *)db;
+    if (checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE) != SQLITE_OK)
+        report(self, EX_IOERR);
 }
 
 static void open_file(Sqlite *self)

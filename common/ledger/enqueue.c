@@ -1,0 +1,173 @@
+/*
+ * Whoever inserts a key also inserts its row of notify_work, in the same transaction. So once our
+ * own INSERT has run, a key that still lacks that row is ours, whatever races there were.
+ */
+#include "ledger/enqueue.h"
+
+#include <string.h>
+
+enum { LANE_EVENT_LENGTH = 200 }; /* in characters, as in the trigger */
+
+#define KEY_COLUMNS "tenant, event, object, version, recipient"
+#define FOUND_COLUMNS "k.id, w.id, w.data, w.state"
+
+enum { FOUND_ID, FOUND_WORK, FOUND_DATA, FOUND_STATE };
+
+static const DbColumn work_columns[] = {
+    {"id", DB_INTEGER},         {"lane", DB_TEXT},
+    {"rank", DB_INTEGER},       {"due_at", DB_INTEGER},
+    {"next_at", DB_INTEGER},    {"wake_at", DB_INTEGER},
+    {"reason", DB_TEXT},        {"created_at", DB_INTEGER},
+    {"changed_at", DB_INTEGER}, {"site", DB_TEXT},
+    {"priority", DB_INTEGER},   {"not_before", DB_INTEGER},
+    {"expires_at", DB_INTEGER}, {"template_version", DB_INTEGER},
+    {"data", DB_TEXT},
+};
+static const DbTable work_table = {"notify_work", work_columns, G_N_ELEMENTS(work_columns), 1};
+
+static void create(Db *db, EnqueueRequest *request, int64_t id, Millis now)
+{
+    const char *event = request->key.event;
+    g_autofree char *name =
+        g_utf8_substring(event, 0, MIN(g_utf8_strlen(event, -1), LANE_EVENT_LENGTH));
+    g_autofree char *lane = g_strconcat("event:", name, NULL);
+    Millis due = MAX(now, request->not_before);
+    db_insert(db, &work_table,
+              DB_ARGS(DB_INT(id), DB_STR(lane), DB_INT(-request->priority), DB_INT(due),
+                      DB_INT(due), db_optional(request->expires_at < due ? request->expires_at : 0),
+                      DB_STR(due > now ? "not_before" : NULL), DB_INT(now), DB_INT(now),
+                      DB_STR(request->site), DB_INT(request->priority),
+                      db_optional(request->not_before), db_optional(request->expires_at),
+                      db_optional(request->template_version), DB_STR(request->data)));
+    request->id = id;
+    request->created = true;
+    request->data_differs = false;
+}
+
+static bool same_data(const char *one, const char *other)
+{
+    one = one ? one : "{}";
+    other = other ? other : "{}";
+    if (strcmp(one, other) == 0)
+        return true;
+    g_autoptr(json_t) first = json_parse(one, strlen(one), NULL);
+    g_autoptr(json_t) second = json_parse(other, strlen(other), NULL);
+    return json_equal(first, second);
+}
+
+static void repeat(EnqueueRequest *request, int64_t id, bool data_differs)
+{
+    request->id = id;
+    request->created = false;
+    request->data_differs = data_differs;
+}
+
+static void repeat_found(EnqueueRequest *request, Rows *found)
+{
+    const char *data = rows_text(found, FOUND_DATA);
+    bool maybe_erased = !data && g_strcmp0(rows_text(found, FOUND_STATE), "pending") != 0;
+    repeat(request, rows_integer(found, FOUND_ID),
+           !maybe_erased && !same_data(data, request->data));
+}
+
+static void write_to_sqlite(Db *db, EnqueueRequest *request, Millis now)
+{
+    const IntentKey *key = &request->key;
+    DbArgs args = DB_ARGS(DB_STR(key->tenant), DB_STR(key->event), DB_STR(key->object),
+                          DB_STR(key->version), DB_STR(key->recipient));
+    db_exec(db,
+            "INSERT INTO notify_keys (" KEY_COLUMNS ") VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT DO NOTHING",
+            args);
+    g_autoptr(Rows) found = db_query(
+        db,
+        "SELECT " FOUND_COLUMNS " FROM notify_keys k LEFT JOIN notify_work w ON w.id = k.id"
+        " WHERE tenant = ? AND event = ? AND object = ? AND version = ? AND recipient = ?",
+        args);
+    if (!rows_next(found))
+        return;
+    if (rows_integer(found, FOUND_WORK))
+        repeat_found(request, found);
+    else
+        create(db, request, rows_integer(found, FOUND_ID), now);
+}
+
+static char *keys_as_json(const GPtrArray *requests)
+{
+    g_autoptr(json_t) keys = json_array();
+    for (guint i = 0; i < requests->len; i++) {
+        const IntentKey *key = &((const EnqueueRequest *)requests->pdata[i])->key;
+        json_array_append_new(keys, json_pack("[sssss]", key->tenant, key->event, key->object,
+                                              key->version, key->recipient));
+    }
+    return json_text(keys);
+}
+
+#define ASKED "jsonb_array_elements(?::jsonb) WITH ORDINALITY AS asked (a, n)"
+#define ASKED_KEY "a->>0, a->>1, a->>2, a->>3, a->>4"
+
+/* Inserts the keys that are new, and returns a row for each request, in one round trip. */
+static Rows *insert_postgres_keys(Db *db, const GPtrArray *requests)
+{
+    g_autofree char *keys = keys_as_json(requests);
+    /* In a deadlock with the application we give way, before the server would choose a victim. */
+    db_exec(db, "SET LOCAL lock_timeout = 200", DB_NO_ARGS);
+    db_exec(db,
+            "INSERT INTO notify_keys (" KEY_COLUMNS ") SELECT " ASKED_KEY " FROM " ASKED
+            " WHERE NOT EXISTS (SELECT FROM notify_keys"
+            "  WHERE notify_key(" KEY_COLUMNS ") = notify_key(" ASKED_KEY "))"
+            " ORDER BY n ON CONFLICT DO NOTHING",
+            DB_ARGS(DB_STR(keys)));
+    return db_query(db,
+                    "SELECT " FOUND_COLUMNS " FROM " ASKED
+                    " JOIN notify_keys k ON notify_key(" KEY_COLUMNS ") = notify_key(" ASKED_KEY ")"
+                    " LEFT JOIN notify_work w ON w.id = k.id ORDER BY n",
+                    DB_ARGS(DB_STR(keys)));
+}
+
+static void write_to_postgres(Db *db, const GPtrArray *requests)
+{
+    g_autoptr(Rows) found = insert_postgres_keys(db, requests);
+    g_autoptr(GHashTable) created = g_hash_table_new(g_int64_hash, g_int64_equal);
+    Millis now = db_now(db);
+    for (guint i = 0; rows_next(found); i++) {
+        EnqueueRequest *request = requests->pdata[i];
+        int64_t id = rows_integer(found, FOUND_ID);
+        /* Ids are never reused here: this one is from a try whose commit only seemed to fail. */
+        if (request->created && request->id == id)
+            continue;
+        const EnqueueRequest *first = g_hash_table_lookup(created, &id);
+        if (first) {
+            repeat(request, id, !same_data(first->data, request->data));
+        } else if (rows_integer(found, FOUND_WORK)) {
+            repeat_found(request, found);
+        } else {
+            create(db, request, id, now);
+            g_hash_table_insert(created, &request->id, request);
+        }
+    }
+    if (g_hash_table_size(created) > 0)
+        db_announce(db);
+}
+
+void enqueue_write(Db *db, const GPtrArray *requests)
+{
+    if (db_kind(db) == DB_POSTGRES) {
+        write_to_postgres(db, requests);
+        return;
+    }
+    Millis now = db_now(db);
+    for (guint i = 0; i < requests->len; i++)
+        write_to_sqlite(db, requests->pdata[i], now);
+}
+
+bool enqueue_commit(Db *db, const GPtrArray *requests, GError **error)
+{
+    if (requests->len == 0)
+        return true;
+    do {
+        db_begin(db);
+        enqueue_write(db, requests);
+    } while (db_commit_or_retry(db));
+    return db_check(db, error);
+}

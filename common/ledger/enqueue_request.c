@@ -1,0 +1,149 @@
+/* From a JSON object to a request. */
+#include "ledger/enqueue.h"
+
+#include "base/limits.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { LARGEST_NUMBER = 999999999 };
+
+static const char *const fields[] = {
+    "tenant", "event",    "object",     "version",    "recipient",        "site",
+    "data",   "priority", "not_before", "expires_at", "template_version", NULL,
+};
+
+void enqueue_request_free(EnqueueRequest *request)
+{
+    if (!request)
+        return;
+    g_free(request->key.tenant);
+    g_free(request->key.event);
+    g_free(request->key.object);
+    g_free(request->key.version);
+    g_free(request->key.recipient);
+    g_free(request->site);
+    g_free(request->data);
+    g_free(request);
+}
+
+static void free_element(void *request)
+{
+    enqueue_request_free(request);
+}
+
+GPtrArray *enqueue_requests_new(void)
+{
+    return g_ptr_array_new_with_free_func(free_element);
+}
+
+static bool refuse_word(const char *what, const char *word, const char *const *known,
+                        const char *advice, GError **error)
+{
+    const char *nearest = word_nearest(known, word);
+    if (nearest)
+        return fail(error, EX_DATAERR, "unknown %s \"%.80s\"; did you mean \"%s\"?", what, word,
+                    nearest);
+    return fail(error, EX_DATAERR, "unknown %s \"%.80s\"; %s", what, word, advice);
+}
+
+static bool check_keys(const json_t *object, GError **error)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach((json_t *)object, name, value) if (
+        !g_strv_contains(
+            fields, name)) return refuse_word("key", name, fields,
+                                              "a message's own values belong in \"data\"", error);
+    return true;
+}
+
+static bool check_event(const char *event, const Config *config, GError **error)
+{
+    if (!config->path || config_event(config, event))
+        return true;
+    g_autofree gpointer *known = g_hash_table_get_keys_as_array(config->events, NULL);
+    g_autofree char *advice = g_strdup_printf("add it to \"events\" in %s", config->path);
+    return refuse_word("event", event, (const char *const *)known, advice, error);
+}
+
+static const json_t *member(const json_t *object, const char *name)
+{
+    const json_t *value = json_object_get(object, name);
+    bool absent = json_is_null(value) || (json_is_string(value) && json_string_length(value) == 0);
+    return absent ? NULL : value;
+}
+
+static bool read_text(const json_t *object, const char *name, const char *fallback, char **text,
+                      GError **error)
+{
+    const json_t *value = member(object, name);
+    if (value && !json_is_string(value) && !json_is_number(value))
+        return fail(error, EX_DATAERR, "%s must be a string or a number", name);
+    *text = value ? json_scalar_text(value) : g_strdup(fallback);
+    return true;
+}
+
+static bool read_required(const json_t *object, const char *name, char **text, GError **error)
+{
+    return read_text(object, name, NULL, text, error) &&
+           (*text || fail(error, EX_DATAERR, "%s is required", name));
+}
+
+static bool read_integer(const json_t *object, const char *name, int64_t least, int64_t *integer,
+                         GError **error)
+{
+    const json_t *value = member(object, name);
+    if (!value)
+        return true;
+    g_autofree char *text = json_scalar_text(value);
+    return (text && g_ascii_string_to_signed(text, 10, least, LARGEST_NUMBER, integer, NULL)) ||
+           fail(error, EX_DATAERR, "%s must be a whole number from %" PRId64 " to %d", name, least,
+                LARGEST_NUMBER);
+}
+
+static bool read_time(const json_t *object, const char *name, Millis *time, GError **error)
+{
+    const json_t *value = member(object, name);
+    if (!value)
+        return true;
+    g_autofree char *text = json_scalar_text(value);
+    if (!text || !time_parse(text, NULL, time) || *time > NEVER)
+        return fail(error, EX_DATAERR,
+                    "%s must be a time with its zone, as 2027-01-31T08:00:00Z, or epoch seconds",
+                    name);
+    *time = MAX(*time, 1); /* 0 would mean none */
+    return true;
+}
+
+static bool read_data(const json_t *object, char **data, GError **error)
+{
+    const json_t *value = json_object_get(object, "data");
+    if (!value || json_is_null(value))
+        return true;
+    if (!json_is_object(value))
+        return fail(error, EX_DATAERR, "data must be a JSON object");
+    *data = json_text(value);
+    return strlen(*data) <= LIMIT_DATA ||
+           fail(error, EX_DATAERR, "data is larger than %d KiB", LIMIT_DATA / 1024);
+}
+
+EnqueueRequest *enqueue_request_parse(const json_t *object, const Config *config, GError **error)
+{
+    g_autoptr(EnqueueRequest) request = g_new0(EnqueueRequest, 1);
+    IntentKey *key = &request->key;
+    bool good = check_keys(object, error) && read_required(object, "event", &key->event, error) &&
+                check_event(key->event, config, error) &&
+                read_required(object, "object", &key->object, error) &&
+                read_text(object, "tenant", "default", &key->tenant, error) &&
+                read_text(object, "version", "1", &key->version, error) &&
+                read_text(object, "recipient", "", &key->recipient, error) &&
+                read_text(object, "site", NULL, &request->site, error) &&
+                read_data(object, &request->data, error) &&
+                read_integer(object, "priority", -LARGEST_NUMBER, &request->priority, error) &&
+                read_integer(object, "template_version", 1, &request->template_version, error) &&
+                read_time(object, "not_before", &request->not_before, error) &&
+                read_time(object, "expires_at", &request->expires_at, error);
+    return good ? g_steal_pointer(&request) : NULL;
+}
