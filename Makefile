@@ -3,25 +3,48 @@ BUILD ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+# yes: leave the name notify-send to the desktop's program. See scripts/install.
+BESIDE_LIBNOTIFY ?= no
+
 PACKAGES = glib-2.0 gmime-3.0 jansson sqlite3 libpq libcurl libsodium libmicrohttpd
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lcsv -lm
 
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+# The packager's flags come after ours, and so prevail. Fortifying needs the optimiser, and hides
+# errors from a sanitizer.
+HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection
+GIVEN = $(CPPFLAGS) $(CFLAGS)
+ifeq ($(findstring _FORTIFY_SOURCE,$(GIVEN))$(findstring -fsanitize,$(GIVEN)),)
+ifneq ($(filter-out -O0,$(lastword $(filter -O%,$(GIVEN)))),)
+HARDENING += -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+endif
+endif
 ALL_CPPFLAGS = -D_GNU_SOURCE -DNOTIFY_VERSION='"$(VERSION)"' -Icommon -I$(BUILD)/gen \
 	$(PACKAGE_CFLAGS) $(CPPFLAGS)
-ALL_CFLAGS = -std=c11 -pthread $(WARNINGS) $(CFLAGS)
+ALL_CFLAGS = -std=c11 -pthread $(WARNINGS) $(HARDENING) $(CFLAGS)
 # With the archive, --as-needed leaves each program only the libraries that it calls.
-ALL_LDFLAGS = -Wl,--as-needed $(LDFLAGS)
+ALL_LDFLAGS = -pie -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 PROGRAMS = $(basename $(notdir $(wildcard cmd/notify-*)))
 UNIT_TESTS = $(patsubst test/unit/%.c,$(BUILD)/test/%,$(wildcard test/unit/*.c))
+REPLAYS = $(patsubst test/fuzz/%.c,$(BUILD)/replay/%,$(wildcard test/fuzz/*.c))
 LIBRARY = $(BUILD)/libnotify.a
+SCHEMAS = $(BUILD)/gen/schema/sqlite.inc $(BUILD)/gen/schema/postgres.inc
+
+define link
+@mkdir -p $(@D)
+$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PACKAGE_LIBS) $(LDLIBS)
+endef
 
 all: $(PROGRAMS:%=$(BUILD)/bin/%)
 
-unit-tests: $(UNIT_TESTS)
+unit-tests: $(UNIT_TESTS) $(REPLAYS)
 
 $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
@@ -31,7 +54,7 @@ $(LIBRARY): $(call objects,common/*/*.c)
 	rm -f $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/obj/common/ledger/schema.o: $(BUILD)/gen/schema/sqlite.inc $(BUILD)/gen/schema/postgres.inc
+$(BUILD)/obj/common/ledger/schema.o: $(SCHEMAS)
 
 .SECONDEXPANSION:
 # A dialect's migrations, in order, as the bytes of a C string.
@@ -40,17 +63,33 @@ $(BUILD)/gen/schema/%.inc: $$(sort $$(wildcard schema/$$*/*.sql))
 	{ od -An -v -tu1 $^ && echo 0; } | sed 's/[0-9][0-9]*/&,/g' >$@
 
 $(BUILD)/bin/%: $$(call objects,cmd/$$*.c cmd/$$*/*.c) $(LIBRARY)
-	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PACKAGE_LIBS)
+	$(link)
 
 $(BUILD)/test/%: $(BUILD)/obj/test/unit/%.o $(LIBRARY)
-	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PACKAGE_LIBS)
+	$(link)
+
+$(BUILD)/replay/%: $(BUILD)/obj/test/fuzz/%.o $(BUILD)/obj/test/replay.o $(LIBRARY)
+	$(link)
+
+$(BUILD)/fuzzers/%: $(BUILD)/obj/test/fuzz/%.o $(LIBRARY)
+	$(link) -fsanitize=fuzzer
+
+tidy/%: $(SCHEMAS)
+	clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -std=c11 -fno-caret-diagnostics
+
+install: all
+install uninstall:
+	@BUILD='$(BUILD)' PROGRAMS='$(PROGRAMS)' DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' \
+	BINDIR='$(BINDIR)' DATADIR='$(DATADIR)' MANDIR='$(MANDIR)' \
+	BESIDE_LIBNOTIFY='$(BESIDE_LIBNOTIFY)' scripts/install $@
+
+version:
+	@echo $(VERSION)
 
 clean:
 	rm -rf $(BUILD)
 
-.PHONY: all unit-tests clean
+.PHONY: all unit-tests install uninstall version clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
