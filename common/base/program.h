@@ -23,9 +23,9 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    const char *summary;             /* of a program with subcommands */
-    const Command *const *commands;  /* NULL-terminated */
-    const Command *default_command;  /* when none is named; may be NULL */
+    const char *summary;            /* of a program with subcommands */
+    const Command *const *commands; /* NULL-terminated */
+    const Command *default_command; /* when none is named; may be NULL */
 } Program;
 
 /* Text is taken as bytes and checked as UTF-8, so that cron's C locale changes nothing. */
@@ -41,7 +41,7 @@ typedef struct {
 /* Parses, runs, reports the error and flushes stdout. Ignores SIGPIPE. Returns the exit status. */
 int program_main(const Program *program, int argc, char **argv);
 
-/* Each leaves *value alone if `text` is NULL, and fails with EX_USAGE naming the option. */
+/* Each leaves *value alone if `text` is NULL, and fails with EX_USAGE. `name` has no dashes. */
 bool option_integer(const char *name, const char *text, int64_t least, int64_t most, int64_t *value,
                     GError **error);
 bool option_duration(const char *name, const char *text, Millis *value, GError **error);

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#define BOM "\xef\xbb\xbf"
+
 /* The whole file, NUL-terminated. More than `limit` bytes is EX_DATAERR. "-" is not special. */
 GString *file_read(const char *path, size_t limit, GError **error);
 GString *fd_read(int fd, const char *name, size_t limit, GError **error);
@@ -16,7 +18,7 @@ char *text_printable(const char *text);
 /* Copies whole characters, as many as fit. */
 void text_copy(char *target, size_t size, const char *text);
 
-/* The place of `word` among `count` words, which may have NULL gaps; -1 if it is not there. */
+/* The place of `word` among `count` words, or -1. NULL is a word like any other. */
 int word_index(const char *const *words, size_t count, const char *word);
 
 /* The word that `typo` most likely meant, from a NULL-terminated list; NULL if none is near. */

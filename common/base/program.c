@@ -1,0 +1,246 @@
+#include "base/program.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+static char *config_option, *db_option, *format_option;
+static gboolean help_option, version_option;
+
+static const GOptionEntry common_options[] = {
+    TEXT_OPTION("config", &config_option, "FILE", "The configuration (or $NOTIFY_CONFIG)"),
+    TEXT_OPTION("db", &db_option, "PATH|URL", "The ledger, if not the configured one ($NOTIFY_DB)"),
+    TEXT_OPTION("format", &format_option, "FORMAT", "json, table or csv"),
+    {"help", 'h', 0, G_OPTION_ARG_NONE, &help_option, "Show this help", NULL},
+    FLAG_OPTION("version", &version_option, "Show the version"),
+    G_OPTION_ENTRY_NULL,
+};
+
+/* The command's own options and then the common ones, ending with G_OPTION_ENTRY_NULL. */
+static GArray *options_of(const Command *command)
+{
+    GArray *all = g_array_new(true, true, sizeof(GOptionEntry));
+    for (size_t i = 0; command && i < G_N_ELEMENTS(command->options); i++)
+        for (const GOptionEntry *entry = command->options[i]; entry && entry->long_name; entry++)
+            g_array_append_vals(all, entry, 1);
+    return g_array_append_vals(all, common_options, G_N_ELEMENTS(common_options) - 1);
+}
+
+static const GOptionEntry *find_option(const GArray *options, const char *word)
+{
+    for (const GOptionEntry *entry = (GOptionEntry *)options->data; entry->long_name; entry++)
+        if (g_str_has_prefix(word, "--") && g_str_equal(word + 2, entry->long_name))
+            return entry;
+    return NULL;
+}
+
+static bool takes_value(const Program *program, const char *word)
+{
+    for (const Command *const *command = program->commands; *command; command++) {
+        g_autoptr(GArray) options = options_of(*command);
+        const GOptionEntry *entry = find_option(options, word);
+        if (entry && entry->arg != G_OPTION_ARG_NONE)
+            return true;
+    }
+    return false;
+}
+
+/* Finds the subcommand among the options and takes it out. *command is NULL if none is named. */
+static bool take_command(const Program *program, GPtrArray *words, const Command **command,
+                         GError **error)
+{
+    guint at = 1;
+    while (at < words->len && g_str_has_prefix(words->pdata[at], "-"))
+        at += takes_value(program, words->pdata[at]) ? 2 : 1;
+    if (at >= words->len)
+        return true;
+    g_autofree char *name = g_ptr_array_steal_index(words, at);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (const Command *const *each = program->commands; *each; each++) {
+        if (g_str_equal((*each)->name, name)) {
+            *command = *each;
+            return true;
+        }
+        g_ptr_array_add(names, (char *)(*each)->name);
+    }
+    g_ptr_array_add(names, NULL);
+    const char *nearest = word_nearest((const char *const *)names->pdata, name);
+    return nearest ? fail(error, EX_USAGE, "no command \"%s\"; did you mean %s?", name, nearest)
+                   : fail(error, EX_USAGE, "no command \"%s\"; see --help", name);
+}
+
+static void print_options(const GArray *options)
+{
+    printf("\nOptions:\n");
+    for (const GOptionEntry *entry = (GOptionEntry *)options->data; entry->long_name; entry++) {
+        char letter[] = {'-', entry->short_name, ',', ' ', '\0'};
+        g_autofree char *form =
+            g_strdup_printf("%s--%s %s", entry->short_name ? letter : "", entry->long_name,
+                            entry->arg_description ? entry->arg_description : "");
+        printf("  %-24s %s\n", form, entry->description);
+    }
+}
+
+static void print_help(const Program *program, const Command *command)
+{
+    g_autoptr(GArray) options = options_of(command);
+    if (command) {
+        printf("Usage: %s%s%s [OPTION...]%s%s\n%s\n", program->name, command->name ? " " : "",
+               command->name ? command->name : "", command->arguments ? " " : "",
+               command->arguments ? command->arguments : "", command->summary);
+    } else {
+        printf("Usage: %s COMMAND [OPTION...]\n%s\n\nCommands, each with its own --help:\n",
+               program->name, program->summary);
+        for (const Command *const *each = program->commands; *each; each++)
+            printf("  %-13s %s\n", (*each)->name, (*each)->summary);
+    }
+    print_options(options);
+    g_auto(GStrv) lines = g_strsplit((command ? command : program->commands[0])->example, "\n", -1);
+    g_autofree char *example = g_strjoinv("\n  ", lines);
+    printf("\nExample:\n  %s\n", example);
+}
+
+static bool parse_options(const Command *command, char ***words, GError **error)
+{
+    g_autoptr(GArray) options = options_of(command);
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_help_enabled(context, false);
+    g_option_context_add_main_entries(context, (GOptionEntry *)options->data, NULL);
+    g_autoptr(GError) problem = NULL;
+    return g_option_context_parse_strv(context, words, &problem) ||
+           fail(error, EX_USAGE, "%s; see --help", problem->message);
+}
+
+static bool choose_format(const Command *command, Format *format, GError **error)
+{
+    static const char *const words[] = {"json", "table", "csv", "prometheus"};
+    int index = word_index(words, G_N_ELEMENTS(words) - !command->prometheus, format_option);
+    if (format_option && index < 0)
+        return fail(error, EX_USAGE, "--format: \"%s\" is not json, table%s", format_option,
+                    command->prometheus ? ", csv or prometheus" : " or csv");
+    if (format_option)
+        *format = (Format)index;
+    else
+        *format = isatty(STDOUT_FILENO) ? FORMAT_TABLE : FORMAT_JSON;
+    return true;
+}
+
+static const char *option_or_environment(const char *option, const char *variable)
+{
+    const char *value = g_getenv(variable);
+    return option || !value || !*value ? option : value;
+}
+
+static bool invoke(const Command *command, char **arguments, GError **error)
+{
+    if (*arguments && g_str_equal(*arguments, "--"))
+        arguments++;
+    if (*arguments && !command->arguments)
+        return fail(error, EX_USAGE, "unexpected argument \"%s\"; see --help", *arguments);
+    Invocation invocation = {
+        .config = option_or_environment(config_option, "NOTIFY_CONFIG"),
+        .db = option_or_environment(db_option, "NOTIFY_DB"),
+        .arguments = arguments,
+        .argument_count = (int)g_strv_length(arguments),
+    };
+    return choose_format(command, &invocation.format, error) && command->run(&invocation, error);
+}
+
+static bool run(const Program *program, int argc, char **argv, GError **error)
+{
+    g_autoptr(GPtrArray) given = g_ptr_array_new_with_free_func(g_free);
+    for (int i = 0; i < argc; i++) {
+        if (i > 0 && !g_utf8_validate(argv[i], -1, NULL))
+            return fail(error, EX_USAGE, "argument %d is not UTF-8 text", i);
+        g_ptr_array_add(given, g_strdup(argv[i]));
+    }
+    const Command *named = program->commands[0]->name ? NULL : program->commands[0];
+    if (!named && !take_command(program, given, &named, error))
+        return false;
+    const Command *command = named ? named : program->default_command;
+
+    g_ptr_array_add(given, NULL);
+    g_auto(GStrv) words = (char **)g_ptr_array_steal(given, NULL);
+    if (!parse_options(command, &words, error))
+        return false;
+    if (help_option)
+        print_help(program, named);
+    else if (version_option)
+        printf("%s (notify-outbox) %s\n", program->name, NOTIFY_VERSION);
+    else if (command)
+        return invoke(command, words + 1, error);
+    else
+        return fail(error, EX_USAGE, "name a command; see --help");
+    return true;
+}
+
+/* A standard descriptor left closed would be taken by the ledger or a socket, and written to. */
+static bool prepare_process(GError **error)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != fd)
+            return fail_errno(error, "/dev/null");
+    return (signal(SIGPIPE, SIG_IGN) != SIG_ERR && signal(SIGXFSZ, SIG_IGN) != SIG_ERR) ||
+           fail_errno(error, "cannot ignore signals");
+}
+
+int program_main(const Program *program, int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    if (prepare_process(&error))
+        run(program, argc, argv, &error);
+    progress_clear();
+    if (fflush(stdout) != 0 && errno == EPIPE)
+        fail_quietly(&error, EX_IOERR);
+    else if (ferror(stdout))
+        fail(&error, EX_IOERR, "cannot write to stdout");
+    if (!error)
+        return EX_OK;
+    g_auto(GStrv) lines = g_strsplit(error->message, "\n", -1);
+    for (char **line = lines; *line; line++)
+        complain("%s", *line);
+    return error->code;
+}
+
+bool option_integer(const char *name, const char *text, int64_t least, int64_t most, int64_t *value,
+                    GError **error)
+{
+    if (!text || g_ascii_string_to_signed(text, 10, least, most, value, NULL))
+        return true;
+    if (most == INT64_MAX)
+        return fail(error, EX_USAGE, "--%s: \"%s\" is not a whole number of at least %" PRId64,
+                    name, text, least);
+    return fail(error, EX_USAGE, "--%s: \"%s\" is not a whole number from %" PRId64 " to %" PRId64,
+                name, text, least, most);
+}
+
+bool option_duration(const char *name, const char *text, Millis *value, GError **error)
+{
+    return !text || (*text != '-' && duration_parse(text, value)) ||
+           fail(error, EX_USAGE, "--%s: \"%s\" is not a duration such as 30s, 5m, 24h or 3d", name,
+                text);
+}
+
+bool option_time(const char *name, const char *text, Millis *value, GError **error)
+{
+    Millis ago;
+    if (text && *text != '-' && duration_parse(text, &ago)) {
+        *value = clock_wall() - ago;
+        return true;
+    }
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    return !text || time_parse(text, utc, value) ||
+           fail(error, EX_USAGE,
+                "--%s: \"%s\" is not a time such as 2026-12-01T08:00:00Z, 2026-12-01 or 24h", name,
+                text);
+}
+
+char *operator_name(void)
+{
+    const char *sudo = g_getenv("SUDO_USER");
+    return g_strdup_printf("%s@%s", sudo && *sudo ? sudo : g_get_user_name(), g_get_host_name());
+}
