@@ -30,3 +30,18 @@ bool directory_lookup(Directory *directory, const Config *config, const Key *key
 /* Runs an event's query for one intent. With LOOKUP_FOUND, *row holds its columns. */
 Lookup directory_event_row(Directory *directory, const Config *config, const Event *event,
                            const IntentKey *key, json_t **row, GError **error);
+
+/* As directory_event_row, for any query that may bind the parts of an intent's key. */
+Lookup directory_row(Directory *directory, const Config *config, const char *sql,
+                     const IntentKey *key, json_t **row, GError **error);
+
+typedef enum { QUERY_DIRECTORY, QUERY_SETTINGS, QUERY_EVENT, QUERY_EXPECT, QUERY_SCAN } QueryKind;
+
+/*
+ * Checks a query's syntax, parameters and columns without running it. The error gives the cause,
+ * and leaves it to the caller to say which query this is.
+ */
+bool directory_check_query(Directory *directory, const Config *config, QueryKind kind,
+                           const char *sql, GError **error);
+
+Db *directory_ledger(const Directory *directory);

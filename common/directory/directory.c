@@ -1,0 +1,153 @@
+#include "directory/directory.h"
+
+#include "directory/columns.h"
+
+struct Directory {
+    Db *ledger;
+    Db *queries;
+    char *location; /* that `queries` was opened with */
+};
+
+enum { KEY_PARTS = 5 };
+
+typedef struct {
+    DbParameter each[KEY_PARTS];
+} KeyParameters;
+
+Directory *directory_new(Db *ledger)
+{
+    Directory *directory = g_new0(Directory, 1);
+    directory->ledger = ledger;
+    return directory;
+}
+
+void directory_free(Directory *directory)
+{
+    if (!directory)
+        return;
+    db_close(directory->queries);
+    g_free(directory->location);
+    g_free(directory);
+}
+
+Db *directory_ledger(const Directory *directory)
+{
+    return directory->ledger;
+}
+
+static Db *query_db(Directory *directory, const Config *config, GError **error)
+{
+    const char *location = config->app_db ? config->app_db : config->db;
+    if (!directory->queries || !g_str_equal(location, directory->location)) {
+        db_close(directory->queries);
+        g_free(directory->location);
+        directory->location = g_strdup(location);
+        directory->queries = db_open(location, DB_READ_ONLY, config->db_timeout, error);
+    }
+    return directory->queries;
+}
+
+json_t *directory_ask(Directory *directory, const Config *config, const char *sql,
+                      const DbParameter *parameters, size_t count, size_t limit, GError **error)
+{
+    Db *db = query_db(directory, config, error);
+    return db ? db_ask(db, sql, parameters, count, limit, error) : NULL;
+}
+
+#define ONE_COLUMN "must return one column, with a JSON object in each row"
+
+json_t *directory_settings(Directory *directory, const Config *config, GError **error)
+{
+    g_autoptr(json_t) texts = json_array();
+    if (!config->settings)
+        return g_steal_pointer(&texts);
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(json_t) rows = directory_ask(directory, config, config->settings, NULL, 0, 0, &cause);
+    for (size_t i = 0; !cause && i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        json_t *cell = json_object_iter_value(json_object_iter(row));
+        if (json_object_size(row) != 1) {
+            fail(&cause, EX_CONFIG, ONE_COLUMN);
+        } else if (json_is_string(cell) || json_is_null(cell)) {
+            json_array_append(texts, cell);
+        } else {
+            g_autofree char *text = json_text(cell);
+            json_array_append_new(texts, json_string(text));
+        }
+    }
+    if (!cause)
+        return g_steal_pointer(&texts);
+    fail(error, cause->code, "the settings query: %s", cause->message);
+    return NULL;
+}
+
+static KeyParameters key_parameters(const IntentKey *key)
+{
+    return (KeyParameters){{{"tenant", key->tenant},
+                            {"event", key->event},
+                            {"object", key->object},
+                            {"version", key->version},
+                            {"recipient", key->recipient}}};
+}
+
+Lookup directory_row(Directory *directory, const Config *config, const char *sql,
+                     const IntentKey *key, json_t **row, GError **error)
+{
+    if (!g_str_equal(key->tenant, "default") && !db_sql_binds(sql, "tenant"))
+        return LOOKUP_OTHER_TENANT;
+    KeyParameters parameters = key_parameters(key);
+    g_autoptr(json_t) rows =
+        directory_ask(directory, config, sql, parameters.each, KEY_PARTS, 2, error);
+    if (!rows)
+        return LOOKUP_FAILED;
+    if (json_array_size(rows) != 1)
+        return json_array_size(rows) == 0 ? LOOKUP_NONE : LOOKUP_AMBIGUOUS;
+    *row = json_incref(json_array_get(rows, 0));
+    return LOOKUP_FOUND;
+}
+
+Lookup directory_event_row(Directory *directory, const Config *config, const Event *event,
+                           const IntentKey *key, json_t **row, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    Lookup lookup = directory_row(directory, config, event->query, key, row, &cause);
+    if (cause)
+        fail(error, cause->code, "the query of event %s: %s", event->name, cause->message);
+    return lookup;
+}
+
+static char **describe(Db *db, QueryKind kind, const char *sql, GError **error)
+{
+    KeyParameters key = key_parameters(&(IntentKey){0});
+    const DbParameter window[] = {{"from", NULL}, {"to", NULL}};
+    if (kind == QUERY_DIRECTORY || kind == QUERY_EVENT)
+        return db_describe(db, sql, key.each, KEY_PARTS, error);
+    return db_describe(db, sql, window, kind == QUERY_SCAN ? G_N_ELEMENTS(window) : 0, error);
+}
+
+bool directory_check_query(Directory *directory, const Config *config, QueryKind kind,
+                           const char *sql, GError **error)
+{
+    static const char *const EXPECTED[] = {"object", "recipient", "tenant", "version",
+                                           "site",   "data",      "at",     NULL};
+    static const char *const SCANNED[] = {"object",  "recipient", "since", "tenant",
+                                          "version", "site",      "data",  NULL};
+    Db *db = query_db(directory, config, error);
+    g_auto(GStrv) described = db ? describe(db, kind, sql, error) : NULL;
+    const char *const *columns = (const char *const *)described;
+    if (!columns)
+        return false;
+    switch (kind) {
+    case QUERY_DIRECTORY:
+        return columns_check_directory(columns, config, error);
+    case QUERY_SETTINGS:
+        return g_strv_length(described) == 1 || fail(error, EX_CONFIG, ONE_COLUMN);
+    case QUERY_EXPECT:
+        return columns_check(columns, EXPECTED, 2, error);
+    case QUERY_SCAN:
+        return columns_check(columns, SCANNED, 3, error);
+    case QUERY_EVENT:
+        break;
+    }
+    return true;
+}

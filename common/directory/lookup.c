@@ -1,0 +1,151 @@
+/* Makes a Contact of a built-in entry, or of a row of the application's own. */
+#include "directory/directory.h"
+
+#include "directory/columns.h"
+#include "directory/consent.h"
+#include "message/address.h"
+
+#include <inttypes.h>
+
+enum { ROW_VERSION_DIGITS = 12 };
+
+typedef struct {
+    Directory *directory;
+    const Config *config;
+    const Key *key;
+    bool columns_checked;
+    const GError *outage; /* spares the rest of the batch the same wait */
+} Search;
+
+static Address make_address(const Search *search, const char *tenant, char *normalised)
+{
+    if (!normalised)
+        return (Address){.status = ADDRESS_BAD};
+    char *folded = g_str_is_ascii(normalised) ? g_ascii_strdown(normalised, -1)
+                                              : g_utf8_strdown(normalised, -1);
+    return (Address){ADDRESS_USABLE, normalised, folded,
+                     key_fingerprint(search->key, tenant, folded)};
+}
+
+static void fill(const Search *search, const char *tenant, const Entry *entry, Contact *contact)
+{
+    const char *email = entry->fields[FIELD_EMAIL];
+    const char *phone = entry->fields[FIELD_PHONE];
+    contact->lookup = LOOKUP_FOUND;
+    if (email)
+        contact->email = make_address(search, tenant, email_normalise(email, NULL));
+    if (phone)
+        contact->phone = make_address(search, tenant,
+                                      phone_normalise(phone, search->config->country_code, NULL));
+    contact->locale = g_strdup(entry->fields[FIELD_LOCALE]);
+    contact->timezone = g_strdup(entry->fields[FIELD_TIMEZONE]);
+    contact->disabled = entry->disabled;
+}
+
+static void find_built_in(const Search *search, const IntentKey *const *keys, Contact *contacts,
+                          size_t count)
+{
+    g_autofree Person *people = g_new(Person, count);
+    g_autofree Entry *entries = g_new(Entry, count);
+    for (size_t i = 0; i < count; i++)
+        people[i] = (Person){keys[i]->tenant, keys[i]->recipient};
+    Rows *text = entries_read(directory_ledger(search->directory), people, entries, count);
+    for (size_t i = 0; i < count; i++)
+        if (entries[i].version > 0) {
+            fill(search, keys[i]->tenant, &entries[i], &contacts[i]);
+            contacts[i].version = g_strdup_printf("%" PRId64, entries[i].version);
+        }
+    rows_free(text);
+}
+
+/* Trimmed, or NULL if blank. SQLite names a column in the case that its table declared. */
+static char *column_text(json_t *row, const char *name)
+{
+    void *at = json_object_iter(row);
+    while (at && g_ascii_strcasecmp(json_object_iter_key(at), name) != 0)
+        at = json_object_iter_next(row, at);
+    g_autofree char *text = at ? json_scalar_text(json_object_iter_value(at)) : NULL;
+    return text && *g_strstrip(text) ? g_steal_pointer(&text) : NULL;
+}
+
+/* Applications keep a flag or the time of disabling, so whatever does not say no says yes. */
+static bool says_yes(const char *text)
+{
+    static const char *const NO[] = {"0", "false", "f", "no", "n", "off"};
+    for (size_t i = 0; text && i < G_N_ELEMENTS(NO); i++)
+        if (g_ascii_strcasecmp(text, NO[i]) == 0)
+            return false;
+    return text != NULL;
+}
+
+static void fill_from_row(const Search *search, const char *tenant, json_t *row, Contact *contact)
+{
+    char *texts[FIELD_COUNT];
+    g_autofree char *disabled = column_text(row, "disabled");
+    Entry entry = {.disabled = says_yes(disabled)};
+    const char *parts[FIELD_COUNT + 2] = {"entry"};
+    for (int field = 0; field < FIELD_COUNT; field++) {
+        entry.fields[field] = texts[field] = column_text(row, FIELD_NAMES[field]);
+        parts[field + 1] = texts[field] ? texts[field] : "";
+    }
+    fill(search, tenant, &entry, contact);
+    contact->version = g_strndup(key_digest(search->key, parts).text, ROW_VERSION_DIGITS);
+    for (int field = 0; field < FIELD_COUNT; field++)
+        g_free(texts[field]);
+}
+
+static bool check_columns(Search *search, json_t *row, GError **error)
+{
+    if (search->columns_checked)
+        return true;
+    g_autoptr(GPtrArray) columns = g_ptr_array_new();
+    for (void *at = json_object_iter(row); at; at = json_object_iter_next(row, at))
+        g_ptr_array_add(columns, (char *)json_object_iter_key(at));
+    g_ptr_array_add(columns, NULL);
+    search->columns_checked =
+        columns_check_directory((const char *const *)columns->pdata, search->config, error);
+    return search->columns_checked;
+}
+
+static void find_by_query(Search *search, const IntentKey *key, Contact *contact)
+{
+    const Config *config = search->config;
+    /* SQLite casts '' to 0, which may be somebody's id. */
+    if (!*key->recipient && db_sql_binds(config->directory, "recipient"))
+        return;
+    if (search->outage) {
+        *contact = (Contact){.lookup = LOOKUP_FAILED, .error = g_error_copy(search->outage)};
+        return;
+    }
+    g_autoptr(json_t) row = NULL;
+    GError **error = &contact->error;
+    contact->lookup = directory_row(search->directory, config, config->directory, key, &row, error);
+    if (row && check_columns(search, row, error))
+        fill_from_row(search, key->tenant, row, contact);
+    if (!contact->error)
+        return;
+    contact->lookup = LOOKUP_FAILED;
+    g_prefix_error(error, "the directory query: ");
+    if (contact->error->code != EX_CONFIG)
+        search->outage = contact->error;
+}
+
+bool directory_lookup(Directory *directory, const Config *config, const Key *key,
+                      const IntentKey *const *keys, Contact *contacts, size_t count, GError **error)
+{
+    if (count == 0)
+        return true;
+    memset(contacts, 0, count * sizeof *contacts);
+    Search search = {.directory = directory, .config = config, .key = key};
+    if (config->directory)
+        for (size_t i = 0; i < count; i++)
+            find_by_query(&search, keys[i], &contacts[i]);
+    else
+        find_built_in(&search, keys, contacts, count);
+    consent_apply(directory_ledger(directory), keys, contacts, count);
+    if (db_check(directory_ledger(directory), error))
+        return true;
+    for (size_t i = 0; i < count; i++)
+        contact_clear(&contacts[i]);
+    return false;
+}
