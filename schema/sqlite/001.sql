@@ -173,6 +173,8 @@ CREATE TABLE IF NOT EXISTS notify_contacts (
     version INTEGER NOT NULL DEFAULT 1,
     PRIMARY KEY (recipient, tenant)
 ) WITHOUT ROWID;
+-- Finds a batch of people by one list, however many tenants use the same ids.
+CREATE INDEX IF NOT EXISTS notify_contacts_person ON notify_contacts ((tenant || '/' || recipient));
 
 -- The row for an event overrides the row for all events, whose event is ''.
 CREATE TABLE IF NOT EXISTS notify_subscriptions (
