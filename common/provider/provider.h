@@ -15,11 +15,11 @@ typedef struct {
     const char *locale;
     int64_t template_version;
     Templates *templates;
-    const char *const *fields; /* what the message may use, */
-    const json_t *data;        /* and an object that holds nothing else */
-    const char *token;         /* the same on every attempt */
-    const char *attempt_token; /* names this attempt: the ENVID, the OutId */
-    const char *message_id;    /* of an earlier attempt on this channel, to use again; or NULL */
+    const char *const *fields;   /* what the message may use, */
+    const json_t *data;          /* and an object that holds nothing else */
+    const char *token;           /* the same on every attempt */
+    const char *attempt_token;   /* names this attempt: the ENVID, the OutId */
+    const char *message_id;      /* of an earlier attempt on this channel, to use again; or NULL */
     const char *unsubscribe_url; /* complete, or NULL */
     Millis created_at, now;
 } Draft;
@@ -31,6 +31,8 @@ typedef struct {
     char *template; /* the one that served: "order_created.v2.zh-CN", or the SMS code */
     char *sender;   /* mail: the envelope's */
     GString *body;  /* the whole mail with CRLF, not dot-stuffed; SMS variables; a webhook's JSON */
+    char *subject;  /* mail */
+    json_t *data;   /* what it was made from, to keep out of the history if a server echoes it */
 } Message;
 
 /* Fails with EX_DATAERR if the data does not suit; any other status means a faulty template. */
@@ -65,7 +67,8 @@ Link *link_open(Config *config, const Route *route);
 /* Starts to send, on a link that is idle and usable. The message must outlive the verdict. */
 void link_send(Link *link, const Message *message);
 
-/* Does what I/O it can first, and only then minds the deadline: the caller may have been held up. */
+/* Does what I/O it can first, and only then minds the deadline: the caller may have been held up.
+ */
 LinkStatus link_advance(Link *link, Verdict *verdict);
 LinkWait link_wait(const Link *link);
 

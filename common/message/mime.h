@@ -1,0 +1,28 @@
+/* Writes a letter as a mail that any client reads: 7-bit but for addresses, with CRLF. */
+#pragma once
+
+#include "message/templates.h"
+
+/* The headers that are the same in all of a route's mail. */
+typedef struct {
+    char *address; /* From's, normalised */
+    char *headers;
+} Letterhead;
+
+/* `reply_to` may be NULL. The result lasts as long as the process. Fails with EX_CONFIG. */
+const Letterhead *letterhead_get(const char *from, const char *reply_to, GError **error);
+
+typedef struct {
+    const Letterhead *letterhead;
+    const char *to; /* normalised */
+    const char *message_id;
+    const char *subject;         /* from subject_line */
+    const char *unsubscribe_url; /* or NULL */
+    Millis date;
+} Heading;
+
+/* Printable, trimmed, and at most 200 characters. */
+char *subject_line(const char *text);
+
+/* Fails with EX_DATAERR past LIMIT_MAIL. */
+GString *mime_write(const Heading *heading, const Letter *letter, GError **error);

@@ -1,0 +1,20 @@
+/* libcurl's part of SMTP: the greeting, EHLO, TLS and the login. */
+#pragma once
+
+#include "policy/verdict.h"
+#include "provider/transport.h"
+
+typedef struct {
+    bool pipelining, smtputf8, dsn, size;
+    uint64_t size_limit; /* 0: none is stated */
+} SmtpOffer;
+
+/* A transport whose one transfer ends just before MAIL. */
+Transport *smtp_transport(const Route *route);
+
+/* After that transfer: what the server offers, or else the verdict on the route. */
+bool smtp_logged_in(const Transport *transport, const Route *route, SmtpOffer *offer,
+                    Verdict *verdict);
+
+/* Says goodbye on an idle connection, and waits for no answer. */
+void smtp_quit(Transport *transport);
