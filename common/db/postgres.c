@@ -1,7 +1,215 @@
-#include "db/driver.h"
+/* The PostgreSQL driver. */
+#include "db/postgres.h"
+#include "db/sql.h"
 
-Db *postgres_new(G_GNUC_UNUSED const char *url, GError **error)
+#include <inttypes.h>
+#include <string.h>
+
+enum { CLOCK_LIFE = SECOND, EVICTION_INTERVAL = 5 * SECOND };
+
+/* Queues shared SQL, after the rows held back. */
+static Statement *queue(Postgres *self, const char *sql)
 {
-    fail(error, EX_CONFIG, "this build has no PostgreSQL driver");
-    return NULL;
+    batches_release(self);
+    g_autoptr(GString) numbered = g_string_sized_new(512);
+    int count = 0;
+    for (const char *token = sql, *end; *token; token = end) {
+        end = sql_token_end(token);
+        if (*token == '?')
+            g_string_append_printf(numbered, "$%d", ++count);
+        else
+            g_string_append_len(numbered, token, end - token);
+    }
+    self->met_locks |= strstr(sql, "SKIP LOCKED") != NULL;
+    return pipeline_add(self, numbered->str);
+}
+
+static void bind_each(Statement *statement, DbArgs args)
+{
+    for (size_t i = 0; i < args.count; i++) {
+        const DbValue *value = &args.values[i];
+        if (value->type == DB_TEXT)
+            statement_bind(statement, OID_TEXT, g_strdup(value->text));
+        else if (value->type == DB_INTEGER)
+            statement_bind(statement, OID_INT8, g_strdup_printf("%" PRId64, value->integer));
+        else
+            statement_bind(statement, OID_INT8, NULL);
+    }
+}
+
+static void copy_rows(const PGresult *result, Rows *rows)
+{
+    rows_reset(rows, PQnfields(result));
+    for (int row = 0; row < PQntuples(result); row++) {
+        for (int column = 0; column < PQnfields(result); column++) {
+            const char *text = PQgetvalue(result, row, column);
+            if (PQgetisnull(result, row, column))
+                rows_add_text(rows, NULL, 0);
+            else if (PQftype(result, column) == OID_BOOL)
+                rows_add_integer(rows, *text == 't');
+            else
+                rows_add_text(rows, text, PQgetlength(result, row, column));
+        }
+    }
+}
+
+static bool begin(Postgres *self, Purpose purpose)
+{
+    if (!postgres_connect(self))
+        return false;
+    pipeline_begin(self, purpose, pipeline_patience(self));
+    return true;
+}
+
+static void run(Postgres *self, const char *sql, void (*bind)(Statement *, DbArgs), DbArgs args,
+                Rows *rows)
+{
+    if (!self->db.writing && !begin(self, PURPOSE_READ))
+        return;
+    Statement *statement = queue(self, sql);
+    bind(statement, args);
+    if (!rows)
+        return;
+    statement->wanted = true;
+    g_autoptr(PGresult) result =
+        self->db.writing ? pipeline_run(self, EX_IOERR) : pipeline_finish(self, EX_IOERR);
+    copy_rows(result, rows);
+}
+
+static void postgres_run(Db *db, const char *sql, DbArgs args, Rows *rows)
+{
+    run((Postgres *)db, sql, bind_each, args, rows);
+}
+
+static void postgres_run_any(Db *db, const char *sql, DbArgs keys, Rows *rows)
+{
+    run((Postgres *)db, sql, statement_bind_array, keys, rows);
+}
+
+static void postgres_script(Db *db, const char *sql)
+{
+    Postgres *self = (Postgres *)db;
+    self->patience = DAY;
+    queue(self, "SET LOCAL statement_timeout = 0");
+    g_autofree char *block =
+        g_strconcat("DO $block$ BEGIN EXECUTE $script$", sql, "$script$; END $block$", NULL);
+    queue(self, block);
+}
+
+static void postgres_insert(Db *db, const DbTable *table, DbArgs row)
+{
+    batches_hold((Postgres *)db, table, false, row);
+}
+
+static void postgres_update(Db *db, const DbTable *table, DbArgs row)
+{
+    batches_hold((Postgres *)db, table, true, row);
+}
+
+static void postgres_announce(Db *db)
+{
+    pipeline_add((Postgres *)db, "SELECT notify_announce()");
+}
+
+static void postgres_begin(Db *db)
+{
+    begin((Postgres *)db, PURPOSE_WRITE);
+}
+
+/* A transaction of its own, whose failure harms nothing and is not reported. */
+static void try_aside(Postgres *self, const char *sql)
+{
+    GError *waiting = g_steal_pointer(&self->db.error);
+    postgres_read_unasked(self);
+    if (self->connection) {
+        pipeline_begin(self, PURPOSE_ASK, pipeline_patience(self));
+        pipeline_add(self, sql);
+        PQclear(pipeline_finish(self, EX_IOERR));
+    }
+    g_clear_error(&self->db.error);
+    self->db.error = waiting;
+}
+
+/*
+ * The server ends a transaction that idles, but no timeout covers a worker that was stopped or cut
+ * off halfway through sending or receiving. The workers that its locks hold up end its session.
+ */
+static void evict_stalled_workers(Postgres *self)
+{
+    try_aside(self, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+                    " WHERE application_name = '" APPLICATION_NAME "' AND usename = current_user"
+                    " AND datname = current_database() AND backend_xid IS NOT NULL"
+                    " AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')"
+                    " AND state_change < clock_timestamp() - interval '5s'");
+    self->met_locks = false;
+    self->next_eviction = clock_steady() + EVICTION_INTERVAL;
+}
+
+static void postgres_end(Db *db)
+{
+    Postgres *self = (Postgres *)db;
+    batches_release(self);
+    PQclear(pipeline_finish(self, EX_IOERR));
+    if (self->met_locks && clock_steady() >= self->next_eviction)
+        evict_stalled_workers(self);
+}
+
+static Millis postgres_now(Db *db)
+{
+    Postgres *self = (Postgres *)db;
+    if (db->writing && !self->clock_is_fresh && !db->error)
+        PQclear(pipeline_run(self, EX_IOERR));
+    else if (!db->writing && clock_steady() - self->clock_read_at > CLOCK_LIFE)
+        try_aside(self, "SELECT");
+    return (g_get_monotonic_time() + self->clock_offset) / 1000;
+}
+
+/* The first transaction sets the clock, and shows whether a pooler has a server behind it. */
+static void postgres_open(Db *db)
+{
+    Postgres *self = (Postgres *)db;
+    if (begin(self, PURPOSE_READ))
+        PQclear(pipeline_finish(self, EX_IOERR));
+}
+
+static void postgres_close(Db *db)
+{
+    Postgres *self = (Postgres *)db;
+    postgres_disconnect(self);
+    g_ptr_array_unref(self->queue);
+    g_ptr_array_unref(self->batches);
+    g_free(self->snapshot);
+    g_free(self->url);
+}
+
+static const Driver postgres_driver = {
+    .kind = DB_POSTGRES,
+    .placeholder_prefix = " $",
+    .placeholder_suffix = "",
+    .connect = postgres_open,
+    .close = postgres_close,
+    .now = postgres_now,
+    .begin = postgres_begin,
+    .end = postgres_end,
+    .run = postgres_run,
+    .run_any = postgres_run_any,
+    .script = postgres_script,
+    .insert = postgres_insert,
+    .update = postgres_update,
+    .ask = postgres_ask,
+    .wait = postgres_wait,
+    .announce = postgres_announce,
+};
+
+Db *postgres_new(const char *url, GError **error)
+{
+    char *name = postgres_name(url, error);
+    if (!name)
+        return NULL;
+    Postgres *self = g_new0(Postgres, 1);
+    self->db = (Db){.driver = &postgres_driver, .name = name};
+    self->url = g_strdup(url);
+    self->queue = pipeline_new();
+    self->batches = batches_new();
+    return &self->db;
 }

@@ -132,6 +132,9 @@ char *sql_bind_names(const Driver *driver, const char *sql, const DbParameter *p
         } else if (ended) {
             fail(error, EX_CONFIG, "a query must be a single statement");
             return NULL;
+        } else if (*token == '$' && g_ascii_isdigit(token[1])) {
+            fail(error, EX_CONFIG, "a query's parameters are written as :name");
+            return NULL;
         } else if (!is_parameter(token)) {
             g_string_append_len(bound, token, end - token);
         } else if (add_value(token, parameters, count, values, error)) {

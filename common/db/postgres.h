@@ -1,0 +1,108 @@
+/*
+ * The parts of the PostgreSQL driver. It keeps no state in the session, neither settings nor
+ * prepared statements, so that a pooler may give each transaction another one.
+ */
+#pragma once
+
+#include "db/driver.h"
+
+#include <libpq-fe.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)
+
+/* The server's numbers for its built-in types. */
+enum {
+    OID_UNTYPED = 0,
+    OID_BOOL = 16,
+    OID_INT8 = 20,
+    OID_INT2 = 21,
+    OID_INT4 = 23,
+    OID_TEXT = 25,
+    OID_FLOAT4 = 700,
+    OID_FLOAT8 = 701,
+    OID_BPCHAR = 1042,
+    OID_TEXT_ARRAY = 1009,
+    OID_INT8_ARRAY = 1016,
+    OID_TIMESTAMP = 1114,
+    OID_TIMESTAMPTZ = 1184,
+    OID_NUMERIC = 1700,
+};
+
+#define APPLICATION_NAME "notify-outbox"
+
+typedef enum { WATCH_NOT_YET, WATCH_LISTENING, WATCH_POLLING } Watch;
+
+typedef struct {
+    Db db;
+    char *url;
+    PGconn *connection; /* NULL while there is none */
+    bool was_connected;
+
+    GPtrArray *queue;   /* of Statement, not yet sent */
+    GPtrArray *batches; /* rows held back, a table at a time */
+    Millis patience;    /* how long the server may be silent in this transaction */
+    char sqlstate[6];   /* of the last failure that the server pinned on no place in the SQL */
+
+    bool clock_is_fresh;  /* read in this transaction */
+    int64_t clock_offset; /* from our monotonic clock to the server's, in microseconds */
+    Millis clock_read_at;
+
+    bool met_locks; /* waited in vain for a lock, or may have skipped one */
+    Millis next_eviction;
+
+    Watch watch;
+    bool notified;
+    char *snapshot;
+} Postgres;
+
+/* postgres_connection.c */
+
+/* The URL without its password or options, or NULL if it is malformed. */
+char *postgres_name(const char *url, GError **error);
+/* Connects, unless there is a live connection. */
+bool postgres_connect(Postgres *self);
+void postgres_disconnect(Postgres *self);
+/* Takes in what the server sent unasked: a notification, or the end of the connection. */
+void postgres_read_unasked(Postgres *self);
+
+/* postgres_pipeline.c */
+
+typedef struct {
+    char *sql;
+    GArray *types;     /* of Oid */
+    GPtrArray *values; /* of char *, which may be NULL */
+    bool reads_clock;
+    bool wanted; /* its result is the one that the round trip returns */
+} Statement;
+
+typedef enum { PURPOSE_WRITE, PURPOSE_READ, PURPOSE_ASK } Purpose;
+
+GPtrArray *pipeline_new(void);
+/* Queues a statement whose placeholders are $1, $2... It lives until the round trip. */
+Statement *pipeline_add(Postgres *self, const char *sql);
+void pipeline_begin(Postgres *self, Purpose purpose, Millis patience);
+/* Takes `value`. */
+void statement_bind(Statement *statement, Oid type, char *value);
+
+/*
+ * Sends the queue and reads every answer, in one round trip. Returns the wanted result, or NULL.
+ * A failure that will not pass has the status `fault`.
+ */
+PGresult *pipeline_run(Postgres *self, int fault);
+/* As pipeline_run, and ends the transaction: with COMMIT, or after any failure with ROLLBACK. */
+PGresult *pipeline_finish(Postgres *self, int fault);
+/* The patience for a statement that should not take long. */
+Millis pipeline_patience(const Postgres *self);
+
+/* postgres_batch.c */
+
+GPtrArray *batches_new(void);
+void batches_hold(Postgres *self, const DbTable *table, bool update, DbArgs row);
+/* Queues one statement for each table. */
+void batches_release(Postgres *self);
+void statement_bind_array(Statement *statement, DbArgs elements);
+
+/* postgres_ask.c and postgres_wait.c */
+
+void postgres_ask(Db *db, const Question *question, json_t *answer);
+bool postgres_wait(Db *db, int wake_fd, Millis timeout);

@@ -1,0 +1,112 @@
+/* The application's own queries, with their results as JSON. */
+#include "db/postgres.h"
+
+#include <math.h>
+#include <string.h>
+
+/* What JSON's numbers cannot hold exactly, such as NaN or a 20-digit id, stays text. */
+static json_t *number_json(const char *text, Oid type)
+{
+    gint64 integer = 0;
+    if (g_ascii_string_to_signed(text, 10, G_MININT64, G_MAXINT64, &integer, NULL))
+        return json_integer(integer);
+    double real = g_ascii_strtod(text, NULL);
+    bool too_long = type == OID_NUMERIC && !strchr(text, '.');
+    return isfinite(real) && !too_long ? json_real(real) : json_string(text);
+}
+
+/* From "2027-01-31 08:00:00+08" to "2027-01-31T08:00:00+08:00". */
+static json_t *timestamp_json(const char *text)
+{
+    g_autoptr(GString) time = g_string_new(text);
+    if (time->len > 10 && time->str[10] == ' ') {
+        time->str[10] = 'T';
+        if (strchr("+-", time->str[time->len - 3]))
+            g_string_append(time, ":00");
+    }
+    return json_string(time->str);
+}
+
+static json_t *cell_json(const PGresult *result, int row, int column)
+{
+    if (PQgetisnull(result, row, column))
+        return json_null();
+    char *text = PQgetvalue(result, row, column);
+    switch (PQftype(result, column)) {
+    case OID_BOOL:
+        return json_boolean(*text == 't');
+    case OID_INT2:
+    case OID_INT4:
+    case OID_INT8:
+    case OID_FLOAT4:
+    case OID_FLOAT8:
+    case OID_NUMERIC:
+        return number_json(text, PQftype(result, column));
+    case OID_TIMESTAMP:
+    case OID_TIMESTAMPTZ:
+        return timestamp_json(text);
+    case OID_BPCHAR:
+        return json_text_or_null(g_strchomp(text)); /* char(n) is padded */
+    default:
+        return json_text_or_null(text);
+    }
+}
+
+static json_t *row_json(const PGresult *result, int row)
+{
+    json_t *object = json_object();
+    for (int column = 0; column < PQnfields(result); column++)
+        json_object_set_new(object, PQfname(result, column), cell_json(result, row, column));
+    return object;
+}
+
+static PGresult *run(Postgres *self, const Question *question, const char *verb)
+{
+    self->sqlstate[0] = '\0';
+    if (!postgres_connect(self))
+        return NULL;
+    g_autoptr(GString) sql = g_string_new(verb);
+    g_string_append_printf(sql, "SELECT * FROM (%s\n) AS query", question->sql);
+    if (question->limit || question->describe)
+        g_string_append_printf(sql, " LIMIT %zu", question->limit);
+    /* A report over the application's whole table may rightly take long. */
+    pipeline_begin(self, PURPOSE_ASK, MAX(pipeline_patience(self), question->limit ? 0 : HOUR));
+    Statement *statement = pipeline_add(self, sql->str);
+    statement->wanted = true;
+    for (size_t i = 0; i < question->args.count; i++)
+        statement_bind(statement, OID_UNTYPED,
+                       question->describe ? NULL : g_strdup(question->args.values[i].text));
+    return pipeline_finish(self, EX_CONFIG);
+}
+
+static bool met_bad_value(const Postgres *self)
+{
+    return self->db.error && g_str_has_prefix(self->sqlstate, "22");
+}
+
+/* A bad value that also stops EXPLAIN came from a parameter, and not from some row. */
+static void forgive_unfit_parameter(Postgres *self, const Question *question)
+{
+    g_autoptr(GError) first = g_steal_pointer(&self->db.error);
+    PQclear(run(self, question, "EXPLAIN "));
+    if (met_bad_value(self))
+        g_clear_error(&self->db.error);
+    else if (!self->db.error)
+        self->db.error = g_steal_pointer(&first);
+}
+
+void postgres_ask(Db *db, const Question *question, json_t *answer)
+{
+    Postgres *self = (Postgres *)db;
+    g_autoptr(PGresult) result = run(self, question, "");
+    if (!result) {
+        if (met_bad_value(self) && question->limit && question->args.count)
+            forgive_unfit_parameter(self, question);
+    } else if (question->describe) {
+        for (int column = 0; column < PQnfields(result); column++)
+            json_array_append_new(answer, json_text_or_null(PQfname(result, column)));
+    } else {
+        for (int row = 0; row < PQntuples(result); row++)
+            json_array_append_new(answer, row_json(result, row));
+    }
+}

@@ -1,0 +1,121 @@
+/* Reaching the server, without ever showing the password. */
+#include "db/postgres.h"
+
+#include <string.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PQconninfoOption, PQconninfoFree)
+
+/* libpq gives no code for a failed login. Any failure that is not listed may pass. */
+static const struct {
+    const char *words;
+    int status;
+} refusals[] = {
+    {"FATAL:  database \"", EX_NOINPUT},
+    {"no such database", EX_NOINPUT},
+    {"authentication failed", EX_CONFIG},
+    {"no password supplied", EX_CONFIG},
+    {"FATAL:  role \"", EX_CONFIG},
+    {"permission denied for", EX_CONFIG},
+    {"pg_hba.conf", EX_CONFIG},
+    {"certificate", EX_CONFIG},
+    {"SSL was required", EX_CONFIG},
+    {"definition of service", EX_CONFIG},
+    {" value: \"", EX_CONFIG},
+};
+
+static const char *option(const PQconninfoOption *options, const char *keyword)
+{
+    while (options->keyword && strcmp(options->keyword, keyword) != 0)
+        options++;
+    return options->val ? options->val : "";
+}
+
+/* A bare @ or / in the password spills the rest of it into parts that libpq's errors quote. */
+static bool is_misread(const PQconninfoOption *options, const char *url)
+{
+    const char *port = option(options, "port");
+    return port[strspn(port, "0123456789,")] || strchr(option(options, "host"), '@') ||
+           (strchr(option(options, "dbname"), '@') && strchr(url, '@'));
+}
+
+char *postgres_name(const char *url, GError **error)
+{
+    g_autoptr(PQconninfoOption) options = PQconninfoParse(url, NULL);
+    if (!options || is_misread(options, url)) {
+        fail(error, EX_CONFIG,
+             "the database's URL is not like postgresql://USER:PASSWORD@HOST:PORT/NAME?OPTIONS; "
+             "in a password write @ as %%40, / as %%2F and %% as %%25");
+        return NULL;
+    }
+    const char *user = option(options, "user");
+    const char *port = option(options, "port");
+    return g_strconcat("postgresql://", user, *user ? "@" : "", option(options, "host"),
+                       *port ? ":" : "", port, "/", option(options, "dbname"), NULL);
+}
+
+static void report_refusal(Postgres *self)
+{
+    const char *message = PQerrorMessage(self->connection);
+    int status = EX_TEMPFAIL;
+    /* What worked a moment ago is more likely a server in upheaval than a wrong setting. */
+    for (size_t i = 0; i < G_N_ELEMENTS(refusals) && !self->was_connected; i++) {
+        if (strstr(message, refusals[i].words)) {
+            status = refusals[i].status;
+            break;
+        }
+    }
+    db_fail(&self->db, status, "%.*s", (int)strcspn(message, "\n"), message);
+}
+
+static void ignore_notice(G_GNUC_UNUSED void *data, G_GNUC_UNUSED const char *message)
+{
+}
+
+static PGconn *log_in(const Postgres *self)
+{
+    char seconds[8];
+    g_snprintf(seconds, sizeof seconds, "%d", (int)CLAMP(self->db.timeout / SECOND, 2, 10));
+    /* The URL overrides what comes before it. */
+    const char *const keywords[] = {
+        "fallback_application_name", "connect_timeout", "keepalives_idle", "keepalives_interval",
+        "tcp_user_timeout",          "dbname",          "client_encoding", NULL,
+    };
+    const char *const values[] = {
+        APPLICATION_NAME, seconds, "5", "2", "15000", self->url, "UTF8", NULL,
+    };
+    return PQconnectdbParams(keywords, values, true);
+}
+
+bool postgres_connect(Postgres *self)
+{
+    postgres_read_unasked(self);
+    if (self->connection)
+        return true;
+    self->connection = log_in(self);
+    if (PQstatus(self->connection) != CONNECTION_OK || PQsetnonblocking(self->connection, 1) != 0 ||
+        !PQenterPipelineMode(self->connection)) {
+        report_refusal(self);
+        postgres_disconnect(self);
+        return false;
+    }
+    PQsetNoticeProcessor(self->connection, ignore_notice, NULL);
+    self->was_connected = true;
+    return true;
+}
+
+void postgres_disconnect(Postgres *self)
+{
+    g_clear_pointer(&self->connection, PQfinish);
+    self->watch = WATCH_NOT_YET;
+}
+
+void postgres_read_unasked(Postgres *self)
+{
+    while (self->connection && db_sleep(PQsocket(self->connection), 0))
+        if (!PQconsumeInput(self->connection))
+            postgres_disconnect(self);
+    for (PGnotify *note; self->connection && (note = PQnotifies(self->connection));) {
+        self->notified = true;
+        PQfreemem(note);
+    }
+}

@@ -1,0 +1,203 @@
+/* Statements are queued, and sent together only when an answer is needed. */
+#include "db/postgres.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+
+enum { LEAST_PATIENCE = 5 * SECOND, LONGEST_LOCK_WAIT = 3 * SECOND };
+
+#define SET(name, value) ", set_config('" name "', " value ", true)"
+
+#define SETTINGS                                                                                   \
+    "SELECT (date_part('epoch', clock_timestamp()) * 1e6)::bigint" SET("statement_timeout", "$1")  \
+        SET("lock_timeout", "$2") SET("idle_in_transaction_session_timeout", "'5s'")
+
+/* A queue's statistics are always out of date, so the planner is held to the indexes. */
+#define BY_INDEX                                                                                   \
+    SET("enable_seqscan", "'off'") SET("enable_bitmapscan", "'off'") SET("jit", "'off'")
+#define BY_LOOPS SET("enable_hashjoin", "'off'") SET("enable_mergejoin", "'off'")
+
+static const char *const settings[] = {
+    [PURPOSE_WRITE] = SETTINGS BY_INDEX BY_LOOPS SET("synchronous_commit", "'on'"),
+    [PURPOSE_READ] = SETTINGS BY_INDEX BY_LOOPS,
+    [PURPOSE_ASK] = SETTINGS SET("DateStyle", "'ISO'"),
+};
+
+/* Classes and codes of SQLSTATE after which another try may well succeed. */
+static const char *const passing[] = {
+    "08",    /* the connection */
+    "23505", /* another inserted the same row first */
+    "25P03", /* we were stopped for too long */
+    "40",    /* a deadlock */
+    "53300", /* too many connections */
+    "55P03", /* a lock */
+    "57",    /* a timeout or a shutdown */
+};
+
+static void statement_free(void *data)
+{
+    Statement *statement = data;
+    g_free(statement->sql);
+    g_array_unref(statement->types);
+    g_ptr_array_unref(statement->values);
+    g_free(statement);
+}
+
+GPtrArray *pipeline_new(void)
+{
+    return g_ptr_array_new_with_free_func(statement_free);
+}
+
+Statement *pipeline_add(Postgres *self, const char *sql)
+{
+    Statement *statement = g_new0(Statement, 1);
+    statement->sql = g_strdup(sql);
+    statement->types = g_array_new(false, false, sizeof(Oid));
+    statement->values = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(self->queue, statement);
+    return statement;
+}
+
+void statement_bind(Statement *statement, Oid type, char *value)
+{
+    g_array_append_val(statement->types, type);
+    g_ptr_array_add(statement->values, value);
+}
+
+Millis pipeline_patience(const Postgres *self)
+{
+    return CLAMP(self->db.timeout, LEAST_PATIENCE, DAY);
+}
+
+void pipeline_begin(Postgres *self, Purpose purpose, Millis patience)
+{
+    self->patience = patience;
+    self->clock_is_fresh = false;
+    pipeline_add(self, purpose == PURPOSE_WRITE ? "BEGIN ISOLATION LEVEL READ COMMITTED"
+                                                : "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY");
+    Statement *statement = pipeline_add(self, settings[purpose]);
+    statement->reads_clock = true;
+    statement_bind(statement, OID_TEXT, g_strdup_printf("%" PRId64, patience));
+    statement_bind(statement, OID_TEXT,
+                   g_strdup_printf("%" PRId64, CLAMP(self->db.timeout, 1, LONGEST_LOCK_WAIT)));
+}
+
+static bool lose_connection(Postgres *self, const char *why)
+{
+    db_fail(&self->db, EX_TEMPFAIL, "%.*s", (int)strcspn(why, "\n"), why);
+    postgres_disconnect(self);
+    return false;
+}
+
+static void report(Postgres *self, const PGresult *result, int fault)
+{
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    if (!state || !message) {
+        lose_connection(self, PQresultErrorMessage(result));
+        return;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(passing); i++)
+        if (g_str_has_prefix(state, passing[i]))
+            fault = EX_TEMPFAIL;
+    bool in_the_sql = PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION);
+    g_strlcpy(self->sqlstate, in_the_sql ? "" : state, sizeof self->sqlstate);
+    self->met_locks |= strcmp(state, "55P03") == 0;
+
+    bool quotes_data = g_str_has_prefix(self->sqlstate, "22");
+    int length = (int)strcspn(message, quotes_data ? ":\"\n" : "\n");
+    db_fail(&self->db, fault, "%.*s (SQLSTATE %s)", length, message, state);
+    /* A server that has turned read-only may have been replaced by another. */
+    if (self->db.writing && strcmp(state, "25006") == 0)
+        postgres_disconnect(self);
+}
+
+static bool send_queue(Postgres *self)
+{
+    for (guint i = 0; i < self->queue->len; i++) {
+        const Statement *statement = self->queue->pdata[i];
+        if (!PQsendQueryParams(self->connection, statement->sql, (int)statement->values->len,
+                               (const void *)statement->types->data,
+                               (const char *const *)statement->values->pdata, NULL, NULL, 0))
+            return lose_connection(self, PQerrorMessage(self->connection));
+    }
+    return PQpipelineSync(self->connection) ||
+           lose_connection(self, PQerrorMessage(self->connection));
+}
+
+/* Sends what is left and reads, until PQgetResult would not block. */
+static bool await_result(Postgres *self)
+{
+    while (PQisBusy(self->connection)) {
+        int unsent = PQflush(self->connection);
+        if (unsent < 0)
+            return lose_connection(self, PQerrorMessage(self->connection));
+        if (!PQisBusy(self->connection))
+            break; /* flushing also reads */
+        struct pollfd server = {.fd = PQsocket(self->connection),
+                                .events = unsent ? POLLIN | POLLOUT : POLLIN};
+        if (poll(&server, 1, (int)(self->patience + SECOND)) == 0)
+            return lose_connection(self, "the server does not answer");
+        if (!PQconsumeInput(self->connection))
+            return lose_connection(self, PQerrorMessage(self->connection));
+    }
+    return true;
+}
+
+/* The server read its clock at some moment of the round trip. Keeps the best lower bound. */
+static void set_clock(Postgres *self, const PGresult *result, int64_t sent_at)
+{
+    int64_t reading = g_ascii_strtoll(PQgetvalue(result, 0, 0), NULL, 10);
+    int64_t least = reading - g_get_monotonic_time();
+    if (self->clock_offset < least || self->clock_offset > reading - sent_at)
+        self->clock_offset = least;
+    self->clock_read_at = clock_steady();
+    self->clock_is_fresh = true;
+}
+
+static PGresult *read_results(Postgres *self, int64_t sent_at, int fault)
+{
+    g_autoptr(PGresult) wanted = NULL;
+    for (guint i = 0; self->connection && await_result(self);) {
+        g_autoptr(PGresult) result = PQgetResult(self->connection);
+        ExecStatusType status = PQresultStatus(result);
+        if (!result && ++i > self->queue->len) {
+            lose_connection(self, "the server's answer broke off");
+        } else if (status == PGRES_PIPELINE_SYNC) {
+            break;
+        } else if (status == PGRES_TUPLES_OK) {
+            const Statement *statement = self->queue->pdata[i];
+            if (statement->reads_clock)
+                set_clock(self, result, sent_at);
+            if (statement->wanted)
+                wanted = g_steal_pointer(&result);
+        } else if (result && status == PGRES_FATAL_ERROR) {
+            report(self, result, fault);
+        }
+    }
+    return self->db.error ? NULL : g_steal_pointer(&wanted);
+}
+
+PGresult *pipeline_run(Postgres *self, int fault)
+{
+    int64_t sent_at = g_get_monotonic_time();
+    PGresult *result = send_queue(self) ? read_results(self, sent_at, fault) : NULL;
+    g_ptr_array_set_size(self->queue, 0);
+    return result;
+}
+
+PGresult *pipeline_finish(Postgres *self, int fault)
+{
+    PGresult *result = NULL;
+    if (!self->db.error) {
+        pipeline_add(self, "COMMIT");
+        result = pipeline_run(self, fault);
+    }
+    g_ptr_array_set_size(self->queue, 0);
+    if (self->connection && PQtransactionStatus(self->connection) != PQTRANS_IDLE) {
+        pipeline_add(self, "ROLLBACK");
+        PQclear(pipeline_run(self, fault));
+    }
+    return result;
+}
