@@ -38,7 +38,8 @@ static bool local_part_valid(const char *local)
                      : is_blank(c) || !g_unichar_isgraph(c))
             return false;
     }
-    return *local && *local != '.' && strlen(local) <= MOST_LOCAL_PART;
+    /* Some readers would decode "=?...?=" into another address. */
+    return *local && *local != '.' && !strstr(local, "=?") && strlen(local) <= MOST_LOCAL_PART;
 }
 
 static bool domain_valid(const char *domain)
@@ -110,9 +111,9 @@ static const Plan *plan_find(const char *digits)
 
 static const char *without_trunk(const Plan *plan, const char *national)
 {
-    bool has_trunk = *national && *national == plan->trunk &&
-                     (plan->trunk == '0' || strlen(national) > plan->most);
-    return has_trunk ? national + 1 : national;
+    if (plan->trunk == '0')
+        return national + strspn(national, "0");
+    return *national == plan->trunk && strlen(national) == plan->most + 1 ? national + 1 : national;
 }
 
 static char *from_international(const char *digits)

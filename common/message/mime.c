@@ -7,6 +7,10 @@
 #include <gmime/gmime.h>
 #include <string.h>
 
+/* Only some versions of GMime give its own types a clean-up function. */
+typedef InternetAddressList Mailboxes;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Mailboxes, g_object_unref)
+
 enum { MOST_SUBJECT = 200, FOLD_AT = 78, MOST_LINE = 998, ENCODED_WORD_BYTES = 39 };
 
 /* Quoted-printable cannot produce this, and a text that holds it is encoded. */
@@ -35,7 +39,7 @@ static void append_header(GString *mail, const char *start, const char *value, c
 /* Appends a header of mailboxes. Returns the first one's address, or NULL if any is faulty. */
 static char *append_mailboxes(GString *headers, const char *label, const char *text, int most)
 {
-    g_autoptr(InternetAddressList) list = internet_address_list_parse(NULL, text);
+    g_autoptr(Mailboxes) list = internet_address_list_parse(NULL, text);
     int count = list ? internet_address_list_length(list) : 0;
     if (count == 0 || count > most || strpbrk(text, "\r\n"))
         return NULL;

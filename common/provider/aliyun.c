@@ -98,6 +98,14 @@ static Millis limit_window(const char *words)
     return strstr(words, "分钟级") ? MINUTE : 0;
 }
 
+static Millis throttled_for(const HttpReply *reply)
+{
+    static const char name[] = "\nx-acs-retry-after:";
+    const char *header = strcasestr(reply->headers, name);
+    Millis wait = header ? g_ascii_strtoll(header + strlen(name), NULL, 10) : 0;
+    return MAX(reply->retry_after, MIN(wait, DAY));
+}
+
 static void aliyun_judge(const Route *route, const Message *message, const HttpReply *reply,
                          Verdict *verdict)
 {
@@ -113,6 +121,7 @@ static void aliyun_judge(const Route *route, const Message *message, const HttpR
         http_sort(reply->status, verdict);
     if (id && verdict->outcome == OUTCOME_ACCEPTED)
         code_copy(verdict->remote_id, sizeof verdict->remote_id, id);
+    verdict->retry_after = throttled_for(reply);
     if (!words)
         return;
     if (verdict->outcome == OUTCOME_DEFERRED && verdict->blame == BLAME_ADDRESS)

@@ -64,7 +64,7 @@ HttpReply http_reply(const Http *http)
     if (!transport->requested || status < 200)
         return (HttpReply){.body = transport->body};
     return (HttpReply){status, transport->body,
-                       CLAMP(seconds, 0, MOST_RETRY_AFTER / SECOND) * SECOND};
+                       CLAMP(seconds, 0, MOST_RETRY_AFTER / SECOND) * SECOND, transport->head->str};
 }
 
 bool http_call(Http *http, HttpReply *reply, GError **error)

@@ -21,6 +21,7 @@ typedef struct {
     long status;         /* 0 if no final status came */
     const GString *body; /* until the next request; it may have been cut short */
     Millis retry_after;
+    const char *headers; /* as they came */
 } HttpReply;
 
 /* Of the request that has just finished. */
