@@ -27,6 +27,9 @@ EnqueueRequest *enqueue_request_parse(const json_t *object, const Config *config
 void enqueue_request_free(EnqueueRequest *request);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EnqueueRequest, enqueue_request_free)
 
+/* The bytes of text that it holds. */
+size_t enqueue_request_size(const EnqueueRequest *request);
+
 /* An empty array that owns the requests added to it. */
 GPtrArray *enqueue_requests_new(void);
 

@@ -28,6 +28,17 @@ void enqueue_request_free(EnqueueRequest *request)
     g_free(request);
 }
 
+size_t enqueue_request_size(const EnqueueRequest *request)
+{
+    const IntentKey *key = &request->key;
+    const char *const texts[] = {key->tenant,    key->event,    key->object,  key->version,
+                                 key->recipient, request->site, request->data};
+    size_t size = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        size += texts[i] ? strlen(texts[i]) : 0;
+    return size;
+}
+
 static void free_element(void *request)
 {
     enqueue_request_free(request);

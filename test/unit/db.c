@@ -1,0 +1,236 @@
+/* The drivers' common contract: on a SQLite file of its own, or on the empty database in argv[1].
+ */
+#include "db/db.h"
+
+#include <glib/gstdio.h>
+#include <unistd.h>
+
+static const char *location;
+static Db *db;
+
+static const DbColumn pet_columns[] = {{"id", DB_INTEGER}, {"name", DB_TEXT}, {"age", DB_INTEGER}};
+static const DbTable pets = {"pets", pet_columns, G_N_ELEMENTS(pet_columns), 1};
+static const char awkward[] = "a\"b\\c,{NULL} '?' 猫";
+
+static Db *open_database(Millis timeout)
+{
+    g_autoptr(GError) error = NULL;
+    Db *opened = db_open(location, DB_CREATE, timeout, &error);
+    g_assert_no_error(error);
+    return opened;
+}
+
+static void commit(Db *on)
+{
+    g_autoptr(GError) error = NULL;
+    db_commit(on, &error);
+    g_assert_no_error(error);
+}
+
+static void reset(void)
+{
+    db_begin(db);
+    db_script(db, "DROP TABLE IF EXISTS pets;"
+                  "CREATE TABLE pets (id bigint PRIMARY KEY, name text, age bigint);"
+                  "INSERT INTO pets VALUES (42, 'Rex', 3), (43, '7', NULL)");
+    commit(db);
+}
+
+static int64_t count_pets(void)
+{
+    g_autoptr(Rows) rows = db_query(db, "SELECT count(*) FROM pets", DB_NO_ARGS);
+    g_assert_true(rows_next(rows));
+    return rows_integer(rows, 0);
+}
+
+static void test_rows_come_back_as_written(void)
+{
+    reset();
+    db_begin(db);
+    db_insert(db, &pets, DB_ARGS(DB_INT(INT64_MAX), DB_STR(awkward), db_optional(0)));
+    db_insert(db, &pets, DB_ARGS(DB_INT(1), DB_STR("NULL"), DB_INT(-5)));
+    db_update(db, &pets, DB_ARGS(DB_INT(42), DB_STR(NULL), DB_INT(4)));
+    g_autoptr(Rows) rows = db_query_any(
+        db, "SELECT id, name, age, age IS NULL FROM pets WHERE id = ANY(?) ORDER BY id FOR UPDATE",
+        DB_ARGS(DB_INT(INT64_MAX), DB_INT(42), DB_INT(1), DB_INT(42), DB_INT(9)));
+    commit(db);
+    g_assert_cmpuint(rows_count(rows), ==, 3);
+    g_assert_true(rows_next(rows));
+    g_assert_cmpstr(rows_text(rows, 1), ==, "NULL");
+    g_assert_cmpstr(rows_text(rows, 2), ==, "-5");
+    g_assert_true(rows_next(rows));
+    g_assert_null(rows_text(rows, 1));
+    g_assert_cmpint(rows_integer(rows, 2), ==, 4);
+    g_assert_true(rows_next(rows));
+    g_assert_cmpint(rows_integer(rows, 0), ==, INT64_MAX);
+    g_assert_cmpint(rows_integer(rows, 3), ==, 1);
+    g_assert_false(rows_next(rows));
+
+    g_autoptr(Rows) named = db_query_any(db, "SELECT name, '?' FROM pets WHERE name = ANY(?)",
+                                         DB_ARGS(DB_STR(awkward), DB_STR("")));
+    g_assert_true(rows_next(named));
+    g_assert_cmpstr(rows_text(named, 0), ==, awkward);
+    g_assert_cmpstr(rows_text(named, 1), ==, "?");
+}
+
+static void test_an_error_sticks_and_rolls_back(void)
+{
+    reset();
+    db_begin(db);
+    db_exec(db, "DELETE FROM pets WHERE id = ?", DB_ARGS(DB_INT(42)));
+    db_exec(db, "DELETE FROM no_such_table", DB_NO_ARGS);
+    g_autoptr(Rows) rows = db_query(db, "SELECT id FROM pets", DB_NO_ARGS);
+    g_assert_cmpuint(rows_count(rows), ==, 0);
+    g_assert_false(db_commit_or_retry(db));
+    g_autoptr(GError) error = NULL;
+    g_assert_false(db_check(db, &error));
+    g_assert_cmpint(error->code, ==, EX_IOERR);
+    g_assert_cmpint(count_pets(), ==, 2);
+}
+
+static void test_a_lock_is_a_passing_failure(void)
+{
+    reset();
+    g_autoptr(Db) other = open_database(20);
+    db_begin(db);
+    rows_free(db_query(db, "SELECT id FROM pets FOR UPDATE", DB_NO_ARGS));
+    do {
+        db_begin(other);
+        db_exec(other, "DELETE FROM pets", DB_NO_ARGS);
+    } while (db_commit_or_retry(other));
+    commit(db);
+    g_autoptr(GError) error = NULL;
+    g_assert_false(db_check(other, &error));
+    g_assert_cmpint(error->code, ==, EX_TEMPFAIL);
+    g_assert_cmpint(count_pets(), ==, 2);
+}
+
+static json_t *ask(const char *sql, const char *who, size_t limit, GError **error)
+{
+    const DbParameter parameters[] = {{"who", who}, {"tenant", "default"}};
+    return db_ask(db, sql, parameters, G_N_ELEMENTS(parameters), limit, error);
+}
+
+static void assert_answer(const char *sql, const char *who, const char *expected)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) answer = ask(sql, who, 1, &error);
+    g_assert_no_error(error);
+    g_autofree char *text = json_text(answer);
+    g_assert_cmpstr(g_strdelimit(text, "\"", '\''), ==, expected);
+}
+
+static void assert_refused(const char *sql, const char *words)
+{
+    g_autoptr(GError) error = NULL;
+    g_assert_null(ask(sql, "42", 1, &error));
+    g_assert_cmpint(error->code, ==, EX_CONFIG);
+    g_assert_cmpstr(strstr(error->message, words) ? words : error->message, ==, words);
+    g_assert_null(strstr(error->message, "Rex"));
+    g_assert_false(db_failed(db));
+}
+
+static void test_ask_binds_by_name(void)
+{
+    reset();
+    assert_answer("SELECT name, age FROM pets WHERE id = :who;", "42", "[{'name':'Rex','age':3}]");
+    assert_answer("SELECT age FROM pets WHERE name = :who -- :x", "7", "[{'age':null}]");
+    assert_answer("SELECT id FROM pets WHERE coalesce(age, 0) = :who", "3", "[{'id':42}]");
+    assert_answer("SELECT id FROM pets WHERE id = :who OR name = :who", "43", "[{'id':43}]");
+    assert_answer("SELECT id FROM pets WHERE id = :who", "u42", "[]");
+    assert_answer("SELECT id FROM pets WHERE id = CAST(substr(:who, 5) AS integer)", "pet:x", "[]");
+    assert_answer("SELECT id FROM pets WHERE name = :who", "' OR ''='", "[]");
+    assert_answer("/* :x */ SELECT ':x;' AS a, 1.5 AS b FROM pets", "", "[{'a':':x;','b':1.5}]");
+
+    g_assert_true(db_sql_binds("SELECT 1 WHERE a=:tenant", "tenant"));
+    g_assert_false(db_sql_binds("SELECT ':tenant', a::tenant, :tenants, $q$:tenant$q$, "
+                                "E'\\':tenant' -- :tenant",
+                                "tenant"));
+    g_auto(GStrv) names = db_describe(db, "SELECT name AS email FROM pets WHERE id = :who",
+                                      &(DbParameter){"who", "x"}, 1, NULL);
+    g_assert_cmpstrv(names, ((const char *[]){"email", NULL}));
+}
+
+static void test_ask_refuses_a_faulty_query(void)
+{
+    reset();
+    assert_refused("DELETE FROM pets RETURNING id", "read-only");
+    assert_refused("WITH x AS (SELECT 1) DELETE FROM pets", "");
+    assert_refused("SELECT 1; DELETE FROM pets", "single statement");
+    assert_refused("SELECT :whom", ":whom; this query may use :who, :tenant");
+    assert_refused("SELECT $1", ":name");
+    assert_refused("SELECT colour FROM pets", "colour");
+    g_assert_cmpint(count_pets(), ==, 2);
+}
+
+static void test_ask_on_postgres(void)
+{
+    reset();
+    assert_answer("SELECT true AS a, '{}'::jsonb AS b, 'zh'::char(5) AS c, 1e30 AS d, "
+                  "'2027-01-31 08:00:00.5'::timestamp AS e",
+                  "",
+                  "[{'a':true,'b':'{}','c':'zh','d':'1000000000000000000000000000000',"
+                  "'e':'2027-01-31T08:00:00.5'}]");
+    assert_answer("SELECT to_timestamp(86400) AS at", "", "[{'at':'1970-01-02T00:00:00+00:00'}]");
+    assert_refused("SELECT name::int FROM pets WHERE id = :who", "22P02");
+    assert_refused("SELECT id FROM pets FOR UPDATE", "read-only");
+}
+
+static void test_wait_hears_another_writer(void)
+{
+    reset();
+    g_autoptr(Db) other = open_database(10 * SECOND);
+    if (db_kind(db) == DB_POSTGRES) {
+        db_begin(db);
+        db_script(db, "CREATE OR REPLACE FUNCTION notify_announce() RETURNS void LANGUAGE sql "
+                      "AS 'NOTIFY notify_outbox'");
+        commit(db);
+    }
+    g_assert_true(db_wait(db, -1, 10 * SECOND));
+    db_begin(other);
+    db_exec(other, "DELETE FROM pets", DB_NO_ARGS);
+    db_announce(other);
+    commit(other);
+    g_assert_cmpint(count_pets(), ==, 0);
+    g_assert_true(db_wait(db, -1, 10 * SECOND));
+
+    int wake[2];
+    g_assert_no_errno(pipe(wake));
+    close(wake[1]);
+    g_assert_false(db_wait(db, wake[0], HOUR));
+    close(wake[0]);
+}
+
+static void test_the_clock_does_not_lag_in_a_transaction(void)
+{
+    Millis before = clock_wall();
+    db_begin(db);
+    g_assert_cmpint(db_now(db), >=, before);
+    commit(db);
+    g_assert_cmpint(db_now(db), <, clock_wall() + SECOND);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_autofree char *folder = g_dir_make_tmp("notify-db-XXXXXX", NULL);
+    g_autofree char *file = g_build_filename(folder, "test.db", NULL);
+    location = argc > 1 ? argv[1] : file;
+    db = open_database(10 * SECOND);
+
+    g_test_add_func("/db/rows", test_rows_come_back_as_written);
+    g_test_add_func("/db/error", test_an_error_sticks_and_rolls_back);
+    g_test_add_func("/db/lock", test_a_lock_is_a_passing_failure);
+    g_test_add_func("/db/ask/names", test_ask_binds_by_name);
+    g_test_add_func("/db/ask/faults", test_ask_refuses_a_faulty_query);
+    if (db_kind(db) == DB_POSTGRES)
+        g_test_add_func("/db/ask/postgres", test_ask_on_postgres);
+    g_test_add_func("/db/wait", test_wait_hears_another_writer);
+    g_test_add_func("/db/clock", test_the_clock_does_not_lag_in_a_transaction);
+    int status = g_test_run();
+
+    db_close(db);
+    g_remove(file);
+    g_remove(folder);
+    return status;
+}
