@@ -1,0 +1,89 @@
+#include "commands.h"
+#include "starter.h"
+
+#include "config/config.h"
+#include "ledger/key_check.h"
+#include "ledger/schema.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+static gboolean sql_option;
+
+static const GOptionEntry options[] = {
+    FLAG_OPTION("sql", &sql_option, "Print the schema, and change nothing"),
+    G_OPTION_ENTRY_NULL,
+};
+
+/* Without a configuration or --db, the dialect is SQLite's. */
+static bool print_schema(const Invocation *invocation, GError **error)
+{
+    g_autofree char *path = config_find(invocation->config);
+    bool postgres = false;
+    if (path || invocation->db) {
+        g_autoptr(Config) config = config_load(path, invocation->db, error);
+        if (!config)
+            return false;
+        postgres = g_str_has_prefix(config->db, "postgres"); /* a file's path is absolute */
+    }
+    fputs(schema_sql(postgres ? DB_POSTGRES : DB_SQLITE), stdout);
+    return true;
+}
+
+static bool install(Db *db, const Config *config, GError **error)
+{
+    g_autoptr(GError) before = NULL;
+    schema_verify(db, &before);
+    if (before && before->code != EX_NOINPUT && before->code != EX_CONFIG)
+        return fail(error, before->code, "%s", before->message);
+    if (!schema_install(db, error))
+        return false;
+    if (before)
+        printf("%s the ledger in %s.\n", before->code == EX_NOINPUT ? "Created" : "Repaired",
+               db_name(db));
+
+    bool created = false;
+    if (!key_check_establish(db, config->key_file, &created, error))
+        return false;
+    if (created)
+        printf("Created the key, %s. Keep a copy: the ledger cannot be used without it.\n",
+               config->key_file);
+    return true;
+}
+
+static bool set_up(const char *path, const char *location, GError **error)
+{
+    g_autoptr(Config) config = config_load(path, location, error);
+    g_autoptr(Db) db = config ? db_open(config->db, DB_CREATE, config->db_timeout, error) : NULL;
+    return db && install(db, config, error);
+}
+
+static bool start_afresh(const Invocation *invocation, GError **error)
+{
+    g_autofree char *path =
+        invocation->config ? g_strdup(invocation->config) : config_default_path();
+    if (!starter_write(path, invocation->db, error))
+        return false;
+    if (!set_up(path, invocation->db, error)) {
+        unlink(path); /* it may name the very database that was mistyped */
+        return false;
+    }
+    starter_explain(path);
+    return true;
+}
+
+static bool run(const Invocation *invocation, GError **error)
+{
+    if (sql_option)
+        return print_schema(invocation, error);
+    g_autofree char *path = config_find(invocation->config);
+    return path ? set_up(path, invocation->db, error) : start_afresh(invocation, error);
+}
+
+const Command INIT_COMMAND = {
+    .name = "init",
+    .summary = "Create, repair or migrate the ledger; write a first configuration",
+    .example = "notify-admin init --db /srv/shop/app.db",
+    .options = {options},
+    .run = run,
+};

@@ -1,0 +1,64 @@
+#include "ledger/key_check.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* *check stays NULL if none is recorded. */
+static bool read_check(Db *db, char **check, GError **error)
+{
+    g_autoptr(Rows) rows = db_query(db, "SELECT key_check FROM notify_ledger", DB_NO_ARGS);
+    if (rows_next(rows))
+        *check = g_strdup(rows_text(rows, 0));
+    return db_check(db, error);
+}
+
+static bool is_missing(const char *path)
+{
+    return access(path, F_OK) != 0 && errno == ENOENT;
+}
+
+/* Of two that race to create the file, the loser loads the winner's. */
+static Key *load_or_create(const char *path, bool *created, GError **error)
+{
+    if (!is_missing(path))
+        return key_load(path, error);
+    g_autoptr(GError) problem = NULL;
+    Key *key = key_create(path, &problem);
+    *created = key != NULL;
+    if (!key && !is_missing(path))
+        return key_load(path, error);
+    if (!key)
+        fail(error, problem->code, "%s", problem->message);
+    return key;
+}
+
+/* The key file is durable before the ledger names it, so a crash between them loses nothing. */
+bool key_check_establish(Db *db, const char *key_file, bool *created, GError **error)
+{
+    g_autofree char *recorded = NULL;
+    if (!read_check(db, &recorded, error))
+        return false;
+    if (recorded && is_missing(key_file))
+        return fail(error, EX_CONFIG,
+                    "%s is missing, and the ledger in %s was made with a key; restore the file or "
+                    "set \"key_file\" (notify-admin(1) says what to do if it is lost)",
+                    key_file, db_name(db));
+    g_autoptr(Key) key = load_or_create(key_file, created, error);
+    if (!key)
+        return false;
+    Digest check = KEY_DIGEST(key, "ledger");
+    if (!recorded) {
+        do {
+            db_begin(db);
+            db_exec(db, "UPDATE notify_ledger SET key_check = ? WHERE key_check IS NULL",
+                    DB_ARGS(DB_STR(check.text)));
+        } while (db_commit_or_retry(db));
+        if (!read_check(db, &recorded, error))
+            return false;
+    }
+    return g_strcmp0(recorded, check.text) == 0 ||
+           fail(error, EX_CONFIG,
+                "%s is not the key that the ledger in %s was made with; restore that one or set "
+                "\"key_file\"",
+                key_file, db_name(db));
+}
