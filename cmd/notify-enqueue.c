@@ -178,6 +178,9 @@ int main(int argc, char **argv)
         .options = {field_options, other_options},
         .run = run,
     };
-    static const Command *const commands[] = {&command, NULL};
+    /* With a value, --version is part of the key. Without one, it is the usual option. */
+    static const Command plain = {.options = {other_options}};
+    const Command *const commands[] = {
+        argc == 2 && g_str_equal(argv[1], "--version") ? &plain : &command, NULL};
     return program_main(&(Program){.name = "notify-enqueue", .commands = commands}, argc, argv);
 }

@@ -70,26 +70,48 @@ static void repeat_found(EnqueueRequest *request, Rows *found)
            !maybe_erased && !same_data(data, request->data));
 }
 
-static void write_to_sqlite(Db *db, EnqueueRequest *request, Millis now)
+#define KEY_ARGS(key)                                                                              \
+    DB_ARGS(DB_STR((key).tenant), DB_STR((key).event), DB_STR((key).object),                       \
+            DB_STR((key).version), DB_STR((key).recipient))
+
+static void create_or_repeat(Db *db, EnqueueRequest *request, Millis now)
 {
-    const IntentKey *key = &request->key;
-    DbArgs args = DB_ARGS(DB_STR(key->tenant), DB_STR(key->event), DB_STR(key->object),
-                          DB_STR(key->version), DB_STR(key->recipient));
-    db_exec(db,
-            "INSERT INTO notify_keys (" KEY_COLUMNS ") VALUES (?, ?, ?, ?, ?)"
-            " ON CONFLICT DO NOTHING",
-            args);
     g_autoptr(Rows) found = db_query(
         db,
         "SELECT " FOUND_COLUMNS " FROM notify_keys k LEFT JOIN notify_work w ON w.id = k.id"
         " WHERE tenant = ? AND event = ? AND object = ? AND version = ? AND recipient = ?",
-        args);
+        KEY_ARGS(request->key));
     if (!rows_next(found))
         return;
     if (rows_integer(found, FOUND_WORK))
         repeat_found(request, found);
     else
         create(db, request, rows_integer(found, FOUND_ID), now);
+}
+
+static int64_t last_id(Db *db)
+{
+    g_autoptr(Rows) rows = db_query(db, "SELECT max(id) FROM notify_keys", DB_NO_ARGS);
+    return rows_next(rows) ? rows_integer(rows, 0) : 0;
+}
+
+static void write_to_sqlite(Db *db, const GPtrArray *requests)
+{
+    int64_t before = last_id(db);
+    for (guint i = 0; i < requests->len; i++)
+        db_exec(db,
+                "INSERT INTO notify_keys (" KEY_COLUMNS ") VALUES (?, ?, ?, ?, ?)"
+                " ON CONFLICT DO NOTHING",
+                KEY_ARGS(((const EnqueueRequest *)requests->pdata[i])->key));
+    /* Each new key takes the next id, so if all were new, none needs looking up. */
+    bool all_new = last_id(db) == before + requests->len;
+    Millis now = db_now(db);
+    for (guint i = 0; i < requests->len; i++) {
+        if (all_new)
+            create(db, requests->pdata[i], before + 1 + i, now);
+        else
+            create_or_repeat(db, requests->pdata[i], now);
+    }
 }
 
 static char *keys_as_json(const GPtrArray *requests)
@@ -152,13 +174,7 @@ static void write_to_postgres(Db *db, const GPtrArray *requests)
 
 void enqueue_write(Db *db, const GPtrArray *requests)
 {
-    if (db_kind(db) == DB_POSTGRES) {
-        write_to_postgres(db, requests);
-        return;
-    }
-    Millis now = db_now(db);
-    for (guint i = 0; i < requests->len; i++)
-        write_to_sqlite(db, requests->pdata[i], now);
+    (db_kind(db) == DB_POSTGRES ? write_to_postgres : write_to_sqlite)(db, requests);
 }
 
 bool enqueue_commit(Db *db, const GPtrArray *requests, GError **error)

@@ -74,7 +74,7 @@ CREATE TABLE IF NOT EXISTS notify_work (
     defect text, -- what was wrong with the INSERT; such an intent is skipped as bad_data
     data text
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);
-CREATE INDEX IF NOT EXISTS notify_work_lane ON notify_work (lane, rank, due_at)
+CREATE INDEX IF NOT EXISTS notify_work_lane ON notify_work (lane, rank, due_at, id)
     WHERE lane IS NOT NULL;
 CREATE INDEX IF NOT EXISTS notify_work_wake ON notify_work (wake_at) WHERE wake_at IS NOT NULL;
 
