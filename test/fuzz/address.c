@@ -1,0 +1,26 @@
+/* Whatever is accepted must be safe in a command, and must not change when read again. */
+#include "message/address.h"
+
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    g_autofree char *text = g_strndup(size ? (const char *)bytes : "", size);
+    g_autofree char *email = email_normalise(text, NULL);
+    if (email) {
+        g_autofree char *again = email_normalise(email, NULL);
+        g_assert(!strpbrk(email, "<>,;\" \t\r\n") && g_strcmp0(email, again) == 0);
+    }
+    static const char *const countries[] = {NULL, "1", "7", "39", "86", "254"};
+    for (size_t i = 0; i < G_N_ELEMENTS(countries); i++) {
+        g_autofree char *phone = phone_normalise(text, countries[i], NULL);
+        if (!phone)
+            continue;
+        g_autofree char *again = phone_normalise(phone, countries[i], NULL);
+        g_assert(strspn(phone + 1, "0123456789") == strlen(phone) - 1 &&
+                 g_strcmp0(phone, again) == 0);
+    }
+    return 0;
+}
