@@ -8,8 +8,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 static GString *render(MustacheKind kind, const char *source)
 {
-    g_autoptr(json_t) data = json_pack("{ss s[i{ss}] s{sb}}", "v", source, "l", 1, "v", "\"<", "o",
-                                       "p", true);
+    g_autoptr(json_t) data =
+        json_pack("{ss s[i{ss}] s{sb}}", "v", source, "l", 1, "v", "\"<", "o", "p", true);
     g_autoptr(Mustache) mustache = mustache_parse(source, kind, "fuzz", 1, NULL);
     return mustache ? mustache_render(mustache, data, NULL) : NULL;
 }
@@ -26,7 +26,8 @@ static void check_lines(const GString *mail)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    g_autofree char *source = size ? g_utf8_make_valid((const char *)bytes, (gssize)size) : g_strdup("");
+    g_autofree char *source =
+        size ? g_utf8_make_valid((const char *)bytes, (gssize)size) : g_strdup("");
     g_auto(Letter) letter = {"fuzz", NULL, render(MUSTACHE_TEXT, source),
                              render(MUSTACHE_HTML, source)};
     if (!letter.text)
