@@ -57,17 +57,17 @@ isolate() {
 setup_outbox() {
     isolate
     start_sink "$@"
-    new_database
+    new_database app
     write_config
     notify-admin init >/dev/null
     add_contacts 1
 }
 
-# new_database [NAME]: an empty one, as $DB: the file NAME.db (app.db), or a postgresql:// URL.
+# new_database NAME: an empty one, as $DB: the file NAME.db, or a postgresql:// URL.
 new_database() {
-    DB=$BATS_TEST_TMPDIR/${1:-app}.db
+    DB=$BATS_TEST_TMPDIR/$1.db
     on_postgres || return 0
-    local name=${1:-app}_$$_$SRANDOM
+    local name=$1_$$_$SRANDOM
     DB=$NOTIFY_TEST_PG sql "CREATE DATABASE $name"
     DATABASES+=("$name")
     DB=${NOTIFY_TEST_PG%/*}/$name
@@ -227,7 +227,7 @@ prints() { [[ $("${@:2}") == "$1" ]]; }
 at_least() { (($("${@:2}") >= $1)); }
 
 # background NAME COMMAND...: writes to NAME.out and NAME.err, and sets PID, which also names its
-# process group. clean_up kills the group. `finish PID` waits, and sets $status as `run` does.
+# process group. clean_up kills the group. `finish PID` waits, and sets $status and $output.
 background() {
     local launch=()
     [[ $(type -t "$2") != file ]] || launch=(exec)
@@ -235,13 +235,14 @@ background() {
     ("${launch[@]}" "${@:2}") <&0 >"$1.out" 2>"$1.err" 3>&- &
     PID=$!
     set +m
-    BACKGROUND+=("$PID")
+    BACKGROUND[PID]=$PWD/$1
 }
 
 finish() {
     wait_until ended "$1" || return
     status=0
     wait "$1" || status=$?
+    output=$(cat "${BACKGROUND[$1]}".{out,err})
 }
 
 # at_time WHEN COMMAND...: under faketime, with a clock that runs on from WHEN, which is as for
@@ -283,7 +284,7 @@ preload_faketime() {
 clean_up() {
     local each result=0
     cd "$BATS_TEST_TMPDIR" || return
-    for each in "${BACKGROUND[@]}"; do
+    for each in "${!BACKGROUND[@]}"; do
         { kill -KILL -- "-$each" && wait "$each"; } 2>/dev/null || true
     done
     for each in "${SINKS[@]}"; do

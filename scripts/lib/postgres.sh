@@ -38,7 +38,7 @@ postgres_up() {
 # postgres_stop: ends the cluster, if there is one, and removes it.
 postgres_stop() {
     [[ ${POSTGRES_DIR:-} ]] || return 0
-    [[ ! -e $POSTGRES_DIR/data/postmaster.pid ]] || postgres_down
+    [[ ! -e $POSTGRES_DIR/data/postmaster.pid ]] || postgres_down immediate
     rm -rf "$POSTGRES_DIR"
     POSTGRES_DIR=
 }
