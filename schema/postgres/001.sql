@@ -219,11 +219,35 @@ CREATE INDEX IF NOT EXISTS notify_receipts_remote ON notify_receipts (remote_id)
 CREATE INDEX IF NOT EXISTS notify_receipts_poll ON notify_receipts (poll_at)
     WHERE poll_at IS NOT NULL;
 
--- Evidence that matches nothing yet.
+-- Evidence that matches nothing yet. It may wait for an intent to move on from a revision, or for
+-- a provider's id to appear in notify_receipts.
 CREATE TABLE IF NOT EXISTS notify_strays (
     digest text COLLATE "C" NOT NULL PRIMARY KEY,
-    received_at bigint NOT NULL
+    received_at bigint NOT NULL,
+    intent_id bigint,
+    revision bigint,
+    remote_id text COLLATE "C",
+    report text
 );
+CREATE INDEX IF NOT EXISTS notify_strays_age ON notify_strays (received_at);
+CREATE INDEX IF NOT EXISTS notify_strays_intent ON notify_strays (intent_id, revision)
+    WHERE intent_id IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_strays_remote ON notify_strays (remote_id)
+    WHERE remote_id IS NOT NULL;
+
+-- A week of the lines in a relay's log that open or close a queue id of ours, or whose message is
+-- not known.
+CREATE TABLE IF NOT EXISTS notify_queue_lines (
+    queue text COLLATE "C" NOT NULL,
+    digest text COLLATE "C" NOT NULL,
+    received_at bigint NOT NULL,
+    instance text NOT NULL,
+    step bigint NOT NULL,
+    at bigint NOT NULL,
+    report text NOT NULL,
+    PRIMARY KEY (queue, digest)
+);
+CREATE INDEX IF NOT EXISTS notify_queue_lines_age ON notify_queue_lines (received_at);
 
 -- History is never rewritten.
 CREATE OR REPLACE FUNCTION notify_refuse() RETURNS trigger LANGUAGE plpgsql AS $$

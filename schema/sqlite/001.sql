@@ -208,11 +208,35 @@ CREATE INDEX IF NOT EXISTS notify_receipts_remote ON notify_receipts (remote_id)
 CREATE INDEX IF NOT EXISTS notify_receipts_poll ON notify_receipts (poll_at)
     WHERE poll_at IS NOT NULL;
 
--- Evidence that matches nothing yet.
+-- Evidence that matches nothing yet. It may wait for an intent to move on from a revision, or for
+-- a provider's id to appear in notify_receipts.
 CREATE TABLE IF NOT EXISTS notify_strays (
     digest TEXT NOT NULL PRIMARY KEY,
-    received_at INTEGER NOT NULL
+    received_at INTEGER NOT NULL,
+    intent_id INTEGER,
+    revision INTEGER,
+    remote_id TEXT,
+    report TEXT
 ) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS notify_strays_age ON notify_strays (received_at);
+CREATE INDEX IF NOT EXISTS notify_strays_intent ON notify_strays (intent_id, revision)
+    WHERE intent_id IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_strays_remote ON notify_strays (remote_id)
+    WHERE remote_id IS NOT NULL;
+
+-- A week of the lines in a relay's log that open or close a queue id of ours, or whose message is
+-- not known.
+CREATE TABLE IF NOT EXISTS notify_queue_lines (
+    queue TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    received_at INTEGER NOT NULL,
+    instance TEXT NOT NULL,
+    step INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    report TEXT NOT NULL,
+    PRIMARY KEY (queue, digest)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS notify_queue_lines_age ON notify_queue_lines (received_at);
 
 -- History is never rewritten.
 CREATE TRIGGER IF NOT EXISTS notify_keys_no_update BEFORE UPDATE ON notify_keys
