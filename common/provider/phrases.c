@@ -15,7 +15,7 @@ static GRegex *regex_of(Phrases *phrases)
     return phrases->compiled;
 }
 
-static char *replace(Phrases *phrases, char *text, const char *replacement)
+char *phrases_replace(Phrases *phrases, char *text, const char *replacement)
 {
     char *result = g_regex_replace_literal(regex_of(phrases), text, -1, 0, replacement, 0, NULL);
     g_free(text);
@@ -29,8 +29,8 @@ char *phrases_fold(const char *text)
     static Phrases apostrophe = PHRASES("’");
 
     g_autofree char *valid = g_utf8_make_valid(text, (gssize)strnlen(text, FOLD_LIMIT));
-    char *folded = replace(&names, g_utf8_strdown(valid, -1), "@");
-    return replace(&apostrophe, replace(&gaps, folded, " "), "'");
+    char *folded = phrases_replace(&names, g_utf8_strdown(valid, -1), "@");
+    return phrases_replace(&apostrophe, phrases_replace(&gaps, folded, " "), "'");
 }
 
 bool phrases_occur(Phrases *phrases, const char *text)

@@ -25,3 +25,6 @@ bool phrases_occur(Phrases *phrases, const char *text);
 
 /* The first match, for g_free, or NULL. `offset`, unless NULL, receives where it starts. */
 char *phrases_find(Phrases *phrases, const char *text, size_t *offset);
+
+/* Takes the text, and returns it with every match replaced. */
+char *phrases_replace(Phrases *phrases, char *text, const char *replacement);

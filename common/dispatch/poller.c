@@ -1,0 +1,179 @@
+#include "dispatch/poller.h"
+
+#include "provider/inquiry.h"
+
+#include <inttypes.h>
+
+/* Aliyun keeps its records for 30 days, counted by date. */
+#define POLL_HORIZON (29 * DAY)
+
+/* One failure may be the message's own. This many in a row end the run for that route. */
+enum { MAX_FAILURES = 3 };
+
+typedef struct {
+    Http *http; /* NULL if the route cannot be used */
+    int failures;
+} Account;
+
+struct Poller {
+    Outbox *outbox;
+    GHashTable *accounts; /* "ROUTE_ID PROVIDER" -> Account */
+    int status;
+};
+
+static void account_free(void *data)
+{
+    Account *account = data;
+    if (account->http)
+        http_free(account->http);
+    g_free(account);
+}
+
+Poller *poller_new(Outbox *outbox)
+{
+    Poller *poller = g_new(Poller, 1);
+    *poller = (Poller){outbox, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, account_free),
+                       EX_OK};
+    return poller;
+}
+
+void poller_free(Poller *poller)
+{
+    g_hash_table_unref(poller->accounts);
+    g_free(poller);
+}
+
+static Http *open_route(Poller *poller, const char *id, ProviderKind provider)
+{
+    const Route *route = config_route(poller->outbox->config, id);
+    if (route && route->provider == provider && !route->secret_problem)
+        return http_new(route);
+    if (route && route->provider == provider)
+        complain("route %s: cannot ask about its messages: %s", id, route->secret_problem);
+    else
+        complain("route %s: cannot ask about its messages: the configuration has no %s route of "
+                 "that name any more",
+                 id, provider_name(provider));
+    poller->status = EX_CONFIG;
+    return NULL;
+}
+
+static Account *account_of(Poller *poller, const Attempt *attempt)
+{
+    g_autofree char *id = attempt->site ? g_strconcat(attempt->site, "/", attempt->route, NULL)
+                                        : g_strdup(attempt->route);
+    g_autofree char *name = g_strconcat(id, " ", provider_name(attempt->provider), NULL);
+    Account *account = g_hash_table_lookup(poller->accounts, name);
+    if (!account) {
+        account = g_new0(Account, 1);
+        account->http = open_route(poller, id, attempt->provider);
+        g_hash_table_insert(poller->accounts, g_steal_pointer(&name), account);
+    }
+    return account;
+}
+
+static bool is_final(EvidenceKind kind)
+{
+    return kind == EVIDENCE_DELIVERED || kind == EVIDENCE_BOUNCED;
+}
+
+static bool worth_asking(const Intent *intent, const Attempt *attempt, Millis now)
+{
+    if (!intent_may_have_sent(intent, attempt) || now - attempt->started_at > POLL_HORIZON)
+        return false;
+    for (guint i = 0; i < intent->facts->len; i++) {
+        const Fact *fact = intent->facts->pdata[i];
+        if (fact->kind == FACT_EVIDENCE && fact->attempt == attempt->n && is_final(fact->evidence))
+            return false;
+    }
+    return true;
+}
+
+/* The history keeps no number, so it comes from the directory, and must be the one that served. */
+static bool find_number(Poller *poller, const Intent *intent, const Attempt *attempt, char **number,
+                        GError **error)
+{
+    const Outbox *outbox = poller->outbox;
+    const IntentKey *key = &intent->key;
+    Contact contact = {0};
+    bool looked =
+        directory_lookup(outbox->directory, outbox->config, outbox->key, &key, &contact, 1, error);
+    if (looked && contact.lookup == LOOKUP_FAILED)
+        looked = fail(error, contact.error->code, "%s", contact.error->message);
+    if (contact.phone.text && g_strcmp0(contact.phone.fingerprint.text, attempt->fingerprint) == 0)
+        *number = g_strdup(contact.phone.text);
+    else if (looked && intent_outcome(intent, attempt) == OUTCOME_UNKNOWN)
+        complain("intent %" PRId64 ": cannot ask about it, since the contact no longer has the "
+                 "number %s; look in the provider's console, then notify-reconcile settle",
+                 intent->id, attempt->address);
+    contact_clear(&contact);
+    return looked;
+}
+
+static void inquire(Poller *poller, Account *account, const Inquiry *inquiry, Report *report)
+{
+    const Route *route = account->http->route;
+    g_autoptr(GError) trouble = NULL;
+    bool answered =
+        route->provider == PROVIDER_ALIYUN
+            ? !inquiry->number || aliyun_inquire(account->http, inquiry, report, &trouble)
+            : !inquiry->remote_id || twilio_inquire(account->http, inquiry, report, &trouble);
+    if (answered) {
+        account->failures = 0;
+        return;
+    }
+    if (account->failures++ == 0)
+        complain("route %s: cannot ask about its messages: %s", route->id, trouble->message);
+    poller->status = EX_UNAVAILABLE;
+}
+
+static bool ask(Poller *poller, const Intent *intent, const Attempt *attempt, Poll *poll,
+                Millis now, Report *report, GError **error)
+{
+    Account *account = account_of(poller, attempt);
+    if (account->failures >= MAX_FAILURES)
+        return true;
+    poll->poll_at = now + CLAMP((now - attempt->started_at) / 2, MINUTE, 3 * DAY);
+    if (!account->http)
+        return true;
+    g_autofree char *number = NULL;
+    if (attempt->provider == PROVIDER_ALIYUN &&
+        !find_number(poller, intent, attempt, &number, error))
+        return false;
+
+    Token token = token_make(poller->outbox->key, TOKEN_MESSAGE, intent);
+    token.attempt = attempt->n;
+    TokenText out_id = token_text(&token);
+    Inquiry inquiry = {number,
+                       *poll->remote_id ? poll->remote_id : NULL,
+                       out_id.text,
+                       attempt->started_at,
+                       MAX(attempt->ended_at, attempt->started_at),
+                       now};
+    inquire(poller, account, &inquiry, report);
+    report->token = token;
+    if (is_final(report->kind))
+        poll->poll_at = 0;
+    return true;
+}
+
+bool poller_ask(Poller *poller, Poll *poll, Report *report, GError **error)
+{
+    *report = (Report){0};
+    Ledger *ledger = poller->outbox->ledger;
+    g_autoptr(GPtrArray) intents = ledger_read(ledger, &poll->intent_id, 1);
+    Millis now = db_now(ledger->db);
+    if (!db_check(ledger->db, error))
+        return false;
+    const Intent *intent = intents->len ? intents->pdata[0] : NULL;
+    const Attempt *attempt = intent ? intent_attempt(intent, poll->attempt) : NULL;
+    if (attempt && worth_asking(intent, attempt, now))
+        return ask(poller, intent, attempt, poll, now, report, error);
+    poll->poll_at = 0;
+    return true;
+}
+
+bool poller_finish(const Poller *poller, GError **error)
+{
+    return poller->status == EX_OK || fail_quietly(error, poller->status);
+}

@@ -1,0 +1,23 @@
+/* Asks the providers about SMS attempts, each with the account that sent it. */
+#pragma once
+
+#include "dispatch/outbox.h"
+#include "ledger/polls.h"
+#include "policy/report.h"
+
+typedef struct Poller Poller;
+
+/* The outbox needs NEED_SETTINGS. */
+Poller *poller_new(Outbox *outbox);
+void poller_free(Poller *poller);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Poller, poller_free)
+
+/*
+ * Asks about one attempt and sets its next poll_at, writing nothing. The report's kind is
+ * EVIDENCE_NONE if nothing was learnt. Fails only for the ledger: a route's trouble is reported
+ * on stderr, and holds up no other route.
+ */
+bool poller_ask(Poller *poller, Poll *poll, Report *report, GError **error);
+
+/* Fails quietly if any trouble was reported. */
+bool poller_finish(const Poller *poller, GError **error);

@@ -1,0 +1,26 @@
+/* A mail that came back, taken apart into what its sender says and what it merely quotes. */
+#pragma once
+
+#include "base/error.h"
+
+/* Every text is valid UTF-8 with LF line ends, and empty if the mail has none. */
+typedef struct {
+    char *from, *return_path, *subject;
+    char *thread;            /* In-Reply-To and References */
+    char *failed_recipients; /* X-Failed-Recipients */
+    bool automatic;          /* Auto-Submitted */
+
+    GString *prose;    /* for people, without the returned mail */
+    GString *status;   /* the fields of an RFC 3464 part */
+    GString *feedback; /* the fields of an RFC 5965 part */
+    GString *quoted;   /* every text in full, and the headers of each attached mail */
+    bool returns_mail; /* a mail, or its headers, is attached or quoted */
+} Notice;
+
+/* Takes any bytes. Only the first mebibyte counts: a notice comes before the mail it returns. */
+Notice *notice_parse(const char *mail, size_t length);
+void notice_free(Notice *notice);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Notice, notice_free)
+
+/* The unfolded value of the first such field in a block of header lines, or NULL. */
+char *notice_field(const char *block, const char *name);
