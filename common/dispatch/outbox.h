@@ -13,6 +13,8 @@ typedef enum {
 
 typedef struct {
     const Invocation *invocation;
+    OutboxNeeds needs;
+    bool quiet; /* leaves the configuration's warnings to another program in the pipeline */
     Config *config;
     Key *key;
     Ledger *ledger;

@@ -26,6 +26,13 @@ GPtrArray *ledger_read(Ledger *ledger, const int64_t *ids, size_t count);
 GPtrArray *ledger_lock(Ledger *ledger, const int64_t *ids, size_t count);
 
 /*
+ * Locks intents that were loaded earlier, and loads again only those that have changed since, or
+ * whose revision the caller has set to STALE_REVISION. Returns those.
+ */
+#define STALE_REVISION (-1)
+GPtrArray *ledger_relock(Ledger *ledger, Intent *const *intents, size_t count);
+
+/*
  * Writes what the policy changed, once for each intent and transaction. With it go the erasing of
  * sensitive data, the watch for confirm_within, and the suppression of an address that a new
  * verdict or new evidence shows to be dead or complaining.

@@ -91,8 +91,8 @@ typedef struct {
     Terms terms;
     Verdict verdict;
     bool lapsed; /* ended as unknown by recovery, not by its worker */
-    Outcome saved_outcome; /* the ledger's own bookkeeping */
-    bool saved;
+    bool paced;  /* it counts against a rate */
+    enum { UNSAVED, SAVED_OPEN, SAVED_ENDED } saved; /* the ledger's own bookkeeping */
 } Attempt;
 
 typedef enum {
@@ -159,16 +159,23 @@ typedef struct {
 
     /* The ledger's own bookkeeping. */
     int64_t revision;
-    guint saved_facts;
-    State saved_state;
-    Millis saved_lease_until;
     bool changed;
+    struct {
+        State state;
+        int64_t claim;
+        Millis lease_until;
+        guint facts;
+        bool data;
+    } saved;
 } Intent;
 
 Intent *intent_new(void);
 void intent_free(Intent *intent);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Intent, intent_free)
 void attempt_free(Attempt *attempt);
+
+/* "ROUTE" or "SITE/ROUTE". */
+char *attempt_route_id(const Attempt *attempt);
 
 /* Attempt n, counted from 1, or NULL. */
 Attempt *intent_attempt(const Intent *intent, int64_t n);
@@ -179,6 +186,12 @@ Outcome intent_outcome(const Intent *intent, const Attempt *attempt);
 
 /* Whether a server took, or may have taken, this attempt, whatever an operator settled. */
 bool intent_may_have_sent(const Intent *intent, const Attempt *attempt);
+
+/* The verdict's blame, or that of the late result that replaced it. */
+Blame intent_blame(const Intent *intent, const Attempt *attempt);
+
+/* The attempt whose address some evidence is about; NULL if that cannot be told. */
+const Attempt *intent_attempt_concerned(const Intent *intent, const Fact *evidence);
 
 /* Whether `claim` is the current one and has begun no attempt. */
 bool intent_holds(const Intent *intent, int64_t claim);
@@ -221,3 +234,9 @@ const char *intent_decide(Intent *intent, const Decision *decision, Millis now);
 
 /* Whether prune may remove its data and history. */
 bool intent_settled(const Intent *intent);
+
+/* Whether evidence says that the message reached its recipient. A bounce says the opposite. */
+bool intent_reached(const Intent *intent);
+
+/* Applies "sensitive" and "confirm_within" to a changed intent that is about to be saved. */
+void intent_apply_event(Intent *intent, const Event *event);

@@ -88,6 +88,7 @@ CREATE TABLE IF NOT EXISTS notify_attempt_log (
     retry_after INTEGER NOT NULL,
     resend_after INTEGER NOT NULL,
     next_step INTEGER NOT NULL,
+    paced INTEGER NOT NULL DEFAULT 0,
     ended_at INTEGER,
     outcome TEXT,
     stage TEXT,

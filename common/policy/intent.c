@@ -1,0 +1,264 @@
+/* An intent in memory, and what its history says about the copies that exist. */
+#include "policy/changes.h"
+
+#include "base/text.h"
+
+void attempt_free(Attempt *attempt)
+{
+    g_free(attempt->worker);
+    g_free(attempt->route);
+    g_free(attempt->site);
+    g_free(attempt->why_main);
+    g_free(attempt->template);
+    g_free(attempt->sign_name);
+    g_free(attempt->directory_version);
+    g_free(attempt->address);
+    g_free(attempt->fingerprint);
+    g_free(attempt->message_id);
+    g_free(attempt);
+}
+
+static void fact_free(Fact *fact)
+{
+    g_free(fact->source);
+    g_free(fact->code);
+    g_free(fact->remote_id);
+    g_free(fact->note);
+    g_free(fact);
+}
+
+Intent *intent_new(void)
+{
+    Intent *intent = g_new0(Intent, 1);
+    intent->attempts = g_ptr_array_new_with_free_func((GDestroyNotify)attempt_free);
+    intent->facts = g_ptr_array_new_with_free_func((GDestroyNotify)fact_free);
+    return intent;
+}
+
+void intent_free(Intent *intent)
+{
+    if (!intent)
+        return;
+    g_free(intent->key.tenant);
+    g_free(intent->key.event);
+    g_free(intent->key.object);
+    g_free(intent->key.version);
+    g_free(intent->key.recipient);
+    g_free(intent->site);
+    g_free(intent->data);
+    g_free(intent->defect);
+    g_free(intent->held_for);
+    g_ptr_array_unref(intent->attempts);
+    g_ptr_array_unref(intent->facts);
+    g_free(intent);
+}
+
+char *attempt_route_id(const Attempt *attempt)
+{
+    return attempt->site ? g_strconcat(attempt->site, "/", attempt->route, NULL)
+                         : g_strdup(attempt->route);
+}
+
+Attempt *intent_attempt(const Intent *intent, int64_t n)
+{
+    return n >= 1 && n <= intent->attempts->len ? intent->attempts->pdata[n - 1] : NULL;
+}
+
+Attempt *intent_open_attempt(const Intent *intent)
+{
+    Attempt *last = intent_attempt(intent, intent->attempts->len);
+    return last && last->verdict.outcome == OUTCOME_OPEN ? last : NULL;
+}
+
+bool intent_holds(const Intent *intent, int64_t claim)
+{
+    return intent->state == STATE_CLAIMED && intent->claim == claim && !intent_open_attempt(intent);
+}
+
+const Fact *intent_late_result(const Intent *intent, const Attempt *attempt)
+{
+    for (guint i = 0; i < intent->facts->len; i++) {
+        const Fact *fact = intent->facts->pdata[i];
+        if (fact->kind == FACT_LATE_RESULT && fact->attempt == attempt->n)
+            return fact;
+    }
+    return NULL;
+}
+
+Outcome intent_outcome(const Intent *intent, const Attempt *attempt)
+{
+    Outcome outcome = attempt->verdict.outcome;
+    for (guint i = 0; i < intent->facts->len; i++) {
+        const Fact *fact = intent->facts->pdata[i];
+        if (fact->kind == FACT_EVIDENCE && fact->attempt == attempt->n)
+            return OUTCOME_ACCEPTED;
+        /* In this order, a worker that was alive all along overrules a forced settlement. */
+        if (fact->kind == FACT_LATE_RESULT && fact->attempt == attempt->n)
+            outcome = fact->outcome;
+        if (fact->kind == FACT_SETTLE_NOT_ACCEPTED && fact->attempt >= attempt->n &&
+            outcome == OUTCOME_UNKNOWN)
+            outcome = OUTCOME_DEFERRED;
+    }
+    return outcome;
+}
+
+Blame intent_blame(const Intent *intent, const Attempt *attempt)
+{
+    const Fact *late = intent_late_result(intent, attempt);
+    return late ? late->blame : attempt->verdict.blame;
+}
+
+static bool refused(Outcome outcome)
+{
+    return outcome == OUTCOME_REJECTED || outcome == OUTCOME_DEFERRED;
+}
+
+bool intent_may_have_sent(const Intent *intent, const Attempt *attempt)
+{
+    const Fact *late = intent_late_result(intent, attempt);
+    return !refused(late ? late->outcome : attempt->verdict.outcome) ||
+           intent_outcome(intent, attempt) == OUTCOME_ACCEPTED;
+}
+
+const Attempt *intent_attempt_concerned(const Intent *intent, const Fact *evidence)
+{
+    if (evidence->attempt)
+        return intent_attempt(intent, evidence->attempt);
+    const Attempt *latest = NULL;
+    for (guint i = 0; i < intent->attempts->len; i++) {
+        const Attempt *attempt = intent->attempts->pdata[i];
+        if (!intent_may_have_sent(intent, attempt))
+            continue;
+        if (latest && g_strcmp0(latest->fingerprint, attempt->fingerprint) != 0)
+            return NULL;
+        latest = attempt;
+    }
+    return latest;
+}
+
+const Attempt *intent_silent_attempt(const Intent *intent)
+{
+    for (int64_t n = intent->attempts->len; n >= 1; n--) {
+        const Attempt *attempt = intent_attempt(intent, n);
+        if (attempt->lapsed && !intent_late_result(intent, attempt))
+            return attempt;
+    }
+    return NULL;
+}
+
+typedef struct {
+    int64_t accepted;    /* attempts known to be */
+    int64_t possible;    /* those and the ones in doubt */
+    int64_t conceivable; /* those and the ones that only an operator ruled out */
+    bool proven;         /* evidence or an operator says that some copy exists */
+    Delivery delivery;
+} Tally;
+
+static Delivery delivery_of(EvidenceKind evidence)
+{
+    switch (evidence) {
+    case EVIDENCE_DELIVERED:
+        return DELIVERY_DELIVERED;
+    case EVIDENCE_BOUNCED:
+        return DELIVERY_BOUNCED;
+    case EVIDENCE_COMPLAINED:
+        return DELIVERY_COMPLAINED;
+    case EVIDENCE_CONFIRMED:
+        return DELIVERY_CONFIRMED;
+    default:
+        return DELIVERY_NONE;
+    }
+}
+
+static Tally tally_history(const Intent *intent)
+{
+    Tally tally = {0};
+    for (guint i = 0; i < intent->facts->len; i++) {
+        const Fact *fact = intent->facts->pdata[i];
+        tally.proven |= fact->kind == FACT_EVIDENCE || fact->kind == FACT_SETTLE_ACCEPTED;
+        tally.delivery = MAX(tally.delivery, delivery_of(fact->evidence));
+        /* The ledger that an adopted one was copied from may have sent it since. */
+        if (fact->kind == FACT_ADOPT)
+            tally.possible = tally.conceivable = 1;
+        if (fact->kind == FACT_SETTLE_NOT_ACCEPTED)
+            tally.possible = 0;
+    }
+    for (guint i = 0; i < intent->attempts->len; i++) {
+        const Attempt *attempt = intent->attempts->pdata[i];
+        Outcome outcome = intent_outcome(intent, attempt);
+        tally.accepted += outcome == OUTCOME_ACCEPTED;
+        tally.possible += !refused(outcome);
+        tally.conceivable += intent_may_have_sent(intent, attempt);
+    }
+    return tally;
+}
+
+bool intent_copy_conceivable(const Intent *intent)
+{
+    return tally_history(intent).conceivable > 0;
+}
+
+void change_recount(Intent *intent, Millis now)
+{
+    Tally tally = tally_history(intent);
+    /* A copy that no attempt in doubt explains shows a settlement to be wrong. */
+    if (tally.proven && tally.possible == 0)
+        tally.possible = MAX(tally.conceivable, 1);
+    intent->copies_min = MAX(tally.accepted, tally.proven);
+    intent->copies_max = tally.possible;
+    intent->delivery = tally.delivery;
+    intent->changed = true;
+
+    bool claims_no_copy = intent->state == STATE_FAILED || intent->state == STATE_SKIPPED ||
+                          intent->state == STATE_EXPIRED;
+    if (intent->copies_min > 0 && intent->state != STATE_ACCEPTED)
+        change_state(intent, STATE_ACCEPTED, REASON_NONE, now);
+    else if (intent->copies_max > 0 && claims_no_copy)
+        change_state(intent, STATE_REVIEW, REASON_UNKNOWN, now);
+}
+
+void change_add_fact(Intent *intent, const Fact *fact, Millis now)
+{
+    Fact *copy = g_memdup2(fact, sizeof *fact);
+    copy->at = fact->at ? fact->at : now;
+    copy->source = g_strdup(fact->source);
+    copy->code = g_strdup(fact->code);
+    copy->remote_id = g_strdup(fact->remote_id);
+    copy->note = g_strdup(fact->note);
+    g_ptr_array_add(intent->facts, copy);
+    intent->changed = true;
+}
+
+void change_state(Intent *intent, State state, Reason reason, Millis now)
+{
+    intent->state = state;
+    intent->reason = reason;
+    intent->troubled = state == STATE_FAILED || state == STATE_EXPIRED;
+    intent->cancelling = intent->cancelling && state == STATE_REVIEW;
+    intent->changed_at = now;
+    intent->changed = true;
+    g_clear_pointer(&intent->held_for, g_free);
+}
+
+void change_to_pending(Intent *intent, Reason reason, Millis next_at, Millis now)
+{
+    change_state(intent, STATE_PENDING, reason, now);
+    intent->next_at = next_at;
+}
+
+void change_abandon(Intent *intent, Attempt *attempt, const char *why, Millis now)
+{
+    attempt->verdict = (Verdict){.outcome = OUTCOME_UNKNOWN};
+    text_copy(attempt->verdict.reply, sizeof attempt->verdict.reply, why);
+    attempt->ended_at = now;
+    attempt->lapsed = true;
+    intent->changed = true;
+}
+
+bool intent_settled(const Intent *intent)
+{
+    if (intent->state == STATE_ACCEPTED)
+        return !intent_open_attempt(intent) && !intent->confirm_by;
+    return intent->state != STATE_PENDING && intent->state != STATE_CLAIMED &&
+           intent->state != STATE_REVIEW && intent->copies_max == 0;
+}

@@ -1,0 +1,252 @@
+#include "policy/plan.h"
+
+#include <math.h>
+
+#define JITTER 0.1
+
+static const Retry default_retry[] = {
+    [CHANNEL_MAIL] = {10, MINUTE, 2, 4 * HOUR, 1},
+    [CHANNEL_SMS] = {3, 5 * MINUTE, 1, 4 * HOUR, 0},
+    [CHANNEL_WEBHOOK] = {10, MINUTE, 2, 4 * HOUR, INT64_MAX},
+};
+
+static Obstacle by_rule(Reason reason, const char *note)
+{
+    return (Obstacle){reason, false, note};
+}
+
+static Obstacle by_defect(Reason reason, const char *note)
+{
+    return (Obstacle){reason, true, note};
+}
+
+Millis plan_deadline(const Event *event, const Intent *intent)
+{
+    if (intent->renewed_at)
+        return MAX(intent->expires_at, MAX(intent->renewed_at, intent->not_before) + event->expires);
+    if (intent->expires_at)
+        return intent->expires_at;
+    return MAX(intent->created_at, intent->not_before) + event->expires;
+}
+
+Obstacle plan_gate(const Config *config, const Event *event, const Intent *intent, Millis now)
+{
+    if (!config->enabled)
+        return by_rule(REASON_DISABLED, "the master switch, \"enabled\", is off");
+    if (!event)
+        return by_defect(REASON_UNKNOWN_EVENT, NULL);
+    if (!event->enabled)
+        return by_rule(REASON_EVENT_DISABLED, NULL);
+    if (now >= plan_deadline(event, intent))
+        return by_defect(REASON_EXPIRED, NULL);
+    if (intent->defect)
+        return by_defect(REASON_BAD_DATA, intent->defect);
+    return (Obstacle){0};
+}
+
+/* Fills the step with the site's route and template, together, or says why the site cannot serve. */
+static const char *choose_site(const Config *config, const Intent *intent, const char *name,
+                               Step *step)
+{
+    const Site *site = config_site(config, intent->site);
+    if (!site)
+        return "the site is not configured";
+    if (!site->enabled)
+        return "the site is off";
+    if (!g_str_equal(site->tenant, intent->key.tenant))
+        return "the site belongs to another tenant";
+    const Route *route = g_hash_table_lookup(site->routes, name);
+    if (!route || !route->enabled)
+        return route ? "the site's route is off" : "the site has no such route";
+    GHashTable *templates = g_hash_table_lookup(site->templates, intent->key.event);
+    const TemplateChoice *template = templates ? g_hash_table_lookup(templates, name) : NULL;
+    if (template ? !*template->name : route->channel != CHANNEL_WEBHOOK)
+        return "the site has no template for this event";
+    if (route->secret_problem)
+        return "a secret of the site will not open";
+    step->route = route;
+    step->template = template;
+    return NULL;
+}
+
+static Obstacle choose_route(const Config *config, const Event *event, const Intent *intent,
+                             Step *step)
+{
+    const char *name = event->send[step->index];
+    step->route = g_hash_table_lookup(config->routes, name);
+    step->template = g_hash_table_lookup(event->templates, name);
+    if (step->template && !*step->template->name)
+        return by_rule(REASON_NO_TEMPLATE, "the template is blank");
+    if (intent->site && *intent->site)
+        step->why_main = choose_site(config, intent, name, step);
+    if (!step->route)
+        return by_defect(REASON_NO_ROUTE, step->why_main);
+    if (!step->route->enabled)
+        return by_rule(REASON_NO_ROUTE, "the route is off");
+    if (!step->template && step->route->channel != CHANNEL_WEBHOOK)
+        return by_defect(REASON_NO_TEMPLATE, step->why_main);
+    return (Obstacle){0};
+}
+
+bool plan_needs_contact(const Config *config, const Event *event, const Intent *intent)
+{
+    if (*intent->key.recipient)
+        return true;
+    for (Step step = {0}; event->send[step.index]; step.index++)
+        if (!choose_route(config, event, intent, &step).reason &&
+            step.route->channel != CHANNEL_WEBHOOK)
+            return true;
+    return false;
+}
+
+static Obstacle choose_address(const Config *config, const Contact *contact, Step *step)
+{
+    if (step->route->channel == CHANNEL_WEBHOOK)
+        return by_rule(config_allows(config, step->route, NULL)
+                           ? REASON_NONE
+                           : REASON_NOT_ALLOWED,
+                       "only_to lists neither the webhook's URL nor its @host");
+    if (contact->lookup == LOOKUP_OTHER_TENANT)
+        return by_defect(REASON_NO_CONTACT, "the directory query does not bind :tenant");
+    if (contact->lookup == LOOKUP_AMBIGUOUS)
+        return by_defect(REASON_NO_CONTACT, "the directory query returned more than one row");
+    if (contact->lookup != LOOKUP_FOUND)
+        return by_defect(REASON_NO_CONTACT, NULL);
+    const Address *address = step->route->channel == CHANNEL_MAIL ? &contact->email : &contact->phone;
+    step->address = address;
+    if (address->status == ADDRESS_NONE)
+        return by_defect(REASON_NO_ADDRESS, NULL);
+    if (address->status == ADDRESS_BAD)
+        return by_defect(REASON_BAD_ADDRESS, NULL);
+    if (address->status == ADDRESS_SUPPRESSED)
+        return by_rule(REASON_SUPPRESSED, NULL);
+    if (!config_allows(config, step->route, address->folded))
+        return by_rule(REASON_NOT_ALLOWED, NULL);
+    return (Obstacle){0};
+}
+
+/* What the attempts since the last retry have made of one step. */
+typedef struct {
+    int64_t spent, unknown;
+    Reason ended; /* REASON_NONE while it may be tried again */
+} Usage;
+
+static Usage usage_of(const Intent *intent, const char *route)
+{
+    Usage usage = {0};
+    const Attempt *attempt;
+    for (int64_t n = intent->renewed_after + 1; (attempt = intent_attempt(intent, n)); n++) {
+        if (!g_str_equal(attempt->route, route) || intent_blame(intent, attempt) == BLAME_ROUTE)
+            continue;
+        Outcome outcome = intent_outcome(intent, attempt);
+        usage.spent++;
+        usage.unknown += outcome == OUTCOME_UNKNOWN;
+        if (outcome == OUTCOME_REJECTED)
+            usage.ended = REASON_REJECTED;
+        else if (attempt->terms.retry_after < 0)
+            usage.ended = REASON_OUT_OF_ATTEMPTS;
+    }
+    return usage;
+}
+
+/* The step by which a copy may have left, or NULL. */
+static const char *step_in_doubt(const Intent *intent)
+{
+    for (int64_t n = intent->attempts->len; n >= 1; n--)
+        if (intent_outcome(intent, intent_attempt(intent, n)) == OUTCOME_UNKNOWN)
+            return intent_attempt(intent, n)->route;
+    return NULL;
+}
+
+/* A step that is simply not set up says less than one that failed on the person. */
+static int weight(Reason reason)
+{
+    if (reason == REASON_REJECTED || reason == REASON_OUT_OF_ATTEMPTS)
+        return 4;
+    if (reason == REASON_NO_ROUTE || reason == REASON_NO_TEMPLATE)
+        return 1;
+    return reason == REASON_NO_ADDRESS ? 2 : 3 * (reason != REASON_NONE);
+}
+
+Plan plan_steps(const Config *config, const Event *event, const Intent *intent,
+                const Contact *contact, unsigned faulty)
+{
+    if (contact->disabled)
+        return (Plan){.obstacle = by_rule(REASON_CONTACT_DISABLED, NULL)};
+    if (contact->unsubscribed && !event->essential)
+        return (Plan){.obstacle = by_rule(REASON_UNSUBSCRIBED, NULL)};
+
+    Plan plan = {0};
+    const char *only = step_in_doubt(intent);
+    for (int i = 0; event->send[i]; i++) {
+        if (only && !g_str_equal(only, event->send[i]))
+            continue;
+        Step step = {.index = i};
+        Obstacle obstacle = by_defect(usage_of(intent, event->send[i]).ended, NULL);
+        if (obstacle.reason)
+            plan.count = 0; /* the steps before it were passed over, and stay so */
+        if (!obstacle.reason)
+            obstacle = choose_route(config, event, intent, &step);
+        if (!obstacle.reason)
+            obstacle = choose_address(config, contact, &step);
+        if (!obstacle.reason && faulty & 1U << i)
+            obstacle = by_defect(REASON_NO_TEMPLATE, NULL);
+        if (!obstacle.reason)
+            plan.steps[plan.count++] = step;
+        else if (weight(obstacle.reason) > weight(plan.obstacle.reason))
+            plan.obstacle = obstacle;
+    }
+    if (intent->copies_max > 0)
+        plan.count = MIN(plan.count, 1);
+    if (!plan.count && !plan.obstacle.reason)
+        plan.obstacle = by_defect(REASON_NO_ROUTE, "the route that may have sent it is gone");
+    return plan;
+}
+
+bool plan_has_backup(const Plan *plan, int step)
+{
+    if (step + 1 >= plan->count)
+        return false;
+    const Route *paused = plan->steps[step].route;
+    const Route *next = plan->steps[step + 1].route;
+    /* Main does not pay for a site. */
+    return next->channel == paused->channel && (!paused->site || next->site);
+}
+
+Terms plan_terms(const Event *event, const Intent *intent, const Plan *plan, int step, double chance)
+{
+    const Route *route = plan->steps[step].route;
+    const Retry *given = &event->retry;
+    const Retry *usual = &default_retry[route->channel];
+    int64_t attempts = given->attempts >= 0 ? given->attempts : usual->attempts;
+    int64_t resends = given->unknown_resends >= 0 ? given->unknown_resends : usual->unknown_resends;
+    Millis delay = given->delay >= 0 ? given->delay : usual->delay;
+    Millis longest = given->max_delay >= 0 ? given->max_delay : MAX(usual->max_delay, delay);
+    double factor = given->factor >= 0 ? given->factor : usual->factor;
+
+    Usage usage = usage_of(intent, route->name);
+    double backoff = delay ? fmin((double)delay * pow(factor, (double)usage.spent), (double)longest) : 0;
+    Millis wait = usage.spent + 1 < attempts ? (Millis)(backoff * (1 + JITTER * chance)) : -1;
+    return (Terms){.retry_after = wait,
+                   .resend_after = usage.unknown < resends ? wait : -1,
+                   .next_step = step + 1 < plan->count};
+}
+
+static int local_minute(GTimeZone *zone, Millis time)
+{
+    gint64 seconds = time / SECOND;
+    int interval = g_time_zone_find_interval(zone, G_TIME_TYPE_UNIVERSAL, seconds);
+    return (int)((time + g_time_zone_get_offset(zone, interval) * SECOND) % DAY / MINUTE);
+}
+
+Millis plan_quiet_until(QuietHours hours, GTimeZone *zone, Millis now)
+{
+    /* Clocks change only on a quarter hour, so looking at each one finds the end on any night. */
+    const Millis quarter = 15 * MINUTE;
+    const int day = DAY / MINUTE;
+    int length = (hours.until - hours.from + day) % day;
+    Millis time = now;
+    for (int into; length && (into = (local_minute(zone, time) - hours.from + day) % day) < length;)
+        time = MIN(time - time % MINUTE + (length - into) * MINUTE, time - time % quarter + quarter);
+    return time;
+}

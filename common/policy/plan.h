@@ -1,0 +1,49 @@
+/* Whether an intent may be sent, by which routes, and on what terms. No I/O. */
+#pragma once
+
+#include "policy/contact.h"
+#include "policy/intent.h"
+
+/* Why something is not sent. A defect is a fault to mend, as against a rule doing its work. */
+typedef struct {
+    Reason reason; /* REASON_NONE: no obstacle */
+    bool defect;
+    const char *note;
+} Obstacle;
+
+typedef struct {
+    int index; /* in the event's "send" */
+    const Route *route;
+    const TemplateChoice *template; /* may be NULL for a webhook */
+    const Address *address;         /* NULL for a webhook */
+    const char *why_main;           /* why the intent's site does not serve, or NULL */
+} Step;
+
+/* The steps that are left to try, in order; with none, the obstacle says why. */
+typedef struct {
+    Step steps[MAX_STEPS];
+    int count;
+    Obstacle obstacle;
+} Plan;
+
+Millis plan_deadline(const Event *event, const Intent *intent);
+
+/* What stops an intent before anything is looked up. `event` is NULL if it is not registered. */
+Obstacle plan_gate(const Config *config, const Event *event, const Intent *intent, Millis now);
+
+/* Whether any step of the event could go to a person. */
+bool plan_needs_contact(const Config *config, const Event *event, const Intent *intent);
+
+/* Bit i of `faulty` says that the template of send[i] has proved unusable. */
+Plan plan_steps(const Config *config, const Event *event, const Intent *intent,
+                const Contact *contact, unsigned faulty);
+
+/* Whether the step after plan->steps[step] may stand in for it while it is paused. */
+bool plan_has_backup(const Plan *plan, int step);
+
+/* For the attempt that is about to open on plan->steps[step]. `chance` is in [0, 1). */
+Terms plan_terms(const Event *event, const Intent *intent, const Plan *plan, int step,
+                 double chance);
+
+/* The first moment from `now` on that lies outside the quiet hours. */
+Millis plan_quiet_until(QuietHours hours, GTimeZone *zone, Millis now);
