@@ -84,6 +84,9 @@ bool db_commit_or_retry(Db *db);
 /* Outside a transaction: reports and clears the error, if any. Reads reconnect by themselves. */
 bool db_check(Db *db, GError **error);
 
+/* Makes an error stick, after the database's name, unless one is waiting already. */
+void db_fail(Db *db, int status, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
 /* Whether an error is waiting to be reported. */
 bool db_failed(const Db *db);
 

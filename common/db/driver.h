@@ -52,9 +52,6 @@ struct Driver {
 Db *sqlite_new(const char *path);
 Db *postgres_new(const char *url, GError **error);
 
-/* Keeps the first error, after the database's name. */
-void db_fail(Db *db, int status, const char *format, ...) G_GNUC_PRINTF(3, 4);
-
 /* Sleeps for `timeout`. True if `fd`, which may be -1, turned readable first. */
 bool db_sleep(int fd, Millis timeout);
 

@@ -81,7 +81,8 @@ Outbox *outbox_open(const Invocation *invocation, OutboxNeeds needs, GError **er
 
 static bool reload(Outbox *outbox, GError **error)
 {
-    g_autoptr(Config) plain = config_load(outbox->invocation->config, outbox->invocation->db, error);
+    g_autoptr(Config) plain =
+        config_load(outbox->invocation->config, outbox->invocation->db, error);
     if (!plain)
         return false;
     if (!g_str_equal(plain->db, outbox->config->db) ||

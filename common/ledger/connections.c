@@ -44,7 +44,8 @@ static int64_t fair_share(const Shares *shares, int64_t limit, int64_t wanted, M
     int64_t room = MAX(limit - shares->held_by_others, 0);
     if (shares->others_since == NEVER)
         return MIN(wanted, room);
-    bool my_turn = shares->held ? now - shares->since < TURN : shares->since <= shares->others_since;
+    bool my_turn =
+        shares->held ? now - shares->since < TURN : shares->since <= shares->others_since;
     return MIN(wanted, room == 1 ? my_turn : room / 2);
 }
 

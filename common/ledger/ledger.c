@@ -30,6 +30,7 @@ bool ledger_check_key(Ledger *ledger, const Key *key, GError **error)
         return fail(error, EX_CONFIG, "%s: the ledger has no key yet; run notify-admin init",
                     db_name(ledger->db));
     return g_str_equal(recorded, KEY_DIGEST(key, "ledger").text) ||
-           fail(error, EX_CONFIG, "%s is not the key of the ledger in %s; restore the right key file",
+           fail(error, EX_CONFIG,
+                "%s is not the key of the ledger in %s; restore the right key file",
                 ledger->config->key_file, db_name(ledger->db));
 }

@@ -17,11 +17,12 @@ Allowance pace_allow(Db *db, const Route *route, const Digest *address, int64_t 
     for (const Rate *rate = rates->each; rate < rates->each + rates->count; rate++) {
         /* Newest first, the sends that the wanted ones would push past the count. */
         int64_t asked = MIN(wanted, rate->count);
-        g_autoptr(Rows) rows = db_query(
-            db,
-            "SELECT at FROM notify_pace WHERE scope = ? AND at > ? ORDER BY at DESC LIMIT ? OFFSET ?",
-            DB_ARGS(DB_STR(scope), DB_INT(now - rate->window - ROUNDING), DB_INT(asked),
-                    DB_INT(rate->count - asked)));
+        g_autoptr(Rows) rows =
+            db_query(db,
+                     "SELECT at FROM notify_pace WHERE scope = ? AND at > ? ORDER BY at DESC LIMIT "
+                     "? OFFSET ?",
+                     DB_ARGS(DB_STR(scope), DB_INT(now - rate->window - ROUNDING), DB_INT(asked),
+                             DB_INT(rate->count - asked)));
         int64_t granted = asked - (int64_t)rows_count(rows);
         Millis oldest = now;
         while (rows_next(rows))

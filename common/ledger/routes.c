@@ -54,7 +54,8 @@ GHashTable *ledger_read_routes(Ledger *ledger)
     g_autoptr(Rows) rows = db_query(ledger->db, SELECT_ROUTES, DB_NO_ARGS);
     while (rows_next(rows)) {
         Health health = read_health(rows);
-        g_hash_table_insert(routes, g_strdup(rows_text(rows, 0)), g_memdup2(&health, sizeof health));
+        g_hash_table_insert(routes, g_strdup(rows_text(rows, 0)),
+                            g_memdup2(&health, sizeof health));
     }
     return routes;
 }

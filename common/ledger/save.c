@@ -132,7 +132,8 @@ static void save_fact(Db *db, const Intent *intent, guint index)
     else if (fact->evidence == EVIDENCE_COMPLAINED)
         suppress(db, intent, intent_attempt_concerned(intent, fact), "complained");
     if (fact->remote_id)
-        expect_receipt(db, intent, intent_attempt(intent, fact->attempt), fact->remote_id, fact->at);
+        expect_receipt(db, intent, intent_attempt(intent, fact->attempt), fact->remote_id,
+                       fact->at);
 }
 
 static void save_work(Db *db, const Intent *intent)

@@ -12,7 +12,8 @@ void change_to_pending(Intent *intent, Reason reason, Millis next_at, Millis now
 /* Ends the open attempt as unknown, in its worker's absence. */
 void change_abandon(Intent *intent, Attempt *attempt, const char *why, Millis now);
 
-/* Derives the copies' bounds and the delivery from the history, and lets them overrule the state. */
+/* Derives the copies' bounds and the delivery from the history, and lets them overrule the state.
+ */
 void change_recount(Intent *intent, Millis now);
 
 /* The late result of an attempt, or NULL. */

@@ -25,7 +25,8 @@ static const char *refuse(const Intent *intent, const Decision *decision)
     if (intent->state == STATE_ACCEPTED && kind == FACT_RETRY)
         return "it was accepted; to send it again, enqueue a new version";
     if (intent->state == STATE_ACCEPTED)
-        return kind == FACT_SETTLE_ACCEPTED && intent->confirm_by ? NULL : "it was accepted already";
+        return kind == FACT_SETTLE_ACCEPTED && intent->confirm_by ? NULL
+                                                                  : "it was accepted already";
     if (kind == FACT_ADOPT)
         return intent->state == STATE_PENDING || intent->state == STATE_CLAIMED
                    ? NULL

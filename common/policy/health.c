@@ -25,8 +25,8 @@ void health_pause(Health *health, const char *why, Millis now)
 
 bool health_open(const Health *health, const Digest *settings)
 {
-    return health->pause == PAUSE_NONE ||
-           (health->pause == PAUSE_AUTOMATIC && !g_str_equal(health->settings.text, settings->text));
+    return health->pause == PAUSE_NONE || (health->pause == PAUSE_AUTOMATIC &&
+                                           !g_str_equal(health->settings.text, settings->text));
 }
 
 static void back_off(Health *health, const Digest *settings, const char *cause,
@@ -61,8 +61,8 @@ void health_observe(Health *health, const Digest *settings, int64_t intent, cons
     } else if (!lost && verdict->blame != BLAME_MESSAGE) {
         health_resume(health);
     } else if (health->pause == PAUSE_AUTOMATIC) {
-        back_off(health, settings, lost ? "a probe's reply was lost: " : "a probe was refused: ",
-                 verdict, now);
+        back_off(health, settings,
+                 lost ? "a probe's reply was lost: " : "a probe was refused: ", verdict, now);
     } else if (intent != health->last_intent) { /* one bad message, over and over, counts once */
         health->last_intent = intent;
         health->lost = lost ? health->lost + 1 : 0;

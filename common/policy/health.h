@@ -11,18 +11,18 @@ typedef struct {
     Pause pause;
     char why[320];
     Millis paused_at;
-    int64_t failures;  /* of probes in a row, plus one */
-    Millis probe_at;   /* when the next probe may start */
-    char prober[160];  /* the worker whose probe is under way */
-    Digest settings;   /* the route's digest when it paused */
+    int64_t failures;      /* of probes in a row, plus one */
+    Millis probe_at;       /* when the next probe may start */
+    char prober[160];      /* the worker whose probe is under way */
+    Digest settings;       /* the route's digest when it paused */
     int64_t lost, refused; /* replies lost and refusals that blame no address, in a row */
     int64_t last_intent;   /* the one that last added to either count */
 
     /* For notify-claim, about the intents that are held for this route. */
-    Digest held_under;     /* the configuration's digest when the last one was held */
+    Digest held_under; /* the configuration's digest when the last one was held */
     Millis throttled_until;
-    Millis pace_us;        /* microseconds between messages, if the rate allows a steady flow */
-    char feeder[160];      /* the notify-claim that is feeding that flow */
+    Millis pace_us;   /* microseconds between messages, if the rate allows a steady flow */
+    char feeder[160]; /* the notify-claim that is feeding that flow */
 } Health;
 
 /* Counts a verdict in. `probe` says that its attempt was this worker's probe. */

@@ -80,8 +80,8 @@ typedef struct {
     int64_t n, claim;
     Millis claimed_at, started_at, ended_at;
     char *worker;
-    char *route; /* the step's name, without the site */
-    char *site;  /* NULL when the main route served */
+    char *route;    /* the step's name, without the site */
+    char *site;     /* NULL when the main route served */
     char *why_main; /* why the intent's site did not serve, or NULL */
     ProviderKind provider;
     char *template, *sign_name, *directory_version;
@@ -116,8 +116,8 @@ typedef enum {
 typedef struct {
     FactKind kind;
     Millis at;
-    int64_t attempt;   /* the one it concerns; for a decision, the last so far; else 0 */
-    int64_t claim;     /* the claim that it ended, and when that began */
+    int64_t attempt; /* the one it concerns; for a decision, the last so far; else 0 */
+    int64_t claim;   /* the claim that it ended, and when that began */
     Millis claimed_at;
     Reason reason;         /* FACT_HELD, FACT_CLOSED */
     Outcome outcome;       /* FACT_LATE_RESULT */

@@ -23,7 +23,8 @@ static Obstacle by_defect(Reason reason, const char *note)
 Millis plan_deadline(const Event *event, const Intent *intent)
 {
     if (intent->renewed_at)
-        return MAX(intent->expires_at, MAX(intent->renewed_at, intent->not_before) + event->expires);
+        return MAX(intent->expires_at,
+                   MAX(intent->renewed_at, intent->not_before) + event->expires);
     if (intent->expires_at)
         return intent->expires_at;
     return MAX(intent->created_at, intent->not_before) + event->expires;
@@ -44,7 +45,8 @@ Obstacle plan_gate(const Config *config, const Event *event, const Intent *inten
     return (Obstacle){0};
 }
 
-/* Fills the step with the site's route and template, together, or says why the site cannot serve. */
+/* Fills the step with the site's route and template, together, or says why the site cannot serve.
+ */
 static const char *choose_site(const Config *config, const Intent *intent, const char *name,
                                Step *step)
 {
@@ -102,9 +104,7 @@ bool plan_needs_contact(const Config *config, const Event *event, const Intent *
 static Obstacle choose_address(const Config *config, const Contact *contact, Step *step)
 {
     if (step->route->channel == CHANNEL_WEBHOOK)
-        return by_rule(config_allows(config, step->route, NULL)
-                           ? REASON_NONE
-                           : REASON_NOT_ALLOWED,
+        return by_rule(config_allows(config, step->route, NULL) ? REASON_NONE : REASON_NOT_ALLOWED,
                        "only_to lists neither the webhook's URL nor its @host");
     if (contact->lookup == LOOKUP_OTHER_TENANT)
         return by_defect(REASON_NO_CONTACT, "the directory query does not bind :tenant");
@@ -112,7 +112,8 @@ static Obstacle choose_address(const Config *config, const Contact *contact, Ste
         return by_defect(REASON_NO_CONTACT, "the directory query returned more than one row");
     if (contact->lookup != LOOKUP_FOUND)
         return by_defect(REASON_NO_CONTACT, NULL);
-    const Address *address = step->route->channel == CHANNEL_MAIL ? &contact->email : &contact->phone;
+    const Address *address =
+        step->route->channel == CHANNEL_MAIL ? &contact->email : &contact->phone;
     step->address = address;
     if (address->status == ADDRESS_NONE)
         return by_defect(REASON_NO_ADDRESS, NULL);
@@ -213,7 +214,8 @@ bool plan_has_backup(const Plan *plan, int step)
     return next->channel == paused->channel && (!paused->site || next->site);
 }
 
-Terms plan_terms(const Event *event, const Intent *intent, const Plan *plan, int step, double chance)
+Terms plan_terms(const Event *event, const Intent *intent, const Plan *plan, int step,
+                 double chance)
 {
     const Route *route = plan->steps[step].route;
     const Retry *given = &event->retry;
@@ -225,7 +227,8 @@ Terms plan_terms(const Event *event, const Intent *intent, const Plan *plan, int
     double factor = given->factor >= 0 ? given->factor : usual->factor;
 
     Usage usage = usage_of(intent, route->name);
-    double backoff = delay ? fmin((double)delay * pow(factor, (double)usage.spent), (double)longest) : 0;
+    double backoff =
+        delay ? fmin((double)delay * pow(factor, (double)usage.spent), (double)longest) : 0;
     Millis wait = usage.spent + 1 < attempts ? (Millis)(backoff * (1 + JITTER * chance)) : -1;
     return (Terms){.retry_after = wait,
                    .resend_after = usage.unknown < resends ? wait : -1,
@@ -247,6 +250,7 @@ Millis plan_quiet_until(QuietHours hours, GTimeZone *zone, Millis now)
     int length = (hours.until - hours.from + day) % day;
     Millis time = now;
     for (int into; length && (into = (local_minute(zone, time) - hours.from + day) % day) < length;)
-        time = MIN(time - time % MINUTE + (length - into) * MINUTE, time - time % quarter + quarter);
+        time =
+            MIN(time - time % MINUTE + (length - into) * MINUTE, time - time % quarter + quarter);
     return time;
 }

@@ -7,16 +7,16 @@ Token token_make(const Key *key, TokenUse use, const Intent *intent)
 {
     const IntentKey *of = &intent->key;
     return (Token){.id = intent->id,
-                   .digest = KEY_DIGEST(key, use == TOKEN_MESSAGE ? "message" : "unsubscribe",
-                                        of->tenant, of->event, of->object, of->version,
-                                        of->recipient)};
+                   .digest =
+                       KEY_DIGEST(key, use == TOKEN_MESSAGE ? "message" : "unsubscribe", of->tenant,
+                                  of->event, of->object, of->version, of->recipient)};
 }
 
 TokenText token_text(const Token *token)
 {
     TokenText result;
-    int length =
-        g_snprintf(result.text, sizeof result.text, "%" PRId64 "-%s", token->id, token->digest.text);
+    int length = g_snprintf(result.text, sizeof result.text, "%" PRId64 "-%s", token->id,
+                            token->digest.text);
     if (token->attempt)
         g_snprintf(result.text + length, sizeof result.text - (size_t)length, "-%" PRId64,
                    token->attempt);

@@ -99,6 +99,7 @@ CREATE TABLE IF NOT EXISTS notify_attempt_log (
     retry_after bigint NOT NULL,
     resend_after bigint NOT NULL,
     next_step bigint NOT NULL,
+    paced bigint NOT NULL DEFAULT 0,
     ended_at bigint,
     outcome text,
     stage text,
