@@ -173,9 +173,10 @@ static void append_quoted_printable(GString *mail, const GString *text)
     append_lines(lines, text->str, "\n");
     GMimeEncoding encoder;
     g_mime_encoding_init_encode(&encoder, GMIME_CONTENT_ENCODING_QUOTEDPRINTABLE);
-    g_autofree char *encoded = g_malloc(g_mime_encoding_outlen(&encoder, lines->len) + 1);
+    char *encoded = g_malloc(g_mime_encoding_outlen(&encoder, lines->len) + 1);
     encoded[g_mime_encoding_step(&encoder, lines->str, lines->len, encoded)] = '\0';
     append_lines(mail, encoded, "\r\n");
+    g_free(encoded);
 }
 
 static void append_part(GString *mail, const char *subtype, const GString *text)

@@ -198,24 +198,30 @@ static bool rehearse(const Mustache *mustache, GError **error)
     return true;
 }
 
+static bool parse_all(Parser *parser, GError **error)
+{
+    for (const char *tag; (tag = strstr(parser->at, "{{"));)
+        if (!parse_tag(parser, tag, error))
+            return false;
+    add_text(parser, parser->at + strlen(parser->at));
+    if (parser->depth == 0)
+        return true;
+    const Node *section = node_at(parser->mustache, parser->open[parser->depth - 1]);
+    return fail(error, EX_CONFIG, "%s:%d: this section is never closed with {{/%s}}",
+                parser->mustache->file, section->line, section->text);
+}
+
 Mustache *mustache_parse(const char *source, MustacheKind kind, const char *file, int first_line,
                          GError **error)
 {
-    g_autoptr(Mustache) mustache = g_new(Mustache, 1);
+    Mustache *mustache = g_new(Mustache, 1);
     *mustache = (Mustache){kind, g_strdup(file), g_array_new(false, false, sizeof(Node))};
     g_array_set_clear_func(mustache->nodes, node_clear);
     Parser parser = {.mustache = mustache, .source = source, .at = source, .line = first_line};
-    for (const char *tag; (tag = strstr(parser.at, "{{"));)
-        if (!parse_tag(&parser, tag, error))
-            return NULL;
-    add_text(&parser, parser.at + strlen(parser.at));
-    if (parser.depth > 0) {
-        const Node *section = node_at(mustache, parser.open[parser.depth - 1]);
-        fail(error, EX_CONFIG, "%s:%d: this section is never closed with {{/%s}}", file,
-             section->line, section->text);
-        return NULL;
-    }
-    return rehearse(mustache, error) ? g_steal_pointer(&mustache) : NULL;
+    if (parse_all(&parser, error) && rehearse(mustache, error))
+        return mustache;
+    mustache_free(mustache);
+    return NULL;
 }
 
 typedef struct Scope {

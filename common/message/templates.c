@@ -244,8 +244,8 @@ static void default_check(Templates *templates, const char *name, int64_t versio
                           GPtrArray *defects)
 {
     g_autoptr(GError) error = NULL;
-    if (!choose(templates, name, version, NULL, &error) &&
-        !g_ptr_array_find_with_equal_func(defects, error->message, g_str_equal, NULL))
+    choose(templates, name, version, NULL, &error);
+    if (error && !g_ptr_array_find_with_equal_func(defects, error->message, g_str_equal, NULL))
         g_ptr_array_add(defects, g_strdup(error->message));
 }
 

@@ -187,13 +187,16 @@ static void lose_connection(SmtpLink *link, const char *why)
 static void decide(SmtpLink *link, const SmtpReply *reply)
 {
     Verdict *verdict = &link->verdict;
-    *verdict = (Verdict){.outcome = OUTCOME_ACCEPTED, .stage = stage_of(link->state)};
+    *verdict = (Verdict){.outcome = reply->code < 400 ? OUTCOME_ACCEPTED : OUTCOME_DEFERRED,
+                         .stage = stage_of(link->state)};
+    g_snprintf(verdict->code, sizeof verdict->code, "%d", reply->code);
+    /* Once the server has seen the message it may echo it, and an echo must not sway the blame. */
+    bool seen = link->state >= SMTP_BODY;
+    verdict_quote(verdict, reply->text, link->route, seen ? link->message : NULL);
     if (reply->code >= 400)
-        smtp_sort(reply, verdict);
+        smtp_sort(reply->code, seen ? verdict->reply : reply->text, verdict);
     else
         smtp_queue_id(reply, verdict->remote_id, sizeof verdict->remote_id);
-    g_snprintf(verdict->code, sizeof verdict->code, "%d", reply->code);
-    verdict_quote(verdict, reply->text, link->route, link->message);
     link->refusals = reply->code >= 400 ? link->refusals + 1 : 0;
 }
 

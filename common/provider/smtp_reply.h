@@ -19,4 +19,4 @@ ReplyStatus smtp_reply_take(SmtpReply *reply, GString *input);
 void smtp_queue_id(const SmtpReply *reply, char *id, size_t size);
 
 /* Sets the outcome and the blame of a 4xx or 5xx that came at the verdict's stage. */
-void smtp_sort(const SmtpReply *reply, Verdict *verdict);
+void smtp_sort(int code, const char *text, Verdict *verdict);

@@ -28,11 +28,11 @@ static Phrases route_words = PHRASES(
     "\\b(?:sender address|client host|helo command|sender) (?:is )?(?:rejected|refused|denied)",
     "\\bsender (?:verify|verification) failed", "\\bclient host \\S+ blocked", "sendasdenied",
     "\\b(?:unverified|unauthori[sz]ed|invalid) (?:sender|from address)",
-    "\\b(?:sender|from) (?:address |domain )?(?:@ )?(?:is |does )?not (?:allowed|owned|verified|"
-    "authori[sz]ed|permitted|match a verified)",
-    "\\bdomain of sender address", "\\bthrottling failure",
+    "\\b(?:sender|from) (?:address |domain )?(?:@ )?(?:is )?not (?:allowed|owned|permitted)",
+    "\\b(?:sender|from) (?:address |domain )?(?:@ )?(?:is )?not (?:verified|authori[sz]ed)",
+    "\\bdoes not match a verified sender", "\\bdomain of sender address", "\\bthrottling failure",
     "\\b(?:sending|submission) (?:rate|limit|quota) ?exceeded",
-    "\\bdaily (?:\\S+ ){0,2}(?:limit|quota) exceeded");
+    "\\bdaily (?:user )?(?:message|relay) (?:limit|quota) exceeded");
 
 static Phrases too_large = PHRASES("\\bsize\\b", "\\btoo (?:large|big)\\b");
 
@@ -75,11 +75,11 @@ static bool concerns_recipient(const Refusal *refusal)
     return code == 450 || code == 452 || code == 501 || (code >= 550 && code <= 553);
 }
 
-static Blame blame_for(const SmtpReply *reply, Stage stage)
+static Blame blame_for(int code, const char *text, Stage stage)
 {
-    g_autofree char *status = diagnosis_status(reply->text);
-    g_autofree char *words = phrases_fold(reply->text);
-    Refusal refusal = {reply->code, stage, status ? status : "", words};
+    g_autofree char *status = diagnosis_status(text);
+    g_autofree char *words = phrases_fold(text);
+    Refusal refusal = {code, stage, status ? status : "", words};
     if (faults_route(&refusal))
         return BLAME_ROUTE;
     if (stage == STAGE_MAIL) {
@@ -88,16 +88,16 @@ static Blame blame_for(const SmtpReply *reply, Stage stage)
             return BLAME_ADDRESS;
         return faults_size(&refusal) ? BLAME_MESSAGE : BLAME_ROUTE;
     }
-    if (reply->code == 421)
+    if (code == 421)
         return BLAME_MESSAGE;
-    if (reply->code >= 500 && diagnosis_dead(status, reply->text))
+    if (code >= 500 && diagnosis_dead(status, text))
         return BLAME_DEAD_ADDRESS;
     return concerns_recipient(&refusal) ? BLAME_ADDRESS : BLAME_MESSAGE;
 }
 
-void smtp_sort(const SmtpReply *reply, Verdict *verdict)
+void smtp_sort(int code, const char *text, Verdict *verdict)
 {
-    verdict->blame = blame_for(reply, verdict->stage);
-    bool permanent = reply->code >= 500 && verdict->blame != BLAME_ROUTE;
+    verdict->blame = blame_for(code, text, verdict->stage);
+    bool permanent = code >= 500 && verdict->blame != BLAME_ROUTE;
     verdict->outcome = permanent ? OUTCOME_REJECTED : OUTCOME_DEFERRED;
 }

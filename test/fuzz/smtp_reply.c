@@ -9,7 +9,7 @@ static void judge(const SmtpReply *reply)
     static const Route route;
     Verdict verdict = {.stage = STAGE_MAIL + reply->code % 5};
     if (reply->code >= 400)
-        smtp_sort(reply, &verdict);
+        smtp_sort(reply->code, reply->text, &verdict);
     smtp_queue_id(reply, verdict.remote_id, sizeof verdict.remote_id);
     verdict_quote(&verdict, reply->text, &route, NULL);
     g_assert(g_str_is_ascii(verdict.remote_id) && g_utf8_validate(verdict.reply, -1, NULL));

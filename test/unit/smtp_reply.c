@@ -106,7 +106,7 @@ static void test_blame(void)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         SmtpReply reply = reply_of(cases[i].line);
         Verdict verdict = {.stage = cases[i].stage};
-        smtp_sort(&reply, &verdict);
+        smtp_sort(reply.code, reply.text, &verdict);
         bool permanent = reply.code >= 500 && cases[i].blame != BLAME_ROUTE;
         if (verdict.blame != cases[i].blame ||
             verdict.outcome != (permanent ? OUTCOME_REJECTED : OUTCOME_DEFERRED))
