@@ -47,7 +47,8 @@ static Phrases no_mailbox = PHRASES(
     "@ (?:does ?n[o']t exist|(?:is )?not found|is unknown|is not a (?:known|valid))",
     "\\b(?:could ?n[o']t|can ?n?[o']t|unable to) (?:find|locate) (?:\\S+ ){0,2}" MAILBOX,
     "\\bno (?:mailbox|account|user) (?:here|by|with|found|named)", "\\bno such person",
-    "\\bdoes ?n[o']t have an? \\S+ account",
+    "\\bnot (?:listed|found) in .{0,30}(?:directory|address book)",
+    "\\brecipient name (?:is )?not recogni[sz]ed", "\\bdoes ?n[o']t have an? \\S+ account",
     "\\b" MAILBOX
     " (?:has (?:moved|been (?:deleted|removed))|(?:is )?no longer (?:valid|in use|on))",
     "(?:recip(?:ient)?|user|mailbox)_?notfound|nosuchuser|unknown_user|user_unknown",
@@ -55,7 +56,7 @@ static Phrases no_mailbox = PHRASES(
     "无效|無效)",
     "(?:找不到|没有找到|未找到|不存在).{0,12}(?:用户|使用者|收件人|收件者|邮箱|地址|位址)|[无無查]"
     "此(?:用户|人)",
-    "(?:ユーザー?|アドレス|宛先|あて先|アカウント|受信者).{0,20}(?:存在しません|見つか[らり]|不明)",
+    "(?:ユーザー?|アドレス|宛先|あて先|アカウント|受信者).{0,40}(?:存在しません|見つか[らり]|不明)",
     "(?:주소|사용자|수신자|계정).{0,12}(?:찾을 수 없|존재하지 않)",
     "(?:адрес|пользовател|получател|ящик).{0,40}не (?:найден|существует)",
     "(?:adresse|empfänger|benutzer|postfach).{0,40}(?:nicht gefunden|unbekannt|existiert nicht)",
@@ -72,10 +73,15 @@ static Phrases no_domain = PHRASES(
     "\\b" DOMAIN " (?:\\S+ )?(?:is |was )?(?:unknown|not found|does ?n[o']t exist)",
     "\\b" DOMAIN " (?:\\S+ )?(?:was ?n[o']t|could ?n[o']t be) found",
     "\\b(?:unknown|no such|illegal|invalid|non-?existent|unrout\\w+|find any) (?:mail )?" DOMAIN,
+    "(?:\\bno|n't find an?) (?:mx|mail exchanger)\\b",
+    "\\b" DOMAIN " does not accept (?:e-?)?mail\\b(?! from)",
     "\\b(?:nxdomain|null ?mx|unroute?able address)", "域名?不存在|ドメイン.{0,40}見つか[らり]");
 
 /* What many servers say of a missing mailbox, and some of a block. */
 static Phrases vague = PHRASES("\\bmailbox (?:is )?(?:unavailable|not available)");
+
+/* With 5.4.1, this is how Exchange Online says that an address is not in its directory. */
+static Phrases not_in_directory = PHRASES("recipient address rejected: access denied");
 
 static Phrases passing_reply = PHRASES("\\A\\s*4\\d\\d\\b");
 
@@ -98,7 +104,8 @@ Diagnosis diagnose(const char *status, const char *text)
     if (phrases_occur(&other_status, code) || phrases_occur(&passing_reply, words) ||
         phrases_occur(&other_cause, words))
         return DIAGNOSIS_OTHER;
-    if (phrases_occur(&no_mailbox, words))
+    if (phrases_occur(&no_mailbox, words) ||
+        (g_str_equal(code, "5.4.1") && phrases_occur(&not_in_directory, words)))
         return DIAGNOSIS_DEAD;
     if (g_str_has_prefix(code, "5.7."))
         return DIAGNOSIS_OTHER;

@@ -21,6 +21,7 @@ static void test_dead(void)
         "550-5.1.1 The account that you tried to reach does\n550-5.1.1 not exist.",
         "550 Requested action not taken: mailbox unavailable",
         "554 This user doesn’t have a mail.example account",
+        "550 5.4.1 Recipient address rejected: Access denied",
         "556 5.1.10 Domain has a null MX",
         "550 5.4.4 Host or domain name not found",
         "550 收件人邮件地址（a@example.com）不存在",
