@@ -150,7 +150,7 @@ EvidenceKind notice_kind(const Notice *notice)
     bool refused = reply && *reply == '5';
     bool titled = says(&failure_subject, notice->subject);
     bool worded = says(&failure, notice->prose->str);
-    bool warning = notice_is_warning(notice);
+    bool warning = notice_is_warning(notice) || (reply && !refused && !titled && !worded);
     bool unattended = phrases_occur(&unattended_sender, notice->from) ||
                       phrases_occur(&unattended_sender, notice->return_path);
     int signs = refused + titled + worded + notice->returns_mail;

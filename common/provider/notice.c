@@ -9,7 +9,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(GMimeStream, g_object_unref)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GMimeParser, g_object_unref)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GMimeMessage, g_object_unref)
 
-enum { PARSED_BYTES = 1024 * 1024, PARSED_LINES = 20000, LINE_BYTES = 8192, PROSE_BYTES = 32768 };
+enum {
+    PARSED_BYTES = 1024 * 1024,
+    PARSED_LINES = 20000,
+    ADDRESS_BYTES = 2048,
+    PROSE_BYTES = 32768
+};
 
 /* Where the returned mail begins: at its trace headers, or at the words that announce it. */
 static Phrases returned_mail =
@@ -122,16 +127,38 @@ static void read_part(GMimeObject *parent G_GNUC_UNUSED, GMimeObject *part, void
     }
 }
 
-/* The start of the mail, with overlong header lines cut: that bounds GMime's memory and stack. */
+static bool starts_address_field(const char *line, size_t length)
+{
+    static const char *const names[] = {"from", "sender", "reply-to", "to", "cc", "bcc"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        size_t size = strlen(names[i]);
+        if (length > size && g_ascii_strncasecmp(line, names[i], size) == 0 &&
+            strchr(": \t", line[size]))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The start of the mail, which bounds GMime's memory. Long address fields are cut, since GMime
+ * recurses into nested groups until the stack overflows.
+ */
 static GMimeStream *bounded(const char *mail, size_t length)
 {
     GMimeStream *stream = g_mime_stream_mem_new();
     const char *end = mail + MIN(length, PARSED_BYTES);
+    size_t room = SIZE_MAX;
     for (int lines = 0; mail < end && lines < PARSED_LINES; lines++) {
         const char *newline = memchr(mail, '\n', (size_t)(end - mail));
-        const char *next = newline ? newline + 1 : end;
-        g_mime_stream_write(stream, mail, (size_t)(next - mail));
-        mail = next;
+        size_t size = (size_t)((newline ? newline : end) - mail);
+        if (*mail != ' ' && *mail != '\t')
+            room = starts_address_field(mail, size) ? ADDRESS_BYTES : SIZE_MAX;
+        if (room) {
+            g_mime_stream_write(stream, mail, MIN(size, room));
+            g_mime_stream_write(stream, "\n", 1);
+        }
+        room -= MIN(size, room);
+        mail = newline ? newline + 1 : end;
     }
     g_mime_stream_reset(stream);
     return stream;
