@@ -60,8 +60,7 @@ static Http *open_route(Poller *poller, const char *id, ProviderKind provider)
 
 static Account *account_of(Poller *poller, const Attempt *attempt)
 {
-    g_autofree char *id = attempt->site ? g_strconcat(attempt->site, "/", attempt->route, NULL)
-                                        : g_strdup(attempt->route);
+    g_autofree char *id = attempt_route_id(attempt);
     g_autofree char *name = g_strconcat(id, " ", provider_name(attempt->provider), NULL);
     Account *account = g_hash_table_lookup(poller->accounts, name);
     if (!account) {

@@ -84,7 +84,7 @@ static void offer(Item *item, const Key *key, Intent *intent, Millis now)
     }
     item->revision = intent->revision;
     Fact fact = report_fact(&item->report, key, intent);
-    EvidenceResult result = fact.evidence == EVIDENCE_NONE || intent->pruned
+    EvidenceResult result = fact.evidence == EVIDENCE_NONE
                                 ? EVIDENCE_REPEATED
                                 : intent_add_evidence(intent, &fact, now);
     item->placed = result != EVIDENCE_UNFOUNDED;

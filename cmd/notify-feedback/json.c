@@ -1,0 +1,143 @@
+#include "feedback.h"
+
+#include "base/lines.h"
+#include "base/redact.h"
+#include "base/text.h"
+#include "ledger/results.h"
+#include "policy/words.h"
+#include "provider/diagnosis.h"
+
+/* Absent or null reads as 0. */
+static bool read_number(const json_t *line, const char *name, int64_t *number, GError **error)
+{
+    const json_t *value = json_object_get(line, name);
+    *number = 0;
+    if (!value || json_is_null(value))
+        return true;
+    g_autofree char *text = json_scalar_text(value);
+    return (text && g_ascii_string_to_signed(text, 10, 1, INT64_MAX, number, NULL)) ||
+           fail(error, EX_DATAERR, "\"%s\" must be a whole number, from 1", name);
+}
+
+static const char *text_member(const json_t *line, const char *name)
+{
+    const char *text = json_member_text(line, name);
+    return text ? text : "";
+}
+
+static bool read_result(const json_t *line, LostResult *result, GError **error)
+{
+    *result = (LostResult){.message_id = json_member_text(line, "message_id")};
+    Verdict *verdict = &result->verdict;
+    if (!read_number(line, "id", &result->intent_id, error) ||
+        !read_number(line, "attempt", &result->attempt, error))
+        return false;
+    if (!outcome_parse(json_member_text(line, "outcome"), &verdict->outcome) ||
+        verdict->outcome == OUTCOME_OPEN ||
+        !stage_parse(json_member_text(line, "stage"), &verdict->stage) ||
+        !blame_parse(json_member_text(line, "blame"), &verdict->blame))
+        return fail(error, EX_DATAERR,
+                    "\"outcome\", \"stage\" or \"blame\" is not as notify-send prints it");
+    json_int_t retry_after = json_integer_value(json_object_get(line, "retry_after"));
+    verdict->retry_after = CLAMP(retry_after, 0, 365 * DAY);
+    text_copy(verdict->code, sizeof verdict->code, text_member(line, "code"));
+    text_copy(verdict->remote_id, sizeof verdict->remote_id, text_member(line, "remote_id"));
+    redact(verdict->reply, sizeof verdict->reply, text_member(line, "reply"), NULL);
+    return true;
+}
+
+static bool take_result(Intake *intake, const json_t *line, GError **error)
+{
+    LostResult result;
+    Filing filing;
+    if (!read_result(line, &result, error) ||
+        !ledger_file_result(intake->outbox->ledger, &result, intake_dry_run(), &filing, error))
+        return false;
+    Report shown = {.dead = result.verdict.blame == BLAME_DEAD_ADDRESS};
+    report_describe(&shown, result.verdict.code, NULL);
+    intake_print(intake, outcome_word(result.verdict.outcome), &shown, &filing, NULL);
+    return true;
+}
+
+static bool name_message(const json_t *line, const Key *key, Report *report, GError **error)
+{
+    const char *message_id = json_member_text(line, "message_id");
+    text_copy(report->remote_id, sizeof report->remote_id, text_member(line, "remote_id"));
+    if (message_id && !token_parse(message_id, &report->token)) {
+        report->token = (Token){0};
+        report->origin = KEY_DIGEST(key, "message id", message_id);
+    }
+    if (!message_id && !read_number(line, "id", &report->intent_id, error))
+        return false;
+    return message_id || report->intent_id || *report->remote_id ||
+           fail(error, EX_DATAERR, "name the message by \"message_id\", \"id\" or \"remote_id\"");
+}
+
+static bool take_evidence(Intake *intake, const json_t *line, GError **error)
+{
+    Report report = {.source = "json"};
+    if (!evidence_parse(json_member_text(line, "kind"), &report.kind) ||
+        report.kind == EVIDENCE_NONE)
+        return fail(
+            error, EX_DATAERR,
+            "\"kind\" must be accepted, delayed, delivered, bounced, complained or confirmed");
+    const json_t *dead = json_object_get(line, "dead");
+    if (dead && !json_is_boolean(dead))
+        return fail(error, EX_DATAERR, "\"dead\" must be true or false");
+    if (!name_message(line, intake->outbox->key, &report, error) ||
+        !read_number(line, "attempt", &report.attempt, error))
+        return false;
+
+    const json_t *given = json_object_get(line, "status");
+    g_autofree char *status = given ? json_scalar_text(given) : NULL;
+    const char *note = text_member(line, "note");
+    report_describe(&report, status, note);
+    report.dead = report.kind == EVIDENCE_BOUNCED &&
+                  (dead ? json_is_true(dead) : status && diagnosis_dead(status, note));
+    return intake_add(intake, &report, NULL, error);
+}
+
+static bool take_line(Intake *intake, const json_t *line, GError **error)
+{
+    if (json_is_false(json_object_get(line, "recorded")))
+        return take_result(intake, line, error);
+    bool recorded_result = json_object_get(line, "outcome") && !json_object_get(line, "kind");
+    return recorded_result || take_evidence(intake, line, error);
+}
+
+static bool read_json(Intake *intake, const char *path, GError **error)
+{
+    g_autoptr(Lines) lines = lines_open(path, error);
+    if (!lines)
+        return false;
+    while (!lines_ended(lines)) {
+        lines_fill(lines);
+        for (json_t *next = lines_take_object(lines); next; next = lines_take_object(lines)) {
+            g_autoptr(json_t) line = next;
+            g_autoptr(GError) cause = NULL;
+            if (take_line(intake, line, &cause))
+                continue;
+            if (cause->code != EX_DATAERR)
+                return fail(error, cause->code, "%s", cause->message);
+            lines_reject(lines, "%s", cause->message);
+        }
+        if (!lines_waiting(lines) && !intake_flush(intake, error))
+            return false;
+    }
+    return lines_finish(lines, error);
+}
+
+static bool run(const Invocation *invocation, GError **error)
+{
+    g_autoptr(Intake) intake = intake_open(invocation, NEED_KEY, error);
+    return intake && intake_read_all(intake, invocation, read_json, error);
+}
+
+const Command json_command = {
+    .name = "json",
+    .arguments = "[FILE...]",
+    .summary = "Read evidence, or notify-send's unrecorded results, as JSON Lines",
+    .example = "echo '{\"id\":1,\"kind\":\"confirmed\"}' | notify-feedback json",
+    .options = {intake_options},
+    .run = run,
+};
