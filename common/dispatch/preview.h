@@ -5,8 +5,8 @@
 #include "provider/provider.h"
 
 typedef struct {
-    Reason reason; /* why nothing would be sent now, or REASON_NONE */
-    char *note;    /* more about that, or why the intent's site does not serve; may be NULL */
+    Reason reason;      /* why nothing would be sent now, or REASON_NONE */
+    char *note;         /* more about that, or why the intent's site does not serve; may be NULL */
     const Route *route; /* NULL if the intent would be closed; else it lives in outbox->config */
     Message *message;   /* likewise; one that would only be held still has its message */
 } Preview;

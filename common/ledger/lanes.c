@@ -58,15 +58,15 @@ GArray *lanes_heads(Ledger *ledger, Millis now)
     /* One index seek for each head. */
     g_autoptr(Rows) rows = db_query(
         ledger->db,
-        "WITH RECURSIVE head (id, lane, due) AS ("
-        " SELECT (SELECT id FROM notify_work WHERE lane IS NOT NULL"
-        "   ORDER BY lane, rank, due_at LIMIT 1), CAST('' AS TEXT), 0"
+        "WITH RECURSIVE head (id, earlier_lane, due) AS ("
+        " SELECT id, lane, 0 FROM (SELECT id, lane FROM notify_work WHERE lane IS NOT NULL"
+        "   ORDER BY lane, rank, due_at LIMIT 1) AS first"
         " UNION ALL SELECT COALESCE("
         "  (SELECT id FROM notify_work n WHERE n.lane = w.lane AND n.rank > w.rank"
-        "   AND (head.lane <> w.lane OR head.due < 8) ORDER BY n.rank, n.due_at LIMIT 1),"
+        "   AND (head.earlier_lane <> w.lane OR head.due < 8) ORDER BY n.rank, n.due_at LIMIT 1),"
         "  (SELECT id FROM notify_work n WHERE n.lane > w.lane"
         "   ORDER BY n.lane, n.rank, n.due_at LIMIT 1)),"
-        "  CAST(w.lane AS TEXT), CASE WHEN head.lane = w.lane THEN head.due ELSE 0 END"
+        "  w.lane, CASE WHEN head.earlier_lane = w.lane THEN head.due ELSE 0 END"
         "   + CASE WHEN w.due_at <= ? THEN 1 ELSE 0 END"
         " FROM head CROSS JOIN notify_work w WHERE w.id = head.id)"
         " SELECT w.lane, w.rank, w.due_at FROM head CROSS JOIN notify_work w WHERE w.id = head.id",

@@ -4,6 +4,9 @@
 #include "config/key.h"
 #include "policy/verdict.h"
 
+/* A wait for a rate that is no longer than this is slept through. */
+#define SHORT_WAIT (3 * SECOND / 2)
+
 typedef enum { PAUSE_NONE, PAUSE_AUTOMATIC, PAUSE_MANUAL } Pause;
 
 /* What all processes share about a route. All zeros is a healthy one. */

@@ -99,6 +99,7 @@ static void follow(Intent *intent, const Attempt *attempt, const Verdict *verdic
     } else if (deferred && verdict->blame == BLAME_ROUTE) {
         g_autofree char *route_id = attempt_route_id(attempt);
         wait_for_route(intent, REASON_ROUTE_PAUSED, route_id, now);
+        intent->next_at += verdict->retry_after;
     } else if ((unknown || deferred) && wait >= 0) {
         change_to_pending(intent, unknown ? REASON_UNKNOWN : REASON_DEFERRED,
                           now + MAX(wait, verdict->retry_after), now);

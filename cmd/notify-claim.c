@@ -1,0 +1,44 @@
+#include "dispatch/claimer.h"
+
+static char *limit, *lease, *event, *tenant;
+static gboolean follow;
+
+static const GOptionEntry options[] = {
+    TEXT_OPTION("limit", &limit, "N", "Claim no more than N intents"),
+    TEXT_OPTION("lease", &lease, "DURATION", "How long a claim lasts unless renewed (5m)"),
+    TEXT_OPTION("event", &event, "NAME", "Only intents of this event"),
+    TEXT_OPTION("tenant", &tenant, "NAME", "Only intents of this tenant"),
+    FLAG_OPTION("follow", &follow, "Keep running, and claim intents as they fall due"),
+    G_OPTION_ENTRY_NULL,
+};
+
+static bool run(const Invocation *invocation, GError **error)
+{
+    ClaimOptions chosen = {
+        .limit = INT64_MAX, .lease = 5 * MINUTE, .filter = {event, tenant}, .follow = follow};
+    if (!option_integer("limit", limit, 0, INT64_MAX, &chosen.limit, error) ||
+        !option_duration("lease", lease, &chosen.lease, error))
+        return false;
+    if (chosen.lease == 0)
+        return fail(error, EX_USAGE, "--lease: a lease needs some length, such as 5m");
+    g_autoptr(Outbox) outbox = outbox_open(invocation, NEED_LEDGER, error);
+    if (!outbox)
+        return false;
+    if (event && outbox->config->path && !config_event(outbox->config, event))
+        return fail(error, EX_USAGE, "--event: %s has no event \"%s\"", outbox->config->path,
+                    event);
+    return claimer_run(outbox, &chosen, error);
+}
+
+int main(int argc, char **argv)
+{
+    const Command command = {
+        .summary = "Recover lapsed leases, lease what is due, and print one claim a line.",
+        .example = "notify-claim | notify-send -q",
+        .options = {options},
+        .run = run,
+    };
+    const Program program = {.name = "notify-claim",
+                             .commands = (const Command *[]){&command, NULL}};
+    return program_main(&program, argc, argv);
+}

@@ -1,0 +1,38 @@
+#include "dispatch/sender.h"
+
+#include <unistd.h>
+
+enum { USUAL_JOBS = 4, MOST_JOBS = 256 };
+
+static char *jobs;
+static gboolean quiet;
+
+static const GOptionEntry options[] = {
+    TEXT_OPTION("jobs", &jobs, "N", "Send up to N messages at once (4)"),
+    {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print only trouble", NULL},
+    G_OPTION_ENTRY_NULL,
+};
+
+static bool run(const Invocation *invocation, GError **error)
+{
+    int64_t count = USUAL_JOBS;
+    if (!option_integer("jobs", jobs, 1, MOST_JOBS, &count, error))
+        return false;
+    if (isatty(STDIN_FILENO))
+        return fail(error, EX_USAGE, "claims come on stdin: run notify-claim | notify-send");
+    g_autoptr(Outbox) outbox = outbox_open(invocation, NEED_SETTINGS, error);
+    return outbox && sender_run(outbox, &(SendOptions){(int)count, quiet}, error);
+}
+
+int main(int argc, char **argv)
+{
+    const Command command = {
+        .summary = "Read claims from notify-claim, send their messages, and record what happened.",
+        .example = "notify-claim | notify-send -q --jobs 8",
+        .options = {options},
+        .run = run,
+    };
+    const Program program = {.name = "notify-send",
+                             .commands = (const Command *[]){&command, NULL}};
+    return program_main(&program, argc, argv);
+}

@@ -1,0 +1,200 @@
+/* The loop of notify-claim, which keeps about one batch ahead of its reader. */
+#include "dispatch/claimer.h"
+
+#include "dispatch/batch.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define BATCH_LASTS_US 100000        /* so that an urgent intent never has long to wait */
+#define READER_PATIENCE (2 * SECOND) /* before leaving the last lines to a slow reader */
+#define REQUERY_EVERY (10 * SECOND)
+
+enum { FIRST_BATCH = 8, SHORTEST_NAP_US = 300, LONGEST_NAP_US = 20000 };
+
+typedef struct {
+    const ClaimOptions *options;
+    Ledger *ledger;
+    Survey survey;
+    Output *output;
+    int stop_fd;
+    bool piped;
+    int64_t left;       /* of --limit */
+    int64_t size;       /* of the next batch */
+    guint earlier_size; /* of the batch that the reader is working through */
+    GPtrArray *batch;   /* the last one printed, until it is known to be read */
+    bool ledger_away;
+} Claimer;
+
+static bool unread(const Claimer *claimer)
+{
+    int bytes = 0;
+    return claimer->piped && ioctl(STDOUT_FILENO, FIONREAD, &bytes) == 0 && bytes > 0;
+}
+
+/* Sleeps, unless a signal comes. False as soon as the reader is gone. */
+static bool nap(const Claimer *claimer, int64_t micros)
+{
+    struct pollfd watch[] = {{claimer->piped ? STDOUT_FILENO : -1, 0, 0},
+                             {claimer->stop_fd, POLLIN, 0}};
+    struct timespec timeout = {micros / G_USEC_PER_SEC, micros % G_USEC_PER_SEC * 1000};
+    return ppoll(watch, G_N_ELEMENTS(watch), &timeout, NULL) <= 0 || !watch[0].revents;
+}
+
+static bool nothing_left(Claimer *claimer)
+{
+    const Survey *survey = &claimer->survey;
+    return !claimer->options->follow &&
+           (claimer->left == 0 || (survey_take(&claimer->survey, NULL) && !survey->sources->len &&
+                                   survey->soon == NEVER));
+}
+
+/* Takes back what nobody will read. Lines that were read as well are then merely stale. */
+static bool take_back(Claimer *claimer, GError **error)
+{
+    batch_hand_back(claimer->ledger, claimer->batch);
+    return db_check(claimer->ledger->db, error);
+}
+
+/* The reader takes a batch when it is nearly through the one before, which shows its speed. */
+static void resize(Claimer *claimer, int64_t waited_us)
+{
+    int64_t lasting = claimer->earlier_size * (int64_t)BATCH_LASTS_US / MAX(waited_us, 1);
+    if (!claimer->earlier_size || waited_us < BATCH_LASTS_US / 2)
+        lasting = MAX(claimer->size, 2 * (int64_t)claimer->batch->len);
+    claimer->size = CLAMP(lasting, 1, MIN(2 * claimer->size, LARGEST_BATCH));
+    claimer->earlier_size = claimer->batch->len;
+}
+
+/* Waits until the batch has been read. *done says that the run is over instead. */
+static bool await_reader(Claimer *claimer, bool *done, GError **error)
+{
+    int64_t began = g_get_monotonic_time();
+    Millis look_at = clock_steady() + READER_PATIENCE;
+    while (unread(claimer)) {
+        int64_t waited = g_get_monotonic_time() - began;
+        bool heard = nap(claimer, CLAMP(waited / 4, SHORTEST_NAP_US, LONGEST_NAP_US));
+        if ((!heard || stop_requested()) && unread(claimer)) {
+            *done = true;
+            return take_back(claimer, error) && (stop_requested() || fail_quietly(error, EX_IOERR));
+        }
+        if (clock_steady() >= look_at) {
+            look_at = clock_steady() + READER_PATIENCE;
+            *done = nothing_left(claimer);
+            if (*done)
+                return true;
+        }
+    }
+    resize(claimer, g_get_monotonic_time() - began);
+    return true;
+}
+
+static bool deliver(Claimer *claimer, bool *done, GError **error)
+{
+    for (guint i = 0; i < claimer->batch->len; i++) {
+        const Intent *intent = claimer->batch->pdata[i];
+        output_record(claimer->output,
+                      json_pack("{sI sI so so so}", "id", (json_int_t)intent->id, "claim",
+                                (json_int_t)intent->claim, "event",
+                                json_text_or_null(intent->key.event), "tenant",
+                                json_text_or_null(intent->key.tenant), "lease_until",
+                                json_time_or_null(intent->lease_until)));
+    }
+    claimer->left -= claimer->batch->len;
+    claimer->survey.claimed_any = true;
+    if (output_flush(claimer->output, error))
+        return await_reader(claimer, done, error);
+    take_back(claimer, NULL);
+    return false;
+}
+
+/* Says whether any lease was ended. */
+static bool recover(Claimer *claimer)
+{
+    int64_t to_review = 0;
+    int64_t total = 0;
+    for (int64_t count = LARGEST_BATCH; count == LARGEST_BATCH; total += count)
+        count = batch_recover(claimer->ledger, &to_review);
+    if (to_review)
+        complain("%" PRId64 " in review after a lease lapsed; see notify-reconcile status",
+                 to_review);
+    return total > 0;
+}
+
+static bool rest(Claimer *claimer, bool *done, GError **error)
+{
+    Survey *survey = &claimer->survey;
+    Db *db = claimer->ledger->db;
+    *done = !claimer->options->follow && survey->soon == NEVER;
+    if (*done)
+        return true;
+    Millis until = claimer->options->follow ? MIN(survey->next, survey->soon) : survey->soon;
+    Millis wait = CLAMP(until - db_now(db), 1, SECOND);
+    if (claimer->options->follow) {
+        db_wait(db, claimer->stop_fd, wait);
+        if (survey->now - survey->requery_before >= REQUERY_EVERY)
+            survey->requery_before = survey->now;
+        wait = 0;
+    }
+    return nap(claimer, wait * 1000) || stop_requested() || fail_quietly(error, EX_IOERR);
+}
+
+static bool step(Claimer *claimer, bool *done, GError **error)
+{
+    Db *db = claimer->ledger->db;
+    if (!survey_take(&claimer->survey, error))
+        return false;
+    claimer->ledger_away = false;
+    if (claimer->survey.lapsed && recover(claimer))
+        return db_check(db, error);
+    *done = claimer->left == 0;
+    if (*done)
+        return db_check(db, error);
+    g_clear_pointer(&claimer->batch, g_ptr_array_unref);
+    claimer->batch =
+        batch_claim(&claimer->survey, MIN(claimer->size, claimer->left), claimer->options->lease);
+    if (!db_check(db, error))
+        return false;
+    return claimer->batch->len ? deliver(claimer, done, error) : rest(claimer, done, error);
+}
+
+/* A service outlasts a database that is away for longer than db_timeout. */
+static bool outlast(Claimer *claimer, const GError *problem)
+{
+    if (!claimer->options->follow || problem->code != EX_TEMPFAIL)
+        return false;
+    if (!claimer->ledger_away)
+        complain("%s; still trying", problem->message);
+    claimer->ledger_away = true;
+    return nap(claimer, SECOND * 1000 / 10);
+}
+
+bool claimer_run(Outbox *outbox, const ClaimOptions *options, GError **error)
+{
+    struct stat out;
+    g_autoptr(Output) output = output_new(outbox->invocation->format, NULL);
+    Claimer claimer = {.options = options,
+                       .ledger = outbox->ledger,
+                       .output = output,
+                       .stop_fd = stop_signals_catch(error),
+                       .piped = fstat(STDOUT_FILENO, &out) == 0 && S_ISFIFO(out.st_mode),
+                       .left = options->limit};
+    if (claimer.stop_fd < 0)
+        return false;
+    claimer.size = claimer.piped ? FIRST_BATCH : LARGEST_BATCH;
+    outbox->quiet = true;
+    survey_init(&claimer.survey, outbox, &options->filter);
+
+    GError *problem = NULL;
+    for (bool done = false; !done && !problem && !stop_requested();)
+        if (!step(&claimer, &done, &problem) && outlast(&claimer, problem))
+            g_clear_error(&problem);
+    g_clear_pointer(&claimer.batch, g_ptr_array_unref);
+    survey_clear(&claimer.survey);
+    if (problem)
+        g_propagate_error(error, problem);
+    return !problem;
+}

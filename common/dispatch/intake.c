@@ -1,0 +1,163 @@
+/* Claim lines become jobs, no faster than they can be sent. */
+#include "dispatch/sending.h"
+
+#include <inttypes.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MOST_JOBS = 4096,
+    LOAD_BATCH = 256,
+    PLAN_BATCH = 128,
+    BULK_INPUT = 48 * 1024, /* more unread bytes than one batch from notify-claim */
+    BULK_PATIENCE = 200,
+};
+
+bool intake_hungry(const Sender *sender, Millis now)
+{
+    guint runnable = sender->arrivals->len + sender->unplanned->len + sender->settling->len;
+    for (guint i = 0; i < sender->outlets->len; i++) {
+        const Outlet *outlet = sender->outlets->pdata[i];
+        runnable += outlet_waiting(outlet, now) ? 0 : outlet->queue.length;
+    }
+    return sender->input && runnable < 2 * sender->most_busy &&
+           g_hash_table_size(sender->jobs) < MOST_JOBS;
+}
+
+static void read_claims(Sender *sender)
+{
+    lines_fill(sender->input);
+    for (json_t *line; (line = lines_take_object(sender->input)); json_decref(line)) {
+        Claim claim = {json_integer_value(json_object_get(line, "id")),
+                       json_integer_value(json_object_get(line, "claim"))};
+        if (claim.id > 0 && claim.claim > 0)
+            g_array_append_val(sender->arrivals, claim);
+        else
+            lines_reject(sender->input, "not a claim: it needs the numbers \"id\" and \"claim\"");
+    }
+}
+
+static void end_input(Sender *sender)
+{
+    g_autoptr(GError) error = NULL;
+    if (!lines_finish(sender->input, &error))
+        results_trouble(sender->results, error->code, "%s", error->message);
+    g_clear_pointer(&sender->input, lines_close);
+}
+
+static bool input_is_pipe(void)
+{
+    struct stat input;
+    return fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode);
+}
+
+void intake_read(Sender *sender, bool writer_gone, Millis now)
+{
+    /*
+     * Jobs that only wait go back to the ledger to make room, and before the read: notify-claim
+     * looks again only once its lines are read, so it cannot leave without seeing them.
+     */
+    bool shed = false;
+    for (guint i = 0; !writer_gone && i < sender->outlets->len; i++)
+        if (outlet_waiting(sender->outlets->pdata[i], now) && input_is_pipe())
+            shed |= outlet_shed(sender, sender->outlets->pdata[i], now);
+    if (shed)
+        return;
+    read_claims(sender);
+    if (lines_ended(sender->input))
+        end_input(sender);
+}
+
+void intake_stop(Sender *sender)
+{
+    if (!sender->input)
+        return;
+    /* A file, or a writer with more behind it, is read to its end; notify-claim would never end. */
+    int unread = 0;
+    bool bulk = ioctl(STDIN_FILENO, FIONREAD, &unread) == 0 && unread >= BULK_INPUT;
+    GPollFD watch = {.fd = STDIN_FILENO, .events = G_IO_IN};
+    for (bool more = unread > 0; more && !lines_ended(sender->input);) {
+        read_claims(sender);
+        more = bulk && g_poll(&watch, 1, BULK_PATIENCE) > 0;
+    }
+    end_input(sender);
+    /* This tells notify-claim to take back whatever it writes from now on. */
+    if (!freopen("/dev/null", "r", stdin))
+        results_trouble(sender->results, EX_IOERR, "cannot close stdin");
+}
+
+static int by_id(const void *id, const void *intent)
+{
+    int64_t wanted = *(const int64_t *)id;
+    int64_t found = (*(Intent *const *)intent)->id;
+    return (wanted > found) - (wanted < found);
+}
+
+/* Takes the next arrivals, but leaves a later claim of an intent until the earlier is done with. */
+static GArray *take_arrivals(Sender *sender)
+{
+    GArray *taken = g_array_new(false, false, sizeof(Claim));
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autofree Claim *next =
+        g_memdup2(sender->arrivals->data, MIN(sender->arrivals->len, LOAD_BATCH) * sizeof(Claim));
+    guint count = MIN(sender->arrivals->len, LOAD_BATCH);
+    g_array_remove_range(sender->arrivals, 0, count);
+    for (Claim *claim = next; claim < next + count; claim++) {
+        const Job *job = g_hash_table_lookup(sender->jobs, &claim->id);
+        if (job && job->claim == claim->claim)
+            continue;
+        g_array_append_vals(!job && g_hash_table_add(seen, &claim->id) ? taken : sender->arrivals,
+                            claim, 1);
+    }
+    return taken;
+}
+
+bool intake_load(Sender *sender)
+{
+    if (!sender->arrivals->len)
+        return false;
+    g_autoptr(GArray) claims = take_arrivals(sender);
+    g_autofree int64_t *ids = g_new(int64_t, claims->len);
+    for (guint i = 0; i < claims->len; i++)
+        ids[i] = g_array_index(claims, Claim, i).id;
+    g_autoptr(GPtrArray) intents = ledger_read(sender->outbox->ledger, ids, claims->len);
+    if (!db_check(sender->outbox->ledger->db, &sender->failure))
+        return true;
+
+    g_ptr_array_set_free_func(intents, NULL);
+    for (guint i = 0; i < claims->len; i++) {
+        Intent **found =
+            intents->len ? bsearch(&ids[i], intents->pdata, intents->len, sizeof(Intent *), by_id)
+                         : NULL;
+        if (!found) {
+            results_trouble(sender->results, EX_DATAERR, "this ledger has no intent %" PRId64,
+                            ids[i]);
+            continue;
+        }
+        Job *job = job_new(*found, g_array_index(claims, Claim, i).claim);
+        job->sequence = sender->arrived++;
+        g_hash_table_insert(sender->jobs, &job->id, job);
+        g_ptr_array_add(sender->unplanned, job);
+        sender->renew_at = MIN(sender->renew_at, lease_renewal_due(job));
+    }
+    return claims->len > 0;
+}
+
+void intake_plan(Sender *sender, Millis now)
+{
+    for (guint i = sender->sleeping->len; i-- > 0;)
+        if (sender->stopping || ((Job *)sender->sleeping->pdata[i])->sleep_until <= now)
+            g_ptr_array_add(sender->unplanned, g_ptr_array_remove_index(sender->sleeping, i));
+
+    Job **jobs = (Job **)sender->unplanned->pdata;
+    guint count = MIN(sender->unplanned->len, PLAN_BATCH);
+    if (!count || (!sender->stopping && !jobs_plan(sender->outbox, jobs, count, &sender->failure)))
+        return;
+    for (guint i = 0; i < count; i++) {
+        if (sender->stopping)
+            job_rule(jobs[i], RULING_RETURN, REASON_NONE, 0);
+        outlets_place(sender, jobs[i]);
+    }
+    g_ptr_array_remove_range(sender->unplanned, 0, count);
+}

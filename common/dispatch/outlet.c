@@ -1,0 +1,202 @@
+/* Jobs queue by route, or turn aside from one that is paused or throttled. */
+#include "dispatch/sending.h"
+
+#define HEALTH_TRUSTED (SECOND / 4)
+#define PROBE_PATIENCE SECOND /* after this, jobs that have a backup stop waiting for the probe */
+#define STOCK_US (2 * SECOND * 1000) /* how long a throttled queue should last */
+
+void outlet_free(Outlet *outlet)
+{
+    g_ptr_array_unref(outlet->slots);
+    config_unref(outlet->config);
+    g_free(outlet);
+}
+
+static Outlet *outlet_for(Sender *sender, Config *config, const Route *route)
+{
+    GPtrArray *outlets = sender->outlets;
+    guint at = 0;
+    int order = 1;
+    while (at < outlets->len &&
+           (order = strcmp(((Outlet *)outlets->pdata[at])->route->id, route->id)) < 0)
+        at++;
+    Outlet *outlet = order == 0 ? outlets->pdata[at] : g_new0(Outlet, 1);
+    if (order != 0) {
+        outlet->slots = g_ptr_array_new_with_free_func((GDestroyNotify)slot_free);
+        g_ptr_array_insert(outlets, (gint)at, outlet);
+    } else if (config != sender->outbox->config || config == outlet->config) {
+        return outlet;
+    } else if (!g_str_equal(outlet->route->digest.text, route->digest.text)) {
+        outlet->proven = false;
+        outlet->throttled_until = outlet->ceiling_until = 0;
+    }
+    g_clear_pointer(&outlet->config, config_unref);
+    outlet->config = config_ref(config);
+    outlet->route = route;
+    return outlet;
+}
+
+void outlets_place(Sender *sender, Job *job)
+{
+    bool routed = job->plan.count && job->ruling.kind != RULING_RETURN &&
+                  job->ruling.kind != RULING_CLOSE && job->ruling.kind != RULING_HOLD;
+    job->outlet = routed ? outlet_for(sender, job->config, job_step(job)->route) : NULL;
+    if (job->ruling.kind) {
+        if (!sender->settling->len)
+            sender->settling_since = g_get_monotonic_time();
+        g_ptr_array_add(sender->settling, job);
+        return;
+    }
+    GQueue *queue = &job->outlet->queue;
+    GList *before = queue->tail;
+    while (before && job_precedes(job, before->data))
+        before = before->prev;
+    g_queue_insert_after_link(queue, before, &job->link);
+}
+
+void outlet_take(Job *job)
+{
+    g_queue_unlink(&job->outlet->queue, &job->link);
+}
+
+guint outlet_count(const Outlet *outlet, SlotState state)
+{
+    guint count = 0;
+    for (guint i = 0; i < outlet->slots->len; i++)
+        count += ((Slot *)outlet->slots->pdata[i])->state == state;
+    return count;
+}
+
+bool outlet_open(const Outlet *outlet)
+{
+    return !outlet->route->secret_problem && health_open(&outlet->health, &outlet->route->digest);
+}
+
+bool outlet_wants_probe(const Outlet *outlet, Millis now)
+{
+    const Health *health = &outlet->health;
+    return outlet->queue.length && !outlet->probing && !outlet->route->secret_problem &&
+           !outlet_open(outlet) && health->pause == PAUSE_AUTOMATIC && now >= health->probe_at;
+}
+
+bool outlet_waiting(const Outlet *outlet, Millis now)
+{
+    return outlet->probing || outlet->throttled_until > now;
+}
+
+int64_t outlet_links_wanted(const Sender *sender, const Outlet *outlet)
+{
+    guint working = outlet->queue.length + outlet->slots->len - outlet_count(outlet, SLOT_IDLE) -
+                    outlet_count(outlet, SLOT_CONNECTING);
+    return MIN(MAX(working, outlet->slots->len), sender->most_busy);
+}
+
+static void park(Sender *sender, Job *job, Reason reason, Millis until)
+{
+    outlet_take(job);
+    job_rule(job, RULING_PARK, reason, until);
+    outlets_place(sender, job);
+}
+
+bool outlet_shed(Sender *sender, Outlet *outlet, Millis now)
+{
+    guint keep = sender->most_busy;
+    if (!outlet->probing && outlet->pace_us)
+        keep = (guint)CLAMP(STOCK_US / outlet->pace_us, keep, 2048);
+    bool surplus = outlet->queue.length > keep;
+    while (outlet->queue.length > keep)
+        park(sender, outlet->queue.tail->data, outlet->probing ? REASON_ROUTE_PAUSED : REASON_RATE,
+             now + SECOND);
+    return surplus;
+}
+
+static void turn_to_backup(Sender *sender, Job *job)
+{
+    outlet_take(job);
+    g_clear_pointer(&job->message, message_free);
+    job->step++;
+    sender->unsettled = true;
+    outlets_place(sender, job);
+}
+
+/*
+ * With every route paused, it waits for the last that will be probed. Each probe looks at all its
+ * steps again, so it leaves by whichever mends first.
+ */
+static void park_for_pause(Sender *sender, Job *job)
+{
+    outlet_take(job);
+    while (job->step > 0 &&
+           outlet_for(sender, job->config, job_step(job)->route)->health.pause == PAUSE_MANUAL)
+        job->step--;
+    g_clear_pointer(&job->message, message_free);
+    job_rule(job, RULING_PARK, REASON_ROUTE_PAUSED, 0);
+    outlets_place(sender, job);
+}
+
+static void leave_paused(Sender *sender, Outlet *outlet)
+{
+    const Route *route = outlet->route;
+    if (route->secret_problem) {
+        outlet->faulted = true;
+        results_trouble(sender->results, EX_CONFIG, "route %s cannot be used: %s", route->id,
+                        route->secret_problem);
+    } else if (outlet->health.pause == PAUSE_AUTOMATIC && !*outlet->health.prober) {
+        outlet_report_pause(sender, outlet);
+    }
+    while (outlet->queue.head) {
+        Job *job = outlet->queue.head->data;
+        if (plan_has_backup(&job->plan, job->step))
+            turn_to_backup(sender, job);
+        else
+            park_for_pause(sender, job);
+    }
+}
+
+void outlet_report_pause(Sender *sender, const Outlet *outlet)
+{
+    results_trouble(sender->results, EX_UNAVAILABLE, "route %s is paused: %s", outlet->route->id,
+                    outlet->health.why);
+}
+
+static void leave_slow_probe(Sender *sender, Outlet *outlet, Millis now)
+{
+    if (now - outlet->probing_since < PROBE_PATIENCE)
+        return;
+    for (GList *at = outlet->queue.head->next, *next; at; at = next) {
+        Job *job = at->data;
+        next = at->next;
+        if (plan_has_backup(&job->plan, job->step))
+            turn_to_backup(sender, job);
+    }
+}
+
+static void refresh_health(Sender *sender, Outlet *outlet, Millis now)
+{
+    if (ABS(now - outlet->health_at) < HEALTH_TRUSTED)
+        return;
+    outlet->health = ledger_read_route(sender->outbox->ledger, outlet->route->id);
+    outlet->health_at = now;
+    db_check(sender->outbox->ledger->db, &sender->failure);
+    /* A long wait that another sender met spares this one a connection. */
+    if (outlet->route->rate.count && outlet->health.throttled_until > now + SHORT_WAIT &&
+        !outlet->health.pace_us &&
+        g_str_equal(outlet->health.held_under.text, outlet->config->digest.text))
+        outlet->throttled_until = outlet->health.throttled_until;
+}
+
+bool outlet_clear(Sender *sender, Outlet *outlet, Millis now)
+{
+    if (!outlet->queue.length || outlet->faulted)
+        return false;
+    refresh_health(sender, outlet, now);
+    if (sender->failure || outlet_wants_probe(outlet, now))
+        return false;
+    if (outlet->probing)
+        leave_slow_probe(sender, outlet, now);
+    else if (!outlet_open(outlet))
+        leave_paused(sender, outlet);
+    while (outlet->throttled_until > now + SHORT_WAIT && outlet->queue.head)
+        park(sender, outlet->queue.head->data, REASON_RATE, outlet->throttled_until);
+    return outlet->queue.length && outlet->throttled_until <= now;
+}

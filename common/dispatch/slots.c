@@ -1,0 +1,244 @@
+/* Jobs are paired with links, and come back with verdicts. */
+#include "dispatch/sending.h"
+
+#define PLAN_TRUSTED SECOND
+#define IDLE_LIMIT (5 * SECOND)
+#define SHARED_IDLE_LIMIT (SECOND / 2) /* where "connections" makes others wait for it */
+#define CEILING_TRUSTED (5 * SECOND)
+
+void slot_free(Slot *slot)
+{
+    link_close(slot->link);
+    g_free(slot);
+}
+
+static void slot_close(Slot *slot)
+{
+    g_ptr_array_remove(slot->outlet->slots, slot);
+}
+
+static guint busy_count(const Outlet *outlet)
+{
+    return outlet->slots->len - outlet_count(outlet, SLOT_IDLE);
+}
+
+static bool over_permits(const Outlet *outlet, guint links)
+{
+    return outlet->route->connections && links > outlet->permits;
+}
+
+static void close_useless(const Sender *sender, Outlet *outlet, bool crowded)
+{
+    Millis idle_limit = outlet->route->connections ? SHARED_IDLE_LIMIT : IDLE_LIMIT;
+    bool finished = !outlet->queue.length && (crowded || sender->stopping ||
+                                              (!sender->input && !g_hash_table_size(sender->jobs)));
+    for (guint i = outlet->slots->len; i-- > 0;) {
+        Slot *slot = outlet->slots->pdata[i];
+        bool outdated = !g_str_equal(slot->settings.text, outlet->route->digest.text);
+        bool stale = slot->state == SLOT_IDLE && !outlet->queue.length &&
+                     clock_steady() - slot->idle_since > idle_limit;
+        if (slot->state != SLOT_SENDING &&
+            (finished || outdated || stale || over_permits(outlet, outlet->slots->len)))
+            slot_close(slot);
+    }
+}
+
+static Slot *usable_idle_slot(Outlet *outlet)
+{
+    for (guint i = outlet->slots->len; i-- > 0;) {
+        Slot *slot = outlet->slots->pdata[i];
+        if (slot->state != SLOT_IDLE)
+            continue;
+        if (link_usable(slot->link))
+            return slot;
+        slot_close(slot);
+    }
+    return NULL;
+}
+
+/* One link goes first, so that a wrong password costs one login. */
+static bool may_connect(const Outlet *outlet, Millis now)
+{
+    guint links = outlet->slots->len;
+    return (links == 0 || outlet->proven) && !over_permits(outlet, links + 1) &&
+           (now >= outlet->ceiling_until || links < outlet->ceiling);
+}
+
+static void open_slot(Outlet *outlet)
+{
+    Slot *slot = g_new0(Slot, 1);
+    slot->link = link_open(outlet->config, outlet->route);
+    slot->outlet = outlet;
+    slot->settings = outlet->route->digest;
+    slot->fresh = true;
+    g_ptr_array_add(outlet->slots, slot);
+}
+
+/* Gives the job a fresh plan and a message. If that sends it elsewhere, it leaves the queue. */
+static bool make_ready(Sender *sender, Job *job, Millis now)
+{
+    const Outlet *outlet = job->outlet;
+    bool outdated = !job->planned_at || clock_steady() - job->planned_at > PLAN_TRUSTED;
+    if (outdated && !jobs_plan(sender->outbox, &job, 1, &sender->failure))
+        return false;
+    if (!job->ruling.kind && g_str_equal(job_step(job)->route->id, outlet->route->id) &&
+        (job->message || job_compose(job, sender->outbox, sender->templates, now)))
+        return true;
+    outlet_take(job);
+    outlets_place(sender, job);
+    sender->unsettled = true;
+    return false;
+}
+
+/* By priority; then the route with fewer sends under way, lest a slow one take every slot. */
+static Outlet *next_outlet(const Sender *sender)
+{
+    Outlet *best = NULL;
+    for (guint i = 0; i < sender->outlets->len; i++) {
+        Outlet *outlet = sender->outlets->pdata[i];
+        if (!outlet->cursor)
+            continue;
+        const Job *job = outlet->cursor->data;
+        const Job *rival = best ? best->cursor->data : NULL;
+        int64_t lead = rival ? job->intent->priority - rival->intent->priority : 1;
+        if (lead == 0)
+            lead = (int64_t)busy_count(best) - busy_count(outlet);
+        if (lead > 0 || (lead == 0 && job->sequence < rival->sequence))
+            best = outlet;
+    }
+    return best;
+}
+
+/* Finds the outlet's next job a link. Says whether that took up one of the free slots. */
+static bool pair_next(Sender *sender, Outlet *outlet, Millis now)
+{
+    Job *job = outlet->cursor->data;
+    outlet->cursor = outlet->probing ? NULL : outlet->cursor->next;
+    Slot *slot = usable_idle_slot(outlet);
+    if (!slot && !outlet->spare && !may_connect(outlet, now)) {
+        outlet->cursor = NULL;
+        return false;
+    }
+    if (!make_ready(sender, job, now))
+        return false;
+    if (slot) {
+        outlet_take(job);
+        slot->state = SLOT_RESERVED;
+        slot->job = job;
+    } else if (outlet->spare) {
+        outlet->spare--;
+        return false;
+    } else {
+        open_slot(outlet);
+    }
+    return true;
+}
+
+void slots_pair(Sender *sender, Millis now)
+{
+    sender->paired_at = now;
+    guint links = 0;
+    for (guint i = 0; i < sender->outlets->len; i++)
+        links += ((Outlet *)sender->outlets->pdata[i])->slots->len;
+
+    /* Clearing one outlet may add another, so go by a copy. */
+    g_autoptr(GPtrArray) outlets = g_ptr_array_copy(sender->outlets, NULL, NULL);
+    g_ptr_array_set_free_func(outlets, NULL);
+    guint busy = 0;
+    for (guint i = 0; i < outlets->len; i++) {
+        Outlet *outlet = outlets->pdata[i];
+        bool clear = outlet_clear(sender, outlet, now);
+        close_useless(sender, outlet, links > 2 * sender->most_busy);
+        bool probe_under_way = outlet->probing && outlet_count(outlet, SLOT_SENDING);
+        outlet->cursor = clear && !probe_under_way ? outlet->queue.head : NULL;
+        outlet->spare = outlet_count(outlet, SLOT_CONNECTING);
+        busy += busy_count(outlet);
+    }
+    for (Outlet *outlet;
+         busy < sender->most_busy && !sender->failure && (outlet = next_outlet(sender));)
+        busy += pair_next(sender, outlet, now);
+}
+
+void slot_send(Slot *slot)
+{
+    slot->state = SLOT_SENDING;
+    slot->fresh = true;
+    link_send(slot->link, slot->job->message);
+}
+
+/* Jobs that were planned before this verdict must not write to the dead address either. */
+static void spare_dead_address(Sender *sender, const Job *refused)
+{
+    const Address *dead = job_step(refused)->address;
+    for (GList *at = refused->outlet->queue.head, *next; dead && at; at = next) {
+        Job *job = at->data;
+        next = at->next;
+        Address *address = (Address *)job_step(job)->address;
+        if (!address || !g_str_equal(address->fingerprint.text, dead->fingerprint.text))
+            continue;
+        address->status = ADDRESS_SUPPRESSED;
+        outlet_take(job);
+        job_choose_steps(job);
+        outlets_place(sender, job);
+    }
+}
+
+static void end_send(Sender *sender, Slot *slot, const Verdict *verdict)
+{
+    Job *job = g_steal_pointer(&slot->job);
+    job->verdict = *verdict;
+    job_rule(job, RULING_FINISH, REASON_NONE, 0);
+    outlets_place(sender, job);
+    if (verdict->blame == BLAME_DEAD_ADDRESS)
+        spare_dead_address(sender, job);
+    if (verdict->blame == BLAME_ROUTE) {
+        slot->outlet->faulted = true;
+        slot->outlet->proven = false;
+    }
+    slot->state = SLOT_IDLE;
+    slot->idle_since = clock_steady();
+}
+
+static void fail_to_connect(Sender *sender, Slot *slot, const Verdict *verdict)
+{
+    Outlet *outlet = slot->outlet;
+    slot_close(slot);
+    /* Beside links that work, this is the server's limit on connections and no fault. */
+    guint working = outlet->slots->len - outlet_count(outlet, SLOT_CONNECTING);
+    if (working) {
+        outlet->ceiling = working;
+        outlet->ceiling_until = db_now(sender->outbox->ledger->db) + CEILING_TRUSTED;
+        return;
+    }
+    outlet->proven = false;
+    Job *job = g_queue_peek_head(&outlet->queue);
+    if (!job || !job->message || outlet->faulted)
+        return;
+    outlet->faulted = true;
+    outlet_take(job);
+    job->verdict = *verdict;
+    job->probe = outlet->probing;
+    job_rule(job, RULING_REFUSED, REASON_NONE, 0);
+    outlets_place(sender, job);
+}
+
+void slot_advance(Sender *sender, Slot *slot)
+{
+    Verdict verdict;
+    slot->fresh = false;
+    switch (link_advance(slot->link, &verdict)) {
+    case LINK_BUSY:
+        return;
+    case LINK_READY:
+        slot->state = SLOT_IDLE;
+        slot->idle_since = clock_steady();
+        slot->outlet->proven = true;
+        break;
+    case LINK_VERDICT:
+        if (slot->state == SLOT_SENDING)
+            end_send(sender, slot, &verdict);
+        else
+            fail_to_connect(sender, slot, &verdict);
+    }
+    sender->unsettled = true;
+}
