@@ -20,29 +20,33 @@ static const GOptionEntry common_options[] = {
     G_OPTION_ENTRY_NULL,
 };
 
-/* The command's own options and then the common ones, ending with G_OPTION_ENTRY_NULL. */
+static const GOptionEntry *find_option(const GArray *options, const char *name)
+{
+    for (const GOptionEntry *entry = (GOptionEntry *)options->data; entry->long_name; entry++)
+        if (g_str_equal(name, entry->long_name))
+            return entry;
+    return NULL;
+}
+
+/* The command's own options, then the common ones that those do not replace, then a null one. */
 static GArray *options_of(const Command *command)
 {
     GArray *all = g_array_new(true, true, sizeof(GOptionEntry));
     for (size_t i = 0; command && i < G_N_ELEMENTS(command->options); i++)
         for (const GOptionEntry *entry = command->options[i]; entry && entry->long_name; entry++)
             g_array_append_vals(all, entry, 1);
-    return g_array_append_vals(all, common_options, G_N_ELEMENTS(common_options) - 1);
-}
-
-static const GOptionEntry *find_option(const GArray *options, const char *word)
-{
-    for (const GOptionEntry *entry = (GOptionEntry *)options->data; entry->long_name; entry++)
-        if (g_str_has_prefix(word, "--") && g_str_equal(word + 2, entry->long_name))
-            return entry;
-    return NULL;
+    for (const GOptionEntry *entry = common_options; entry->long_name; entry++)
+        if (!find_option(all, entry->long_name))
+            g_array_append_vals(all, entry, 1);
+    return all;
 }
 
 static bool takes_value(const Program *program, const char *word)
 {
     for (const Command *const *command = program->commands; *command; command++) {
         g_autoptr(GArray) options = options_of(*command);
-        const GOptionEntry *entry = find_option(options, word);
+        const GOptionEntry *entry =
+            g_str_has_prefix(word, "--") ? find_option(options, word + 2) : NULL;
         if (entry && entry->arg != G_OPTION_ARG_NONE)
             return true;
     }
@@ -165,7 +169,9 @@ static bool run(const Program *program, int argc, char **argv, GError **error)
 
     g_ptr_array_add(given, NULL);
     g_auto(GStrv) words = (char **)g_ptr_array_steal(given, NULL);
-    if (!parse_options(command, &words, error))
+    /* Alone, --version is this program's, even where it also names a field of an intent. */
+    bool bare_version = g_strv_length(words) == 2 && g_str_equal(words[1], "--version");
+    if (!parse_options(bare_version ? NULL : command, &words, error))
         return false;
     if (help_option)
         print_help(program, named);
