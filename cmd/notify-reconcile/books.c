@@ -1,0 +1,218 @@
+/* books, missing and unexpected: three reports of one comparison. */
+#include "commands.h"
+#include "comparison.h"
+#include "filters.h"
+#include "prose.h"
+#include "records.h"
+
+#include "policy/words.h"
+
+#include <inttypes.h>
+
+enum { LABEL_WIDTH = 14 };
+
+static const char *attempt_word(Outcome outcome)
+{
+    return outcome == OUTCOME_OPEN ? "open" : outcome_word(outcome);
+}
+
+static int64_t pruned_attempts(const Book *book)
+{
+    int64_t rest = book->attempts;
+    for (Outcome outcome = OUTCOME_OPEN; outcome <= OUTCOME_UNKNOWN; outcome++)
+        rest -= book->outcomes[outcome];
+    return MAX(rest, 0);
+}
+
+static json_t *if_compared(const Book *book, int64_t count)
+{
+    return book->compared ? json_integer(count) : json_null();
+}
+
+static json_t *book_record(const Book *book)
+{
+    json_t *record =
+        json_pack("{so so so so so sI}", "event", json_text_or_null(book->event), "objects",
+                  if_compared(book, book->objects), "expected", if_compared(book, book->expected),
+                  "missing", if_compared(book, book->missing), "unexpected",
+                  if_compared(book, book->unexpected), "intents", (json_int_t)book->intents);
+    for (State state = STATE_PENDING; state <= STATE_CANCELLED; state++)
+        json_object_set_new(record, state_word(state), json_integer(book->states[state]));
+    json_object_set_new(record, "attempts", json_integer(book->attempts));
+    for (Outcome outcome = OUTCOME_OPEN; outcome <= OUTCOME_UNKNOWN; outcome++) {
+        g_autofree char *name = g_strconcat("attempts_", attempt_word(outcome), NULL);
+        json_object_set_new(record, name, json_integer(book->outcomes[outcome]));
+    }
+    json_object_set_new(record, "attempts_pruned", json_integer(pruned_attempts(book)));
+    return record;
+}
+
+static void add_part(GString *parts, int64_t count, const char *word)
+{
+    if (count)
+        g_string_append_printf(parts, "%s%" PRId64 " %s", parts->len ? ", " : "", count, word);
+}
+
+static void print_figure(Tone tone, const char *label, int64_t count, const char *remark)
+{
+    g_autofree char *lead = g_strdup_printf("  %-*s%7" PRId64, LABEL_WIDTH - 2, label, count);
+    prose_print(tone, lead, LABEL_WIDTH + 9, remark);
+}
+
+static void print_remedy(const Invocation *invocation, const Book *book, const char *command)
+{
+    g_autofree char *event = prose_word(book->event);
+    g_autofree char *period = filter_period_words();
+    g_autofree char *line =
+        prose_command(invocation, "notify-reconcile %s --event %s%s", command, event, period);
+    prose_print_command(line);
+}
+
+static void print_book(const Invocation *invocation, const Book *book)
+{
+    g_autoptr(GString) states = g_string_new(NULL);
+    for (State state = STATE_PENDING; state <= STATE_CANCELLED; state++)
+        add_part(states, book->states[state], state_word(state));
+    g_autoptr(GString) outcomes = g_string_new(NULL);
+    for (Outcome outcome = OUTCOME_OPEN; outcome <= OUTCOME_UNKNOWN; outcome++)
+        add_part(outcomes, book->outcomes[outcome], attempt_word(outcome));
+    add_part(outcomes, pruned_attempts(book), "pruned");
+
+    prose_print(TONE_HEADING, book->event, 0, book->compared ? "" : "(no \"expect\" to go by)");
+    if (book->compared) {
+        print_figure(TONE_PLAIN, "objects", book->objects, "");
+        print_figure(TONE_PLAIN, "expected", book->expected, "");
+    }
+    print_figure(TONE_PLAIN, "intents", book->intents, states->str);
+    print_figure(TONE_PLAIN, "attempts", book->attempts, outcomes->str);
+    if (book->compared && !book->missing && !book->unexpected)
+        prose_print(TONE_GOOD, "  Balanced:", 0, "none missing, none unexpected.");
+    if (book->missing) {
+        print_figure(TONE_BAD, "missing", book->missing, "pipe them to notify-enqueue to mend it");
+        print_remedy(invocation, book, "missing");
+    }
+    if (book->unexpected) {
+        print_figure(TONE_BAD, "unexpected", book->unexpected,
+                     "no row of \"expect\" has their key");
+        print_remedy(invocation, book, "unexpected");
+    }
+}
+
+static bool run_books(const Invocation *invocation, GError **error)
+{
+    g_autoptr(Comparison) comparison = comparison_open(invocation, error);
+    if (!comparison || !comparison_run(comparison, NULL, invocation->format, error))
+        return false;
+
+    g_autoptr(Output) output = output_new(invocation->format, NULL);
+    bool balanced = true;
+    int shown = 0;
+    for (guint i = 0; i < comparison->books->len; i++) {
+        const Book *book = comparison->books->pdata[i];
+        if (!book->intents && !config_event(comparison->outbox->config, book->event))
+            continue;
+        balanced &= !book->missing && !book->unexpected;
+        if (invocation->format != FORMAT_TABLE) {
+            output_record(output, book_record(book));
+        } else {
+            printf("%s", shown++ ? "\n" : "");
+            print_book(invocation, book);
+        }
+    }
+    return output_flush(output, error) && comparison_finish(comparison, error) &&
+           (balanced || fail_quietly(error, EX_DISCREPANCY));
+}
+
+/* Silence would otherwise say that all is well. */
+static Comparison *open_compared(const Invocation *invocation, GError **error)
+{
+    g_autoptr(Comparison) comparison = comparison_open(invocation, error);
+    if (!comparison || comparison->trouble)
+        return g_steal_pointer(&comparison);
+    for (guint i = 0; i < comparison->books->len; i++)
+        if (((const Book *)comparison->books->pdata[i])->compared)
+            return g_steal_pointer(&comparison);
+    fail(error, EX_CONFIG, "there is no \"expect\" query to compare with; see notify.json(5)");
+    return NULL;
+}
+
+/* JSON has just what notify-enqueue takes. The other formats are for people, and spare the data. */
+static json_t *missing_record(const Expectation *row, Format format, GError **error)
+{
+    g_autoptr(json_t) record = json_object();
+    record_set_key(record, &row->key);
+    if (row->site || format != FORMAT_JSON)
+        json_object_set_new(record, "site", json_text_or_null(row->site));
+    if (format != FORMAT_JSON) {
+        json_object_set_new(record, "at", json_time_or_null(row->at));
+    } else if (row->data) {
+        json_object_set_new(record, "data", json_parse(row->data, strlen(row->data), error));
+        if (!json_is_object(json_object_get(record, "data"))) {
+            fail(error, EX_DATAERR, "not a JSON object");
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&record);
+}
+
+static void print_missing(Comparison *comparison, const Book *book, Output *output, Format format)
+{
+    for (guint i = 0; i < book->expectations->len; i++) {
+        const Expectation *row = book->expectations->pdata[i];
+        if (!row->counted || row->found)
+            continue;
+        g_autoptr(GError) error = NULL;
+        json_t *record = missing_record(row, format, &error);
+        if (record) {
+            output_record(output, record);
+        } else {
+            complain("events.%s.expect: %s is missing, but its data is %s", book->event,
+                     row->key.object, error->message);
+            fail_quietly(&comparison->trouble, EX_DATAERR);
+        }
+    }
+}
+
+static bool run_missing(const Invocation *invocation, GError **error)
+{
+    static const char *const columns[] = {"tenant", "event", "object", "recipient", "at", NULL};
+    g_autoptr(Comparison) comparison = open_compared(invocation, error);
+    if (!comparison || !comparison_run(comparison, NULL, invocation->format, error))
+        return false;
+    g_autoptr(Output) output = output_new(invocation->format, columns);
+    for (guint i = 0; i < comparison->books->len; i++)
+        print_missing(comparison, comparison->books->pdata[i], output, invocation->format);
+    return output_flush(output, error) && comparison_finish(comparison, error);
+}
+
+static bool run_unexpected(const Invocation *invocation, GError **error)
+{
+    g_autoptr(Comparison) comparison = open_compared(invocation, error);
+    g_autoptr(Output) output = listing_new(invocation->format);
+    return comparison && comparison_run(comparison, output, invocation->format, error) &&
+           output_flush(output, error) && comparison_finish(comparison, error);
+}
+
+const Command books_command = {
+    .name = "books",
+    .summary = "Count each event's intents against its \"expect\" query.",
+    .example = "notify-reconcile books --since 2026-11-01 --until 2026-12-01",
+    .options = {scope_options},
+    .run = run_books,
+};
+
+const Command missing_command = {
+    .name = "missing",
+    .summary = "Print the intents that should exist, for notify-enqueue.",
+    .example = "notify-reconcile missing --since 3d | notify-enqueue",
+    .options = {scope_options},
+    .run = run_missing,
+};
+
+const Command unexpected_command = {
+    .name = "unexpected",
+    .summary = "List the intents that \"expect\" does not account for.",
+    .example = "notify-reconcile unexpected --since 2026-11-01 --until 2026-12-01",
+    .options = {scope_options},
+    .run = run_unexpected,
+};

@@ -1,0 +1,128 @@
+#include "metrics.h"
+
+#include "base/text.h"
+#include "policy/words.h"
+
+#include <inttypes.h>
+
+static void print_family(const char *name, const char *help)
+{
+    printf("# HELP notify_%s %s\n# TYPE notify_%s gauge\n", name, help, name);
+}
+
+static void print_plain(const char *name, const char *help, int64_t value)
+{
+    print_family(name, help);
+    printf("notify_%s %" PRId64 "\n", name, value);
+}
+
+static char *label_value(const char *text)
+{
+    g_autofree char *printable = text_printable(text);
+    GString *escaped = g_string_new(printable);
+    g_string_replace(escaped, "\\", "\\\\", 0);
+    g_string_replace(escaped, "\"", "\\\"", 0);
+    return g_string_free(escaped, false);
+}
+
+static int by_text(const void *a, const void *b, G_GNUC_UNUSED void *data)
+{
+    return strcmp(a, b);
+}
+
+/* Samples by their labels. Names that differ only in control characters share one. */
+static GTree *samples_new(void)
+{
+    return g_tree_new_full(by_text, NULL, g_free, g_free);
+}
+
+/* Takes the labels. */
+static void samples_add(GTree *samples, char *labels, int64_t value)
+{
+    const int64_t *before = g_tree_lookup(samples, labels);
+    value += before ? *before : 0;
+    g_tree_insert(samples, labels, g_memdup2(&value, sizeof value));
+}
+
+static void samples_print(GTree *samples, const char *name, const char *help)
+{
+    print_family(name, help);
+    for (GTreeNode *node = g_tree_node_first(samples); node; node = g_tree_node_next(node))
+        printf("notify_%s{%s} %" PRId64 "\n", name, (const char *)g_tree_node_key(node),
+               *(const int64_t *)g_tree_node_value(node));
+}
+
+/* Every state of the event gets a sample, so that no series comes and goes. */
+static void add_states(GTree *samples, const char *event, State state, int64_t count)
+{
+    g_autofree char *label = label_value(event);
+    for (State each = STATE_PENDING; each <= STATE_CANCELLED; each++)
+        samples_add(samples, g_strdup_printf("event=\"%s\",state=\"%s\"", label, state_word(each)),
+                    each == state ? count : 0);
+}
+
+static void print_intents(const Config *config, const GPtrArray *tallies)
+{
+    g_autoptr(GTree) states = samples_new();
+    g_autoptr(GTree) reasons = samples_new();
+    g_autoptr(GTree) deliveries = samples_new();
+    g_autofree const char **events =
+        (const char **)g_hash_table_get_keys_as_array(config->events, NULL);
+    for (const char **event = events; *event; event++)
+        add_states(states, *event, STATE_PENDING, 0);
+    for (guint i = 0; i < tallies->len; i++) {
+        const Tally *tally = tallies->pdata[i];
+        g_autofree char *event = label_value(tally->event);
+        add_states(states, tally->event, tally->state, tally->count);
+        if (tally->reason)
+            samples_add(reasons,
+                        g_strdup_printf("event=\"%s\",state=\"%s\",reason=\"%s\"", event,
+                                        state_word(tally->state), reason_word(tally->reason)),
+                        tally->count);
+        if (tally->delivery)
+            samples_add(deliveries,
+                        g_strdup_printf("event=\"%s\",delivery=\"%s\"", event,
+                                        delivery_word(tally->delivery)),
+                        tally->count);
+    }
+    samples_print(states, "intents", "Intents in each state.");
+    samples_print(reasons, "intents_by_reason", "Intents that have a reason.");
+    samples_print(deliveries, "intents_by_delivery", "Intents with evidence about delivery.");
+}
+
+static void add_route(GTree *samples, const char *id, bool paused)
+{
+    g_autofree char *label = label_value(id);
+    samples_add(samples, g_strdup_printf("route=\"%s\"", label), paused);
+}
+
+static void print_routes(const Config *config, const Survey *survey)
+{
+    g_autoptr(GTree) samples = samples_new();
+    g_autofree const char **ids =
+        (const char **)g_hash_table_get_keys_as_array(config->routes, NULL);
+    for (const char **id = ids; *id; id++)
+        add_route(samples, *id, false);
+    for (guint i = 0; i < survey->paused->len; i++)
+        add_route(samples, g_array_index(survey->paused, PausedRoute, i).id, true);
+    samples_print(samples, "route_paused", "Whether the route is paused.");
+}
+
+void metrics_print(const Config *config, const Survey *survey, const GPtrArray *tallies,
+                   guint problems)
+{
+    int64_t troubled = 0;
+    for (State state = STATE_PENDING; state <= STATE_CANCELLED; state++)
+        troubled += survey_troubled(survey, state);
+    print_intents(config, tallies);
+    print_routes(config, survey);
+    print_plain("due_intents", "Pending intents whose time has come.", survey->due.count);
+    print_plain("oldest_due_age_seconds", "How long the oldest of them has been due.",
+                survey->due.count ? (survey->now - survey->due.oldest) / SECOND : 0);
+    print_plain("troubled_intents", "Recent failures, expiries and defects not yet seen to.",
+                troubled);
+    print_plain("overdue_intents", "Intents unconfirmed past confirm_within.",
+                survey->overdue.count);
+    print_plain("stray_evidence", "Pieces of evidence that match nothing yet.", survey->strays);
+    print_plain("problems", "Findings that fail status --check.", problems);
+}

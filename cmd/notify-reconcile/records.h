@@ -1,0 +1,15 @@
+/* How the desk's records name intents. */
+#pragma once
+
+#include "base/output.h"
+#include "policy/intent.h"
+
+/* Sets tenant, event, object, version and recipient, as notify-enqueue reads them. */
+void record_set_key(json_t *record, const IntentKey *key);
+
+/* The columns of notify_intents, without data. */
+json_t *intent_record(const Intent *intent);
+
+/* The lines of `list`. A table has fewer columns, and gives times as ages. */
+Output *listing_new(Format format);
+json_t *listing_record(const Intent *intent, Format format, Millis now);

@@ -1,0 +1,172 @@
+#include "advice.h"
+#include "commands.h"
+#include "filters.h"
+#include "prose.h"
+#include "records.h"
+#include "selection.h"
+#include "timeline.h"
+
+#include "policy/words.h"
+
+#include <inttypes.h>
+
+enum { FIELD_INDENT = 13, DATE_LENGTH = 10, CLOCK_LENGTH = 8, KIND_WIDTH = 9 };
+
+static const char *message_id_of(const Intent *intent)
+{
+    const Attempt *last = intent_attempt(intent, intent->attempts->len);
+    return last ? last->message_id : NULL;
+}
+
+static void print_field(const char *name, const char *value, const char *usual)
+{
+    g_autofree char *lead = g_strconcat("  ", name, NULL);
+    if (g_strcmp0(value, usual) != 0)
+        prose_print(TONE_PLAIN, lead, FIELD_INDENT, value);
+}
+
+static void print_head(const Intent *intent)
+{
+    g_autofree char *title = g_strdup_printf("Intent %" PRId64, intent->id);
+    prose_print(TONE_HEADING, title, FIELD_INDENT, intent->key.event);
+    print_field("object", intent->key.object, NULL);
+    print_field("version", intent->key.version, "1");
+    print_field("recipient", intent->key.recipient, NULL);
+    print_field("tenant", intent->key.tenant, "default");
+    print_field("site", intent->site, NULL);
+    print_field("message", message_id_of(intent), NULL);
+}
+
+static void print_timeline(const GArray *timeline)
+{
+    int kind_width = KIND_WIDTH;
+    for (guint i = 0; i < timeline->len; i++)
+        kind_width = MAX(kind_width, (int)strlen(g_array_index(timeline, Entry, i).kind));
+
+    TimeText previous = {""};
+    for (guint i = 0; i < timeline->len; i++) {
+        const Entry *entry = &g_array_index(timeline, Entry, i);
+        TimeText time = time_text(entry->at);
+        if (strncmp(time.text, previous.text, DATE_LENGTH) != 0)
+            printf("%.*s UTC\n", DATE_LENGTH, time.text);
+        previous = time;
+        g_autofree char *lead =
+            g_strdup_printf("  %.*s  %s", CLOCK_LENGTH, time.text + DATE_LENGTH + 1, entry->kind);
+        prose_print(terminal_tone(entry->kind), lead, CLOCK_LENGTH + kind_width + 6, entry->text);
+    }
+}
+
+static void print_advice(const Intent *intent, const Advice *advice)
+{
+    const char *state = state_word(intent->state);
+    const char *detail =
+        intent->delivery ? delivery_word(intent->delivery) : reason_word(intent->reason);
+    g_autoptr(GString) rest = g_string_new(NULL);
+    if (detail && !g_str_equal(detail, state))
+        g_string_printf(rest, "(%s) ", detail);
+    g_string_append_printf(rest, "- copies accepted: %" PRId64, intent->copies_min);
+    if (intent->copies_max != intent->copies_min)
+        g_string_append_printf(rest, " to %" PRId64, intent->copies_max);
+    Tone tone = terminal_tone(intent->delivery ? detail : state);
+    prose_print(tone ? tone : TONE_HEADING, state, 0, rest->str);
+
+    prose_print(TONE_PLAIN, "", 2, advice->meaning->str);
+    for (guint i = 0; i < advice->steps->len; i++) {
+        const Step *step = &g_array_index(advice->steps, Step, i);
+        printf("  %s:\n", step->purpose);
+        prose_print_command(step->command);
+    }
+}
+
+static json_t *entry_record(const Entry *entry)
+{
+    return json_pack("{so ss so}", "at", json_time_or_null(entry->at), "kind", entry->kind, "text",
+                     json_text_or_null(entry->text));
+}
+
+static json_t *story_record(const Intent *intent, const GArray *timeline, const Advice *advice)
+{
+    json_t *entries = json_array();
+    for (guint i = 0; i < timeline->len; i++) {
+        const Entry *entry = &g_array_index(timeline, Entry, i);
+        json_t *record = entry_record(entry);
+        json_object_update(record, entry->details);
+        json_array_append_new(entries, record);
+    }
+    json_t *commands = json_array();
+    for (guint i = 0; i < advice->steps->len; i++)
+        json_array_append_new(commands,
+                              json_text_or_null(g_array_index(advice->steps, Step, i).command));
+
+    json_t *record = intent_record(intent);
+    json_object_set_new(record, "message_id", json_text_or_null(message_id_of(intent)));
+    json_object_set_new(record, "timeline", entries);
+    json_object_set_new(record, "summary", json_text_or_null(advice->meaning->str));
+    json_object_set_new(record, "next", commands);
+    return record;
+}
+
+static void output_entries(Output *output, const Intent *intent, const GArray *timeline)
+{
+    for (guint i = 0; i < timeline->len; i++) {
+        json_t *record = json_pack("{sI}", "id", (json_int_t)intent->id);
+        json_object_update_new(record, entry_record(&g_array_index(timeline, Entry, i)));
+        output_record(output, record);
+    }
+}
+
+static void show_intent(const Invocation *invocation, Output *output, Intent *intent,
+                        GHashTable *routes, Millis now)
+{
+    intent->next_at = search_next_at(intent, routes);
+    const Health *held = intent->held_for ? g_hash_table_lookup(routes, intent->held_for) : NULL;
+    g_autoptr(GArray) timeline = timeline_new(intent);
+    g_auto(Advice) advice = advice_for(invocation, intent, held, now);
+    if (invocation->format == FORMAT_JSON) {
+        output_record(output, story_record(intent, timeline, &advice));
+    } else if (invocation->format == FORMAT_CSV) {
+        output_entries(output, intent, timeline);
+    } else {
+        print_head(intent);
+        printf("\n");
+        print_timeline(timeline);
+        printf("\n");
+        print_advice(intent, &advice);
+    }
+}
+
+static bool run_show(const Invocation *invocation, GError **error)
+{
+    g_autoptr(Selection) selection = selection_open(invocation, error);
+    if (!selection)
+        return false;
+    Ledger *ledger = selection_ledger(selection);
+    g_autoptr(Output) output = output_new(invocation->format, NULL);
+    int64_t shown = 0;
+    while (!ferror(stdout) && selection_next(selection)) {
+        g_autoptr(GPtrArray) intents = selection_read(selection);
+        g_autoptr(GHashTable) routes = ledger_read_routes(ledger);
+        Millis now = db_now(ledger->db);
+        if (!db_check(ledger->db, error))
+            return false;
+        for (guint i = 0; i < intents->len; i++) {
+            if (shown++ && invocation->format == FORMAT_TABLE)
+                printf("\n\n");
+            show_intent(invocation, output, intents->pdata[i], routes, now);
+        }
+    }
+    if (!output_flush(output, error) || !selection_finish(selection, error))
+        return false;
+    return shown || !filter_given() ||
+           fail(error, EX_DATAERR,
+                "no intent matches; if one should, try notify-reconcile missing");
+}
+
+const Command show_command = {
+    .name = "show",
+    .arguments = "[ID|MESSAGE-ID...|-]",
+    .summary = "Tell an intent's whole story, and what to do about it.",
+    .example = "notify-reconcile show 17\nnotify-reconcile show --object order:1001",
+    .options = {scope_options, detail_options},
+    .run = run_show,
+};

@@ -1,0 +1,15 @@
+/* All that happened to one intent, in order. */
+#pragma once
+
+#include "policy/intent.h"
+
+typedef struct {
+    Millis at;
+    const char *kind; /* "committed", "claimed", "attempt", an outcome's word or a fact's */
+    char *text;       /* the rest of the sentence */
+    json_t *details;  /* the same for programs */
+    int64_t claim;    /* the latest so far, which orders the entries of one millisecond */
+} Entry;
+
+/* An array of Entry. The intent must be whole. */
+GArray *timeline_new(const Intent *intent);
