@@ -92,7 +92,7 @@ static void read_batch(Lines *lines, GArray *batch)
 
 static void look_up_remote_ids(Ledger *ledger, Sighting *batch, guint count)
 {
-    const char *names[BATCH];
+    const char *names[BATCH] = {NULL};
     size_t wanted = 0;
     for (guint i = 0; i < count; i++)
         if (!batch[i].token.id)
