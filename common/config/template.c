@@ -1,5 +1,7 @@
 #include "config/parts.h"
 
+#include "base/trim.h"
+
 static void choice_free(TemplateChoice *choice)
 {
     g_free(choice->name);
@@ -10,17 +12,6 @@ static void choice_free(TemplateChoice *choice)
 GHashTable *template_table_new(void)
 {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)choice_free);
-}
-
-/* Codes get pasted into admin forms with line ends and full-width spaces around them. */
-static char *trimmed(const char *text)
-{
-    const char *end = text + strlen(text);
-    while (text < end && g_unichar_isspace(g_utf8_get_char(text)))
-        text = g_utf8_next_char(text);
-    while (text < end && g_unichar_isspace(g_utf8_get_char(g_utf8_prev_char(end))))
-        end = g_utf8_prev_char(end);
-    return g_strndup(text, end - text);
 }
 
 static bool is_plain_name(const char *name)
@@ -34,7 +25,7 @@ static bool is_plain_name(const char *name)
 static char *read_name(const Node *node)
 {
     const char *text = node_text(node);
-    char *name = trimmed(text ? text : "");
+    char *name = text_trimmed(text ? text : "");
     if (!is_plain_name(name))
         node_defect(node, "must be a template's name or code, not a path");
     return name;

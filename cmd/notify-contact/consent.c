@@ -1,0 +1,136 @@
+/* unsubscribe, resubscribe and unsuppress, which hold for any directory. */
+#include "commands.h"
+
+#include "directory/consent.h"
+#include "policy/token.h"
+
+static char *token_option;
+
+static const GOptionEntry token_options[] = {
+    TEXT_OPTION("token", &token_option, "TOKEN", "From an unsubscribe link, in place of the above"),
+    G_OPTION_ENTRY_NULL,
+};
+
+static bool choose(Outbox *outbox, const Person *person, const char *event, bool subscribed,
+                   GError **error)
+{
+    bool changed = false;
+    if (!consent_subscribe(outbox->ledger->db, person, event, subscribed, &changed, error))
+        return false;
+    const Event *known = event ? config_event(outbox->config, event) : NULL;
+    if (!subscribed && known && known->essential)
+        complain("warning: %s is essential, so it is sent all the same", event);
+    const char *result = subscribed ? "resubscribed" : "unsubscribed";
+    return print_person(outbox->invocation, person,
+                        json_pack("{s:o, s:s}", "event", json_text_or_null(event), "result",
+                                  changed ? result : "unchanged"),
+                        error);
+}
+
+/* The choice is kept even for a stranger, who may join the directory later. */
+static void warn_of_stranger(Outbox *outbox, const Person *person)
+{
+    g_auto(Contact) contact = {0};
+    g_autoptr(GError) stranger = NULL;
+    if (look_up(outbox, person, &contact, NULL) && contact.lookup != LOOKUP_FOUND) {
+        fail_unknown(person, contact.lookup, &stranger);
+        complain("warning: %s; the choice is kept all the same", stranger->message);
+    }
+}
+
+static bool choose_as_asked(const Invocation *invocation, bool subscribed, GError **error)
+{
+    Person person;
+    g_autoptr(Outbox) outbox =
+        asked_person(&person, error) ? outbox_open(invocation, NEED_LEDGER, error) : NULL;
+    if (!outbox || !check_asked_event(outbox->config, error) ||
+        !choose(outbox, &person, asked.event, subscribed, error))
+        return false;
+    warn_of_stranger(outbox, &person);
+    return true;
+}
+
+/* One answer for every bad token, so that it tells a guesser nothing. */
+static bool refuse_token(GError **error)
+{
+    return fail(error, EX_DATAERR, "not an unsubscribe token of this ledger");
+}
+
+static bool unsubscribe_by_token(const Invocation *invocation, GError **error)
+{
+    if (asked.recipient || asked.tenant || asked.event)
+        return fail(error, EX_USAGE, "--token names the person and the event; give it alone");
+    Token token;
+    if (!token_parse(token_option, &token) || token.attempt != 0)
+        return refuse_token(error);
+    g_autoptr(Outbox) outbox = outbox_open(invocation, NEED_KEY, error);
+    if (!outbox)
+        return false;
+    g_autoptr(GPtrArray) intents = ledger_read(outbox->ledger, &token.id, 1);
+    if (!db_check(outbox->ledger->db, error))
+        return false;
+    const Intent *intent = intents->len == 1 ? intents->pdata[0] : NULL;
+    if (!intent || !token_verify(outbox->key, TOKEN_UNSUBSCRIBE, intent, &token))
+        return refuse_token(error);
+    const IntentKey *key = &intent->key;
+    return choose(outbox, &(Person){key->tenant, key->recipient}, key->event, false, error);
+}
+
+static bool run_unsubscribe(const Invocation *invocation, GError **error)
+{
+    return token_option ? unsubscribe_by_token(invocation, error)
+                        : choose_as_asked(invocation, false, error);
+}
+
+static bool run_resubscribe(const Invocation *invocation, GError **error)
+{
+    return choose_as_asked(invocation, true, error);
+}
+
+static bool lift(Outbox *outbox, const Address *address, GError **error)
+{
+    return !address->text || consent_unsuppress(outbox->ledger->db, &address->fingerprint, error);
+}
+
+static bool run_unsuppress(const Invocation *invocation, GError **error)
+{
+    Person person;
+    g_autoptr(Outbox) outbox =
+        asked_person(&person, error) ? outbox_open(invocation, NEED_KEY, error) : NULL;
+    g_auto(Contact) contact = {0};
+    if (!outbox || !check_asked_event(outbox->config, error) ||
+        !look_up(outbox, &person, &contact, error))
+        return false;
+    if (contact.lookup != LOOKUP_FOUND)
+        return fail_unknown(&person, contact.lookup, error);
+    bool suppressed =
+        contact.email.status == ADDRESS_SUPPRESSED || contact.phone.status == ADDRESS_SUPPRESSED;
+    return lift(outbox, &contact.email, error) && lift(outbox, &contact.phone, error) &&
+           print_person(invocation, &person,
+                        json_pack("{s:s}", "result", suppressed ? "unsuppressed" : "unchanged"),
+                        error);
+}
+
+const Command unsubscribe_command = {
+    .name = "unsubscribe",
+    .summary = "Stop sending a person one event, or all but the essential ones.",
+    .example = "notify-contact unsubscribe --recipient u42 --event weekly_digest",
+    .options = {person_options, event_options, token_options},
+    .run = run_unsubscribe,
+};
+
+const Command resubscribe_command = {
+    .name = "resubscribe",
+    .summary = "Undo unsubscribe, for one event or for all.",
+    .example = "notify-contact resubscribe --recipient u42",
+    .options = {person_options, event_options},
+    .run = run_resubscribe,
+};
+
+const Command unsuppress_command = {
+    .name = "unsuppress",
+    .summary = "Use a person's addresses again after a bounce or a complaint.",
+    .example = "notify-contact unsuppress --recipient u42",
+    .options = {person_options, query_options},
+    .run = run_unsuppress,
+};

@@ -1,0 +1,226 @@
+/* set, import, disable, enable and erase: the changes to the built-in contacts. */
+#include "commands.h"
+
+#include "directory/roster.h"
+#include "ledger/erase.h"
+
+enum { IMPORT_BATCH = 500 };
+
+static const char *const RESULTS[] = {
+    [CHANGE_NONE] = "unchanged", [CHANGE_CREATED] = "created", [CHANGE_UPDATED] = "updated"};
+
+static char *fields[FIELD_COUNT], *encoding;
+
+static const GOptionEntry field_options[] = {
+    TEXT_OPTION("email", &fields[FIELD_EMAIL], "ADDRESS", "Their mail address; '' removes it"),
+    TEXT_OPTION("phone", &fields[FIELD_PHONE], "NUMBER", "With + and its country, or national"),
+    TEXT_OPTION("locale", &fields[FIELD_LOCALE], "TAG", "For mail templates, such as zh-CN"),
+    TEXT_OPTION("timezone", &fields[FIELD_TIMEZONE], "ZONE", "For quiet hours, such as Asia/Tokyo"),
+    G_OPTION_ENTRY_NULL,
+};
+
+static const GOptionEntry import_options[] = {
+    TEXT_OPTION("tenant", &asked.tenant, "TENANT", "For rows that name none (default)"),
+    TEXT_OPTION("encoding", &encoding, "NAME", "If it is not UTF-8: gbk, cp1252, utf-16, ..."),
+    G_OPTION_ENTRY_NULL,
+};
+
+#define MOOT "the configuration has a \"directory\" query, so the built-in contacts are not used"
+
+static Outbox *open_to_edit(const Invocation *invocation, GError **error)
+{
+    Outbox *outbox = outbox_open(invocation, NEED_LEDGER, error);
+    if (outbox && outbox->config->directory)
+        complain("warning: " MOOT);
+    return outbox;
+}
+
+static bool commit_one(Outbox *outbox, EntryChange *change, GError **error)
+{
+    return entries_change(outbox->ledger->db, change, 1, error) &&
+           print_person(outbox->invocation, &(Person){change->tenant, change->recipient},
+                        json_pack("{s:s}", "result", RESULTS[change->result]), error);
+}
+
+static bool run_set(const Invocation *invocation, GError **error)
+{
+    Person person;
+    g_autoptr(Outbox) outbox =
+        asked_person(&person, error) ? open_to_edit(invocation, error) : NULL;
+    if (!outbox)
+        return false;
+    g_autoptr(Values) values = values_new(outbox->config->country_code);
+    g_auto(EntryChange) change = {0};
+    change.recipient = value_id("recipient", person.recipient, error);
+    change.tenant = value_id("tenant", person.tenant, error);
+    for (Field field = 0; !*error && field < (Field)FIELD_COUNT; field++)
+        if (fields[field])
+            change.fields[field] = value_field(values, field, fields[field], error);
+    return !*error && commit_one(outbox, &change, error);
+}
+
+static bool commit_batch(Db *db, GArray *batch, int64_t *counts, GError **error)
+{
+    EntryChange *changes = (void *)batch->data;
+    if (!entries_change(db, changes, batch->len, error))
+        return false;
+    for (guint i = 0; i < batch->len; i++)
+        counts[changes[i].result]++;
+    g_array_set_size(batch, 0);
+    return true;
+}
+
+static bool import_all(Db *db, Roster *roster, int64_t *counts, GError **error)
+{
+    g_autoptr(GArray) batch = g_array_new(FALSE, FALSE, sizeof(EntryChange));
+    g_array_set_clear_func(batch, (GDestroyNotify)entry_change_clear);
+    EntryChange change;
+    for (int64_t done = 1; roster_next(roster, &change); done++) {
+        g_array_append_val(batch, change);
+        if (batch->len < IMPORT_BATCH && roster_waiting(roster))
+            continue;
+        if (!commit_batch(db, batch, counts, error))
+            return false;
+        progress_show("contacts", done);
+    }
+    return commit_batch(db, batch, counts, error);
+}
+
+static bool print_counts(Format format, const int64_t *counts, int64_t rejected, GError **error)
+{
+    if (counts[CHANGE_CREATED] + counts[CHANGE_UPDATED] + counts[CHANGE_NONE] + rejected == 0)
+        return true;
+    g_autoptr(Output) output = output_new(format, NULL);
+    output_record(output,
+                  json_pack("{s:I, s:I, s:I, s:I}", "created", (json_int_t)counts[CHANGE_CREATED],
+                            "updated", (json_int_t)counts[CHANGE_UPDATED], "unchanged",
+                            (json_int_t)counts[CHANGE_NONE], "rejected", (json_int_t)rejected));
+    return output_flush(output, error);
+}
+
+static bool run_import(const Invocation *invocation, GError **error)
+{
+    if (invocation->argument_count != 1)
+        return fail(error, EX_USAGE, "name one file, or - for standard input");
+    g_autofree char *tenant =
+        value_id("tenant", asked.tenant && *asked.tenant ? asked.tenant : "default", error);
+    g_autoptr(Outbox) outbox = tenant ? open_to_edit(invocation, error) : NULL;
+    if (!outbox)
+        return false;
+    g_autoptr(Values) values = values_new(outbox->config->country_code);
+    g_autoptr(Roster) roster =
+        roster_open(invocation->arguments[0], encoding, tenant, values, error);
+    int64_t counts[G_N_ELEMENTS(RESULTS)] = {0};
+    return roster && import_all(outbox->ledger->db, roster, counts, error) &&
+           print_counts(invocation->format, counts, roster_rejected(roster), error) &&
+           roster_finish(roster, error);
+}
+
+static bool switch_entry(const Invocation *invocation, Switch state, GError **error)
+{
+    Person person;
+    g_autoptr(Outbox) outbox =
+        asked_person(&person, error) ? outbox_open(invocation, NEED_LEDGER, error) : NULL;
+    if (!outbox)
+        return false;
+    if (outbox->config->directory)
+        return fail(error, EX_CONFIG,
+                    MOOT "; change what it returns as \"disabled\", or use unsubscribe");
+    Entry entry;
+    rows_free(entries_read(outbox->ledger->db, &person, &entry, 1));
+    if (!db_check(outbox->ledger->db, error))
+        return false;
+    if (entry.version == 0)
+        return fail_unknown(&person, LOOKUP_NONE, error);
+    g_auto(EntryChange) change = {g_strdup(person.tenant), g_strdup(person.recipient),
+                                  .state = state};
+    return commit_one(outbox, &change, error);
+}
+
+static bool run_disable(const Invocation *invocation, GError **error)
+{
+    return switch_entry(invocation, SWITCH_DISABLE, error);
+}
+
+static bool run_enable(const Invocation *invocation, GError **error)
+{
+    return switch_entry(invocation, SWITCH_ENABLE, error);
+}
+
+static bool scrub(Db *db, GError **error)
+{
+    db_scrub(db);
+    if (db_check(db, error))
+        return true;
+    g_prefix_error(error, "erased, but old pages remain in the log until erase is run again: ");
+    return false;
+}
+
+/* The intents go first: one that lost its contact before it was cancelled would count as trouble.
+ */
+static bool run_erase(const Invocation *invocation, GError **error)
+{
+    Person person;
+    g_autoptr(Outbox) outbox =
+        asked_person(&person, error) ? outbox_open(invocation, NEED_LEDGER, error) : NULL;
+    g_autofree char *who = operator_name();
+    Erasure erasure;
+    bool removed = false;
+    if (!outbox ||
+        !ledger_erase(outbox->ledger, person.tenant, person.recipient, who, &erasure, error) ||
+        !entries_remove(outbox->ledger->db, &person, &removed, error))
+        return false;
+    if (outbox->config->directory)
+        complain(
+            "the application's own tables, which the \"directory\" query reads, are unchanged");
+    else if (!removed && erasure.erased + erasure.cancelled == 0)
+        complain("there was nothing to erase of \"%s\" in the tenant \"%s\"", person.recipient,
+                 person.tenant);
+    return scrub(outbox->ledger->db, error) &&
+           print_person(invocation, &person,
+                        json_pack("{s:b, s:I, s:I}", "removed", removed, "erased",
+                                  (json_int_t)erasure.erased, "cancelled",
+                                  (json_int_t)erasure.cancelled),
+                        error);
+}
+
+const Command set_command = {
+    .name = "set",
+    .summary = "Add a contact, or change the given parts of one.",
+    .example = "notify-contact set --recipient u42 --email ann@example.com --locale zh-CN",
+    .options = {person_options, field_options},
+    .run = run_set,
+};
+
+const Command import_command = {
+    .name = "import",
+    .arguments = "FILE|-",
+    .summary = "Add or change many contacts, from CSV or JSON Lines.",
+    .example = "notify-contact import --encoding gbk staff.csv",
+    .options = {import_options},
+    .run = run_import,
+};
+
+const Command disable_command = {
+    .name = "disable",
+    .summary = "Send a contact nothing, not even essential events.",
+    .example = "notify-contact disable --recipient u42",
+    .options = {person_options},
+    .run = run_disable,
+};
+
+const Command enable_command = {
+    .name = "enable",
+    .summary = "Undo disable.",
+    .example = "notify-contact enable --recipient u42",
+    .options = {person_options},
+    .run = run_enable,
+};
+
+const Command erase_command = {
+    .name = "erase",
+    .summary = "Remove a person's addresses and data, and cancel what waits for them.",
+    .example = "notify-contact erase --recipient u42 --tenant acme",
+    .options = {person_options},
+    .run = run_erase,
+};
