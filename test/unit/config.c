@@ -10,6 +10,7 @@ static Key *key;
 static char *put(const char *name, const char *text)
 {
     char *path = g_build_filename(folder, name, NULL);
+    g_remove(path);
     g_assert_true(g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
     return path;
 }
@@ -49,6 +50,7 @@ static void assert_only(const GPtrArray *defects, const char *part)
 #define SMS_WITH(more) "'sms': {'provider': 'aliyun', 'url': 'http://127.0.0.1:1'" more "}"
 #define HOOK_AT(url, more)                                                                         \
     "'hook': {'provider': 'webhook', 'url': '" url "', 'secret': 'x'" more "}"
+#define AND(one, other) one ", " other
 #define ROUTES(all) "'routes': {" all "}"
 #define EVENT_WITH(more)                                                                           \
     ROUTES(MAIL_WITH("") ", " SMS_WITH(""))                                                        \
@@ -58,10 +60,9 @@ static void assert_only(const GPtrArray *defects, const char *part)
 
 static void test_defaults(void)
 {
-    g_autoptr(Config) config = resolve(EVENT_WITH(", 'templates': {'mail': ' order\\u3000', 'sms': "
-                                                  "null}") ", 'scans': {'s': {'event': 'order', "
-                                                           "'query': 'SELECT 1', 'after': 0}}",
-                                       NULL);
+    const char *file = AND(EVENT_WITH(", 'templates': {'mail': ' order\\u3000', 'sms': null}"),
+                           "'scans': {'s': {'event': 'order', 'query': 'SELECT 1', 'after': 0}}");
+    g_autoptr(Config) config = resolve(file, NULL);
     g_autofree char *db = g_build_filename(folder, "app.db", NULL);
     g_assert_cmpstr(config->db, ==, db);
     g_assert_false(config->enabled);
@@ -79,11 +80,11 @@ static void test_defaults(void)
 
 static void test_values(void)
 {
-    g_autoptr(Config) config = resolve(
-        ROUTES(MAIL_WITH(", 'rate': ['14/s', '100 / 5m'], 'per_recipient': '3/d', 'timeout': '2s', "
-                         "'tls': 'required'")) ", 'country_code': '+86', 'events': {'e': {'send': "
-                                               "['mail'], 'quiet_hours': '8:30 - 24:00'}}",
-        NULL);
+    const char *file = AND(ROUTES(MAIL_WITH(", 'rate': ['14/s', '100 / 5m'], 'per_recipient': '3/d'"
+                                            ", 'timeout': '2s', 'tls': 'required'")),
+                           "'country_code': '+86',"
+                           "'events': {'e': {'send': ['mail'], 'quiet_hours': '8:30 - 24:00'}}");
+    g_autoptr(Config) config = resolve(file, NULL);
     const Route *mail = config_route(config, "mail");
     g_assert_true(mail->rate.count == 2 && mail->rate.each[1].count == 100);
     g_assert_true(mail->rate.each[1].window == 5 * MINUTE &&
@@ -140,13 +141,12 @@ static void test_errors(void)
 
 static void test_site_defects_are_small(void)
 {
-    g_autoptr(Config) config = resolve(
-        EVENT_WITH("") ", 'sites': {"
-                       "'east': {'enabled': true, " ROUTES(SITE_SMS("'s'") ", " MAIL_WITH(
-                           ", 'tsl': 'none'")) ", 'templates': {'ordr': {'sms': 'x'}, 'order': "
-                                               "{'sms': 'SMS_2', 'mail': 5}}},"
-                                               "'west': {'enabled': true, 'tennant': 'acme'}}",
-        NULL);
+    const char *routes = ROUTES(AND(SITE_SMS("'s'"), MAIL_WITH(", 'tsl': 'none'")));
+    const char *templates = "'templates': {'ordr': {}, 'order': {'sms': 'SMS_2', 'mail': 5}}";
+    g_autofree char *file =
+        g_strdup_printf("%s, 'sites': {'east': {%s, %s}, 'west': {'tennant': 'acme'}}",
+                        EVENT_WITH(""), routes, templates);
+    g_autoptr(Config) config = resolve(file, NULL);
     g_assert_cmpuint(config->warnings->len, ==, 4);
     g_assert_cmpstr(config_route(config, "east/sms")->aliyun.sign_name, ==, "East");
     g_assert_null(config_route(config, "east/mail"));
@@ -168,11 +168,11 @@ static void test_routes_of_sites_alone(void)
 
 static void test_settings(void)
 {
-    const char *file = EVENT_WITH(", 'templates': {'mail': 'm', 'sms': {'name': 'SMS_1', 'fields': "
-                                  "['a']}}") ", 'scans': {'s': {'event': 'order', 'query': 'x', "
-                                             "'after': '9d'}}"
-                                             ", 'sites': {'east': {'enabled': true, " ROUTES(
-                                                 SITE_SMS("'s'")) "}}";
+    const char *event_text =
+        EVENT_WITH(", 'templates': {'mail': 'm', 'sms': {'name': 'SMS_1', 'fields': ['a']}}");
+    const char *scans = "'scans': {'s': {'event': 'order', 'query': 'x', 'after': '9d'}}";
+    const char *sites = "'sites': {'east': {'enabled': true, " ROUTES(SITE_SMS("'s'")) "}}";
+    g_autofree char *file = g_strjoin(", ", event_text, scans, sites, NULL);
     g_autoptr(Config) config = resolve(
         file,
         "{'enabled': 1, 'db': 'other.db', 'scans': {'s': {'after': '-1d'}}, 'sites': {'east': {}},"
@@ -280,11 +280,11 @@ static void test_digests(void)
 
 static void test_only_to(void)
 {
-    g_autoptr(Config) config = resolve(
-        ROUTES(MAIL_WITH("") ", " SMS_WITH("") ", " HOOK_AT(
-            "http://localhost:1/a", "")) ", 'country_code': 86, 'only_to': ['Ann@Example.ORG', "
-                                         "'@Example.com', '138 0000 0001', 'http://localhost:1/b']",
-        NULL);
+    const char *file = AND(
+        ROUTES(AND(AND(MAIL_WITH(""), SMS_WITH("")), HOOK_AT("http://localhost:1/a", ""))),
+        "'country_code': 86,"
+        "'only_to': ['Ann@Example.ORG', '@Example.com', '138 0000 0001', 'http://localhost:1/b']");
+    g_autoptr(Config) config = resolve(file, NULL);
     const Route *mail = config_route(config, "mail");
     g_assert_true(config_allows(config, mail, "ann@example.org"));
     g_assert_true(config_allows(config, mail, "bo@example.com"));
