@@ -24,7 +24,7 @@ reasons() { sql 'SELECT coalesce(reason, state) FROM notify_intents ORDER BY id'
     run -0 pipeline
     assert_equal "$(reasons)" \
         'accepted contact_disabled contact_disabled no_address bad_address no_contact no_contact no_contact accepted'
-    assert_equal "$(taken .to | sort | paste -sd ' ')" 'acme@example.com zero@example.com'
+    assert_equal "$(taken .recipient | sort | paste -sd ' ')" 'acme@example.com zero@example.com'
 
     before=$(notify-contact show --recipient 1)
     assert_equal "$(jq -r .phone <<<"$before")" +8613800000001
@@ -46,7 +46,7 @@ reasons() { sql 'SELECT coalesce(reason, state) FROM notify_intents ORDER BY id'
     enqueue order:3 recipient=1
     run -0 pipeline
     assert_equal "$(reasons)" 'no_contact unsubscribed accepted'
-    assert_equal "$(taken .to)" one@example.com
+    assert_equal "$(taken .recipient)" one@example.com
 }
 
 @test "a faulty query is named, skips nobody, and fails check even when it has no row" {

@@ -72,7 +72,7 @@ END
 }
 
 @test "a header that would be misread stops the import" {
-    for header in id,email recipient,tennant recipient,email,E-mail; do
+    for header in id,email recipient,tennant recipient,email,E-mail '[{"recipient":"u1"}]'; do
         run -65 notify-contact import - <<<"$header"$'\nu1,a@example.com'
         assert_output --partial 'line 1: '
     done

@@ -234,9 +234,10 @@ bool member_flag(const Node *object, const char *name, bool fallback)
 int64_t member_integer(const Node *object, const char *name, int64_t least, int64_t fallback)
 {
     Node node = node_member(object, name);
-    json_int_t number = json_integer_value(node.value);
-    if (json_is_integer(node.value) && number >= least && number <= MOST_COUNT)
-        return number;
+    double number = json_number_value(node.value);
+    if (json_is_number(node.value) && number >= (double)least && number <= MOST_COUNT &&
+        number == (double)(int64_t)number)
+        return (int64_t)number;
     if (node.value)
         node_defect(&node, "must be a whole number from %" G_GINT64_FORMAT " to %d, without quotes",
                     least, MOST_COUNT);

@@ -260,7 +260,14 @@ static void fail_formless(Roster *roster)
 /* Lines are passed over as titles until one is a JSON object or a header. */
 static void find_form(Roster *roster, const InputLine *line)
 {
-    if (line->text[strspn(line->text, " \t")] == '{' && strlen(line->text) == line->length) {
+    const char *start = line->text + strspn(line->text, " \t");
+    bool whole = strlen(line->text) == line->length;
+    if (whole && *start == '[' && strchr("{", start[1 + strspn(start + 1, " \t")])) {
+        fail_at(roster, &roster->error, line->number,
+                "a JSON array; give one object a line, as jq -c '.[]' prints them");
+        return;
+    }
+    if (whole && *start == '{') {
         roster->form = FORM_JSON;
         for (guint i = 0; i < roster->titles->len; i++)
             reject(roster, g_array_index(roster->titles, int64_t, i), 0, NOT_AN_OBJECT);

@@ -50,6 +50,7 @@ static Parser parse_leniently(const InputLine *line, char delimiter)
     Parser parser;
     parser_start(&parser, delimiter, 0);
     parser_feed(&parser, line);
+    csv_fini(&parser.csv, on_cell, NULL, &parser); /* gives what there is of an open cell */
     csv_free(&parser.csv);
     return parser;
 }
