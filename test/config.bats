@@ -5,7 +5,7 @@ load helpers
 
 setup() {
     isolate
-    new_database
+    new_database app
     SMTP_URL=smtp://127.0.0.1:1 write_config
     notify-admin init >/dev/null
 }

@@ -5,7 +5,7 @@ load helpers
 
 setup() {
     isolate
-    new_database
+    new_database app
     echo "{\"db\": \"$DB\", \"country_code\": \"86\"}" >notify.json
     notify-admin init >/dev/null
 }
