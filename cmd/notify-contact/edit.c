@@ -219,7 +219,7 @@ const Command enable_command = {
 
 const Command erase_command = {
     .name = "erase",
-    .summary = "Remove a person's addresses and data, and cancel what waits for them.",
+    .summary = "Remove a person's addresses and data, and cancel what waits.",
     .example = "notify-contact erase --recipient u42 --tenant acme",
     .options = {person_options},
     .run = run_erase,
