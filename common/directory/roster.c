@@ -88,24 +88,22 @@ static bool is_blank(const char *text)
 }
 
 /* `texts` are by heading, and NULL where the row says nothing. */
-static bool make_change(Roster *roster, char *const *texts, EntryChange *made, GError **error)
+static bool make_change(Roster *roster, char *const *texts, EntryChange *change, GError **error)
 {
-    g_auto(EntryChange) change = {0};
     const char *tenant = texts[HEADING_TENANT];
     if (!texts[HEADING_RECIPIENT])
         return fail(error, EX_DATAERR, "no \"recipient\"");
-    change.recipient = value_id("recipient", texts[HEADING_RECIPIENT], error);
-    change.tenant =
+    *change = (EntryChange){.recipient = value_id("recipient", texts[HEADING_RECIPIENT], error)};
+    change->tenant =
         tenant && !is_blank(tenant) ? value_id("tenant", tenant, error) : g_strdup(roster->tenant);
-    for (Field field = 0; !*error && field < (Field)FIELD_COUNT; field++)
+    for (Field field = 0; field < (Field)FIELD_COUNT; field++)
         if (texts[field])
-            change.fields[field] = value_field(roster->values, field, texts[field], error);
-    if (*error ||
-        (texts[HEADING_DISABLED] && !value_switch(texts[HEADING_DISABLED], &change.state, error)))
-        return false;
-    *made = change;
-    change = (EntryChange){0};
-    return true;
+            change->fields[field] = value_field(roster->values, field, texts[field], error);
+    if (texts[HEADING_DISABLED])
+        value_switch(texts[HEADING_DISABLED], &change->state, error);
+    if (*error)
+        entry_change_clear(change);
+    return !*error;
 }
 
 static char *json_cell(const json_t *value, Heading heading, GError **error)
