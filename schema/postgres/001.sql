@@ -250,6 +250,16 @@ CREATE TABLE IF NOT EXISTS notify_queue_lines (
 );
 CREATE INDEX IF NOT EXISTS notify_queue_lines_age ON notify_queue_lines (received_at);
 
+-- Where each scan stopped, in values of its rows' "since". A scan whose event is off has no row.
+CREATE TABLE IF NOT EXISTS notify_scans (
+    scan text COLLATE "C" NOT NULL PRIMARY KEY,
+    event text COLLATE "C" NOT NULL,
+    stale_after bigint NOT NULL,
+    through bigint NOT NULL,
+    left_from bigint NOT NULL, -- what a full batch left over; nothing if left_from > left_to
+    left_to bigint NOT NULL
+);
+
 -- History is never rewritten.
 CREATE OR REPLACE FUNCTION notify_refuse() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN

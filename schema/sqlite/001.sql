@@ -239,6 +239,16 @@ CREATE TABLE IF NOT EXISTS notify_queue_lines (
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS notify_queue_lines_age ON notify_queue_lines (received_at);
 
+-- Where each scan stopped, in values of its rows' "since". A scan whose event is off has no row.
+CREATE TABLE IF NOT EXISTS notify_scans (
+    scan TEXT NOT NULL PRIMARY KEY,
+    event TEXT NOT NULL,
+    stale_after INTEGER NOT NULL,
+    through INTEGER NOT NULL,
+    left_from INTEGER NOT NULL, -- what a full batch left over; nothing if left_from > left_to
+    left_to INTEGER NOT NULL
+) WITHOUT ROWID;
+
 -- History is never rewritten.
 CREATE TRIGGER IF NOT EXISTS notify_keys_no_update BEFORE UPDATE ON notify_keys
 BEGIN SELECT RAISE(ABORT, 'notify: a key cannot be changed'); END;
