@@ -1,17 +1,18 @@
 #include "commands.h"
 #include "starter.h"
 
-#include "config/config.h"
 #include "ledger/key_check.h"
 #include "ledger/schema.h"
+#include "ledger/upkeep.h"
 
 #include <inttypes.h>
 #include <unistd.h>
 
-static gboolean sql_option;
+static gboolean sql_option, adopt_option;
 
 static const GOptionEntry options[] = {
     FLAG_OPTION("sql", &sql_option, "Print the schema, and change nothing"),
+    FLAG_OPTION("adopt", &adopt_option, "Take over a restored or copied ledger"),
     G_OPTION_ENTRY_NULL,
 };
 
@@ -24,7 +25,7 @@ static bool print_schema(const Invocation *invocation, GError **error)
         g_autoptr(Config) config = config_load(path, invocation->db, error);
         if (!config)
             return false;
-        postgres = g_str_has_prefix(config->db, "postgres"); /* a file's path is absolute */
+        postgres = !g_path_is_absolute(config->db); /* but a URL */
     }
     fputs(schema_sql(postgres ? DB_POSTGRES : DB_SQLITE), stdout);
     return true;
@@ -72,10 +73,38 @@ static bool start_afresh(const Invocation *invocation, GError **error)
     return true;
 }
 
+static bool adopt(const Invocation *invocation, GError **error)
+{
+    g_autoptr(Config) config = config_load(invocation->config, invocation->db, error);
+    g_autoptr(Db) db = config ? db_open(config->db, DB_GUEST, config->db_timeout, error) : NULL;
+    if (!db)
+        return false;
+    g_autoptr(GError) absent = NULL;
+    if (!schema_verify(db, &absent) && absent->code == EX_NOINPUT)
+        return fail(error, EX_NOINPUT, "%s holds no ledger to adopt", db_name(db));
+    g_autoptr(Ledger) ledger = install(db, config, error) ? ledger_open(config, error) : NULL;
+    if (!ledger)
+        return false;
+
+    g_autofree char *who = operator_name();
+    int64_t adopted = 0;
+    bool finished = ledger_adopt(ledger, who, &adopted, error);
+    progress_clear();
+    if (adopted)
+        printf("Moved %" PRId64 " unfinished intent%s to review, since the original may have gone "
+               "on sending.\nSee: notify-reconcile list --state review --reason adopted\n",
+               adopted, adopted == 1 ? "" : "s");
+    return finished;
+}
+
 static bool run(const Invocation *invocation, GError **error)
 {
+    if (sql_option && adopt_option)
+        return fail(error, EX_USAGE, "--sql changes nothing, so it cannot go with --adopt");
     if (sql_option)
         return print_schema(invocation, error);
+    if (adopt_option)
+        return adopt(invocation, error);
     g_autofree char *path = config_find(invocation->config);
     return path ? set_up(path, invocation->db, error) : start_afresh(invocation, error);
 }

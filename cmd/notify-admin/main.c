@@ -1,6 +1,9 @@
 #include "commands.h"
 
-static const Command *const commands[] = {&INIT_COMMAND, NULL};
+static const Command *const commands[] = {
+    &INIT_COMMAND,   &CHECK_COMMAND, &SEAL_COMMAND, &PAUSE_COMMAND,
+    &RESUME_COMMAND, &PRUNE_COMMAND, NULL,
+};
 
 int main(int argc, char **argv)
 {

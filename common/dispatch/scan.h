@@ -1,0 +1,18 @@
+/* One run of one scan: from the application's stale rows to intents. */
+#pragma once
+
+#include "dispatch/outbox.h"
+#include "ledger/enqueue.h"
+
+typedef struct {
+    Outbox *outbox; /* with NEED_SETTINGS */
+    Millis now;     /* 0: the database's clock */
+    bool dry_run;
+    bool explain; /* say so when a scan rests because its event is off */
+    /* Told of each intent once it is committed, or under dry_run would be. */
+    void (*report)(Output *output, const Scan *scan, const EnqueueRequest *request);
+    Output *output;
+    int64_t bad_rows; /* added to */
+} ScanRun;
+
+bool scan_run(ScanRun *run, const Scan *scan, GError **error);

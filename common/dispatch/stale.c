@@ -1,0 +1,213 @@
+#include "dispatch/stale.h"
+
+#include "db/sql.h"
+#include "ledger/scans.h"
+#include "policy/sendable.h"
+
+#include <inttypes.h>
+
+enum { MOST_ROWS_NAMED = 100 };
+
+typedef struct {
+    Outbox *outbox;
+    const Scan *scan;
+    const Event *event;
+    const ScanPlan *plan;
+    GPtrArray *objects;
+    GHashTable *by_name;    /* name -> StaleObject */
+    GHashTable *complaints; /* a row can be met twice */
+} Search;
+
+static void stale_object_free(void *data)
+{
+    StaleObject *object = data;
+    g_free(object->name);
+    g_ptr_array_unref(object->requests);
+    g_free(object);
+}
+
+static void reject_row(Search *search, const json_t *row, const char *cause)
+{
+    g_autofree char *object = json_scalar_text(json_object_get(row, "object"));
+    char *line = g_strdup_printf("%.200s: %s", object ? object : "a row", cause);
+    if (g_hash_table_add(search->complaints, line) &&
+        g_hash_table_size(search->complaints) <= MOST_ROWS_NAMED)
+        complain("scan %s: %s", search->scan->name, line);
+}
+
+static bool read_since(Search *search, const json_t *row, Millis *since)
+{
+    g_autofree char *text = json_scalar_text(json_object_get(row, "since"));
+    if (text && time_parse(text, search->scan->timezone, since))
+        return true;
+    g_autofree char *cause =
+        text ? g_strdup_printf("since \"%.40s\" is not a date and time, or epoch seconds", text)
+             : g_strdup("since is NULL; give it a time, or leave the row out of the query");
+    reject_row(search, row, cause);
+    return false;
+}
+
+/* The data column, under the columns that are named for the event's fields. NULL if faulty. */
+static json_t *row_data(const Event *event, const json_t *row, GError **error)
+{
+    json_t *given = json_object_get(row, "data");
+    g_autofree char *text = json_is_object(given) ? json_text(given) : json_scalar_text(given);
+    g_autoptr(json_t) data = text && *text ? json_parse(text, strlen(text), NULL) : json_object();
+    if (!json_is_object(data)) {
+        fail(error, EX_DATAERR, "data must be a JSON object");
+        return NULL;
+    }
+    for (char **field = event->fields; *field; field++)
+        if (json_object_get(row, *field))
+            json_object_set(data, *field, json_object_get(row, *field));
+    return g_steal_pointer(&data);
+}
+
+static EnqueueRequest *row_request(const Search *search, const json_t *row, GError **error)
+{
+    static const char *const columns[] = {"tenant", "object", "version", "recipient", "site"};
+    g_autoptr(json_t) data = row_data(search->event, row, error);
+    if (!data)
+        return NULL;
+    g_autoptr(json_t) fields = json_pack("{sssO?}", "event", search->event->name, "data",
+                                         json_object_size(data) ? data : NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+        if (json_object_get(row, columns[i]))
+            json_object_set(fields, columns[i], json_object_get(row, columns[i]));
+    return enqueue_request_parse(fields, search->outbox->config, error);
+}
+
+static gboolean same_recipient(const void *one, const void *other)
+{
+    const EnqueueRequest *first = one, *second = other;
+    return g_str_equal(first->key.recipient, second->key.recipient);
+}
+
+static void add_request(Search *search, EnqueueRequest *request, Millis since)
+{
+    g_autofree char *name = scans_object_name(&request->key);
+    StaleObject *object = g_hash_table_lookup(search->by_name, name);
+    if (!object) {
+        object = g_new(StaleObject, 1);
+        *object = (StaleObject){g_steal_pointer(&name), since, enqueue_requests_new()};
+        g_ptr_array_add(search->objects, object);
+        g_hash_table_insert(search->by_name, object->name, object);
+    }
+    /* It is out of reach only if all its rows are. */
+    Millis floor = search->plan->floor;
+    bool both_in_reach = MIN(since, object->since) >= floor;
+    object->since = both_in_reach ? MIN(since, object->since) : MAX(since, object->since);
+    if (g_ptr_array_find_with_equal_func(object->requests, request, same_recipient, NULL))
+        enqueue_request_free(request);
+    else
+        g_ptr_array_add(object->requests, request);
+}
+
+static void take_row(Search *search, const json_t *row)
+{
+    Millis since = 0;
+    if (!read_since(search, row, &since) || !scan_owes(search->plan, since))
+        return;
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(EnqueueRequest) request = row_request(search, row, &problem);
+    if (!request)
+        reject_row(search, row, problem->message);
+    else if (event_has_route(search->outbox->config, search->event, request->key.tenant,
+                             request->site))
+        add_request(search, g_steal_pointer(&request), since);
+}
+
+static bool take_rows(Search *search, const char *query, const char *from, const char *to,
+                      GError **error)
+{
+    const DbParameter bounds[] = {{"from", from}, {"to", to}};
+    g_autoptr(json_t) rows = directory_ask(search->outbox->directory, search->outbox->config, query,
+                                           bounds, G_N_ELEMENTS(bounds), 0, error);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        take_row(search, json_array_get(rows, i));
+    return rows != NULL;
+}
+
+/*
+ * A column of text compares letter by letter, whatever its zone and whether a T or a space follows
+ * its date. These bounds are wide enough for all of those; take_row makes the exact cut.
+ */
+static bool take_by_date(Search *search, GError **error)
+{
+    Span span = scan_bounds(search->plan);
+    TimeText from = time_text(span.from - 2 * DAY), to = time_text(span.to + DAY);
+    return take_rows(search, search->scan->query, from.text, to.text, error);
+}
+
+/* As parameters, which are text, or else written into the query as numbers. */
+static bool take_by_epoch(Search *search, bool as_numbers, GError **error)
+{
+    Span span = scan_bounds(search->plan);
+    g_autofree char *from = g_strdup_printf("%" PRId64, MAX(span.from / SECOND - 1, 0));
+    g_autofree char *to = g_strdup_printf("%" PRId64, MAX(span.to / SECOND + 1, 0));
+    g_autoptr(GString) query = g_string_new(NULL);
+    for (const char *at = search->scan->query, *end; *at; at = end) {
+        end = sql_token_end(at);
+        g_autofree char *token = g_strndup(at, end - at);
+        if (as_numbers && (g_str_equal(token, ":from") || g_str_equal(token, ":to")))
+            g_string_append_printf(query, "(%s)", g_str_equal(token, ":from") ? from : to);
+        else
+            g_string_append(query, token);
+    }
+    return take_rows(search, query->str, from, to, error);
+}
+
+/*
+ * Nothing says whether :from and :to will meet dates or epoch seconds. PostgreSQL refuses the wrong
+ * kind. SQLite just matches nothing, and one column may hold several, so it is asked every way.
+ */
+static bool search_rows(Search *search, GError **error)
+{
+    const Config *config = search->outbox->config;
+    const char *query = search->scan->query;
+    if (!db_sql_binds(query, "from") && !db_sql_binds(query, "to"))
+        return take_by_date(search, error);
+    bool sqlite = g_path_is_absolute(config->app_db ? config->app_db : config->db);
+    if (sqlite)
+        return take_by_date(search, error) && take_by_epoch(search, false, error) &&
+               take_by_epoch(search, true, error);
+
+    g_autoptr(GError) first = NULL;
+    g_autoptr(GError) second = NULL;
+    if (take_by_date(search, &first) ||
+        (first->code == EX_CONFIG && take_by_epoch(search, true, &second)))
+        return true;
+    if (!second)
+        return fail(error, first->code, "%s", first->message);
+    return fail(error, second->code, "%s; and with :from and :to as epoch seconds: %s",
+                first->message, second->message);
+}
+
+static int oldest_first(const void *one, const void *other)
+{
+    const StaleObject *first = *(StaleObject *const *)one, *second = *(StaleObject *const *)other;
+    if (first->since != second->since)
+        return first->since < second->since ? -1 : 1;
+    return strcmp(first->name, second->name);
+}
+
+GPtrArray *stale_objects(Outbox *outbox, const Scan *scan, const ScanPlan *plan, int64_t *bad_rows,
+                         GError **error)
+{
+    g_autoptr(GPtrArray) objects = g_ptr_array_new_with_free_func(stale_object_free);
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) complaints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    const Event *event = config_event(outbox->config, scan->event);
+    Search search = {outbox, scan, event, plan, objects, by_name, complaints};
+    if (!directory_check_query(outbox->directory, outbox->config, QUERY_SCAN, scan->query, error) ||
+        !search_rows(&search, error))
+        return NULL;
+
+    guint bad = g_hash_table_size(complaints);
+    if (bad > MOST_ROWS_NAMED)
+        complain("scan %s: and %u more rows that cannot be used", scan->name,
+                 bad - MOST_ROWS_NAMED);
+    *bad_rows += bad;
+    g_ptr_array_sort(objects, oldest_first);
+    return g_steal_pointer(&objects);
+}

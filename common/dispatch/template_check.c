@@ -1,0 +1,13 @@
+#include "dispatch/template_check.h"
+
+void template_check_step(Templates *templates, const Event *event, const Route *route,
+                         GHashTable *choices, GPtrArray *defects)
+{
+    if (!route || route->channel != CHANNEL_MAIL || !choices)
+        return;
+    const TemplateChoice *choice = g_hash_table_lookup(choices, route->name);
+    if (!choice || !choice->name || !*choice->name)
+        return;
+    char **fields = choice->fields ? choice->fields : event->fields;
+    templates_check(templates, choice->name, (const char *const *)fields, defects);
+}

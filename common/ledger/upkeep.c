@@ -1,0 +1,137 @@
+#include "ledger/upkeep.h"
+
+#include "base/output.h"
+
+enum { STEP = 200 };
+
+/* A walk by id over the intents that existed when it began. */
+typedef struct {
+    int64_t at, end, seen;
+    int64_t ids[STEP]; /* the candidates of this step */
+    size_t count;
+} Walk;
+
+static Walk walk_start(Db *db)
+{
+    g_autoptr(Rows) rows = db_query(db, "SELECT max(id) FROM notify_work", DB_NO_ARGS);
+    return (Walk){.end = rows_next(rows) ? rows_integer(rows, 0) : 0};
+}
+
+/* Reads a bounded number of rows, however few are candidates, so that no read lock lasts. */
+#define WALK_SQL(candidate)                                                                        \
+    "SELECT id, CASE WHEN " candidate " THEN 1 ELSE 0 END FROM notify_work"                        \
+    " WHERE id > ? AND id <= ? ORDER BY id LIMIT ?"
+
+static bool walk_step(Walk *walk, Rows *page)
+{
+    g_autoptr(Rows) rows = page;
+    walk->count = 0;
+    while (rows_next(rows)) {
+        walk->at = rows_integer(rows, 0);
+        if (rows_integer(rows, 1))
+            walk->ids[walk->count++] = walk->at;
+    }
+    walk->seen += (int64_t)rows_count(rows);
+    progress_show("intents", walk->seen);
+    return rows_count(rows) > 0;
+}
+
+/* The triggers let history go only once its intent is marked, so that comes first. */
+static void erase_intent(Db *db, int64_t id)
+{
+    static const char *const statements[] = {
+        ("UPDATE notify_work SET pruned = 1, data = NULL, defect = NULL, facts = 0, lane = NULL,"
+         " due_at = NULL, wake_at = NULL, revision = revision + 1 WHERE id = ?"),
+        "DELETE FROM notify_attempt_log WHERE intent_id = ?",
+        "DELETE FROM notify_facts WHERE intent_id = ?",
+        "DELETE FROM notify_receipts WHERE intent_id = ?",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(statements); i++)
+        db_exec(db, statements[i], DB_ARGS(DB_INT(id)));
+}
+
+/* Drops from `intents` those that must stay. */
+static void keep_prunable(GPtrArray *intents, Millis cutoff)
+{
+    for (guint i = intents->len; i-- > 0;) {
+        const Intent *intent = intents->pdata[i];
+        if (intent->pruned || intent->changed_at > cutoff || !intent_settled(intent))
+            g_ptr_array_remove_index(intents, i);
+    }
+}
+
+static int64_t count_prunable(Ledger *ledger, const Walk *walk, Millis cutoff)
+{
+    g_autoptr(GPtrArray) intents = ledger_read(ledger, walk->ids, walk->count);
+    keep_prunable(intents, cutoff);
+    return intents->len;
+}
+
+static int64_t prune_step(Ledger *ledger, const Walk *walk, Millis cutoff)
+{
+    int64_t count;
+    do {
+        db_begin(ledger->db);
+        g_autoptr(GPtrArray) intents = ledger_lock(ledger, walk->ids, walk->count);
+        keep_prunable(intents, cutoff);
+        for (guint i = 0; i < intents->len; i++)
+            erase_intent(ledger->db, ((const Intent *)intents->pdata[i])->id);
+        count = intents->len;
+    } while (db_commit_or_retry(ledger->db));
+    return count;
+}
+
+bool ledger_prune(Ledger *ledger, Pruning *pruning, GError **error)
+{
+    Db *db = ledger->db;
+    Millis cutoff = db_now(db) - pruning->age;
+    Walk walk = walk_start(db);
+    while (walk_step(
+        &walk,
+        db_query(db, WALK_SQL("pruned = 0 AND coalesce(changed_at, created_at) <= ?"),
+                 DB_ARGS(DB_INT(cutoff), DB_INT(walk.at), DB_INT(walk.end), DB_INT(STEP))))) {
+        if (walk.count == 0)
+            continue;
+        /* A step that would change nothing takes no write lock. */
+        int64_t count = count_prunable(ledger, &walk, cutoff);
+        if (count && !pruning->dry_run && !db_failed(db))
+            count = prune_step(ledger, &walk, cutoff);
+        if (!db_check(db, error))
+            return false;
+        pruning->pruned += count;
+        pruning->spared += (int64_t)walk.count - count;
+    }
+    return db_check(db, error);
+}
+
+static int64_t adopt_step(Ledger *ledger, const Walk *walk, const char *who)
+{
+    Decision decision = {.kind = FACT_ADOPT, .who = who};
+    int64_t count;
+    do {
+        count = 0;
+        db_begin(ledger->db);
+        g_autoptr(GPtrArray) intents = ledger_lock(ledger, walk->ids, walk->count);
+        for (guint i = 0; i < intents->len; i++) {
+            if (intent_decide(intents->pdata[i], &decision, db_now(ledger->db)))
+                continue; /* it finished meanwhile */
+            ledger_save(ledger, intents->pdata[i]);
+            count++;
+        }
+    } while (db_commit_or_retry(ledger->db));
+    return count;
+}
+
+bool ledger_adopt(Ledger *ledger, const char *who, int64_t *adopted, GError **error)
+{
+    Db *db = ledger->db;
+    Walk walk = walk_start(db);
+    while (walk_step(&walk, db_query(db, WALK_SQL("state IN ('pending', 'claimed')"),
+                                     DB_ARGS(DB_INT(walk.at), DB_INT(walk.end), DB_INT(STEP))))) {
+        int64_t count = walk.count ? adopt_step(ledger, &walk, who) : 0;
+        if (!db_check(db, error))
+            return false;
+        *adopted += count;
+    }
+    return db_check(db, error);
+}
