@@ -39,16 +39,16 @@ static void bind_each(Statement *statement, DbArgs args)
 
 static void copy_rows(const PGresult *result, Rows *rows)
 {
-    rows_reset(rows, PQnfields(result));
-    for (int row = 0; row < PQntuples(result); row++) {
-        for (int column = 0; column < PQnfields(result); column++) {
-            const char *text = PQgetvalue(result, row, column);
-            if (PQgetisnull(result, row, column))
+    rows_reset(rows, pq.nfields(result));
+    for (int row = 0; row < pq.ntuples(result); row++) {
+        for (int column = 0; column < pq.nfields(result); column++) {
+            const char *text = pq.getvalue(result, row, column);
+            if (pq.getisnull(result, row, column))
                 rows_add_text(rows, NULL, 0);
-            else if (PQftype(result, column) == OID_BOOL)
+            else if (pq.ftype(result, column) == OID_BOOL)
                 rows_add_integer(rows, *text == 't');
             else
-                rows_add_text(rows, text, PQgetlength(result, row, column));
+                rows_add_text(rows, text, pq.getlength(result, row, column));
         }
     }
 }
@@ -124,7 +124,7 @@ static void try_aside(Postgres *self, const char *sql)
     if (self->connection) {
         pipeline_begin(self, PURPOSE_ASK, pipeline_patience(self));
         pipeline_add(self, sql);
-        PQclear(pipeline_finish(self, EX_IOERR));
+        pq.clear(pipeline_finish(self, EX_IOERR));
     }
     g_clear_error(&self->db.error);
     self->db.error = waiting;
@@ -149,7 +149,7 @@ static void postgres_end(Db *db)
 {
     Postgres *self = (Postgres *)db;
     batches_release(self);
-    PQclear(pipeline_finish(self, EX_IOERR));
+    pq.clear(pipeline_finish(self, EX_IOERR));
     if (self->met_locks && clock_steady() >= self->next_eviction)
         evict_stalled_workers(self);
 }
@@ -158,7 +158,7 @@ static Millis postgres_now(Db *db)
 {
     Postgres *self = (Postgres *)db;
     if (db->writing && !self->clock_is_fresh && !db->error)
-        PQclear(pipeline_run(self, EX_IOERR));
+        pq.clear(pipeline_run(self, EX_IOERR));
     else if (!db->writing && clock_steady() - self->clock_read_at > CLOCK_LIFE)
         try_aside(self, "SELECT");
     return (g_get_monotonic_time() + self->clock_offset) / 1000;
@@ -169,7 +169,7 @@ static void postgres_open(Db *db)
 {
     Postgres *self = (Postgres *)db;
     if (begin(self, PURPOSE_READ))
-        PQclear(pipeline_finish(self, EX_IOERR));
+        pq.clear(pipeline_finish(self, EX_IOERR));
 }
 
 static void postgres_close(Db *db)
@@ -203,7 +203,7 @@ static const Driver postgres_driver = {
 
 Db *postgres_new(const char *url, GError **error)
 {
-    char *name = postgres_name(url, error);
+    char *name = libpq_load(error) ? postgres_name(url, error) : NULL;
     if (!name)
         return NULL;
     Postgres *self = g_new0(Postgres, 1);

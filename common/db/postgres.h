@@ -5,10 +5,7 @@
 #pragma once
 
 #include "db/driver.h"
-
-#include <libpq-fe.h>
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)
+#include "db/libpq.h"
 
 /* The server's numbers for its built-in types. */
 enum {

@@ -29,10 +29,10 @@ static json_t *timestamp_json(const char *text)
 
 static json_t *cell_json(const PGresult *result, int row, int column)
 {
-    if (PQgetisnull(result, row, column))
+    if (pq.getisnull(result, row, column))
         return json_null();
-    char *text = PQgetvalue(result, row, column);
-    switch (PQftype(result, column)) {
+    char *text = pq.getvalue(result, row, column);
+    switch (pq.ftype(result, column)) {
     case OID_BOOL:
         return json_boolean(*text == 't');
     case OID_INT2:
@@ -41,7 +41,7 @@ static json_t *cell_json(const PGresult *result, int row, int column)
     case OID_FLOAT4:
     case OID_FLOAT8:
     case OID_NUMERIC:
-        return number_json(text, PQftype(result, column));
+        return number_json(text, pq.ftype(result, column));
     case OID_TIMESTAMP:
     case OID_TIMESTAMPTZ:
         return timestamp_json(text);
@@ -55,8 +55,8 @@ static json_t *cell_json(const PGresult *result, int row, int column)
 static json_t *row_json(const PGresult *result, int row)
 {
     json_t *object = json_object();
-    for (int column = 0; column < PQnfields(result); column++)
-        json_object_set_new(object, PQfname(result, column), cell_json(result, row, column));
+    for (int column = 0; column < pq.nfields(result); column++)
+        json_object_set_new(object, pq.fname(result, column), cell_json(result, row, column));
     return object;
 }
 
@@ -88,7 +88,7 @@ static bool met_bad_value(const Postgres *self)
 static void forgive_unfit_parameter(Postgres *self, const Question *question)
 {
     g_autoptr(GError) first = g_steal_pointer(&self->db.error);
-    PQclear(run(self, question, "EXPLAIN "));
+    pq.clear(run(self, question, "EXPLAIN "));
     if (met_bad_value(self))
         g_clear_error(&self->db.error);
     else if (!self->db.error)
@@ -103,10 +103,10 @@ void postgres_ask(Db *db, const Question *question, json_t *answer)
         if (met_bad_value(self) && question->limit && question->args.count)
             forgive_unfit_parameter(self, question);
     } else if (question->describe) {
-        for (int column = 0; column < PQnfields(result); column++)
-            json_array_append_new(answer, json_text_or_null(PQfname(result, column)));
+        for (int column = 0; column < pq.nfields(result); column++)
+            json_array_append_new(answer, json_text_or_null(pq.fname(result, column)));
     } else {
-        for (int row = 0; row < PQntuples(result); row++)
+        for (int row = 0; row < pq.ntuples(result); row++)
             json_array_append_new(answer, row_json(result, row));
     }
 }

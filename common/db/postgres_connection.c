@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PQconninfoOption, PQconninfoFree)
-
 /* libpq gives no code for a failed login. Any failure that is not listed may pass. */
 static const struct {
     const char *words;
@@ -40,7 +38,7 @@ static bool is_misread(const PQconninfoOption *options, const char *url)
 
 char *postgres_name(const char *url, GError **error)
 {
-    g_autoptr(PQconninfoOption) options = PQconninfoParse(url, NULL);
+    g_autoptr(PQconninfoOption) options = pq.conninfoParse(url, NULL);
     if (!options || is_misread(options, url)) {
         fail(error, EX_CONFIG,
              "the database's URL is not like postgresql://USER:PASSWORD@HOST:PORT/NAME?OPTIONS; "
@@ -55,7 +53,7 @@ char *postgres_name(const char *url, GError **error)
 
 static void report_refusal(Postgres *self)
 {
-    const char *message = PQerrorMessage(self->connection);
+    const char *message = pq.errorMessage(self->connection);
     int status = EX_TEMPFAIL;
     /* What worked a moment ago is more likely a server in upheaval than a wrong setting. */
     for (size_t i = 0; i < G_N_ELEMENTS(refusals) && !self->was_connected; i++) {
@@ -83,7 +81,7 @@ static PGconn *log_in(const Postgres *self)
     const char *const values[] = {
         APPLICATION_NAME, seconds, "5", "2", "15000", self->url, "UTF8", NULL,
     };
-    return PQconnectdbParams(keywords, values, true);
+    return pq.connectdbParams(keywords, values, true);
 }
 
 bool postgres_connect(Postgres *self)
@@ -92,30 +90,30 @@ bool postgres_connect(Postgres *self)
     if (self->connection)
         return true;
     self->connection = log_in(self);
-    if (PQstatus(self->connection) != CONNECTION_OK || PQsetnonblocking(self->connection, 1) != 0 ||
-        !PQenterPipelineMode(self->connection)) {
+    if (pq.status(self->connection) != CONNECTION_OK ||
+        pq.setnonblocking(self->connection, 1) != 0 || !pq.enterPipelineMode(self->connection)) {
         report_refusal(self);
         postgres_disconnect(self);
         return false;
     }
-    PQsetNoticeProcessor(self->connection, ignore_notice, NULL);
+    pq.setNoticeProcessor(self->connection, ignore_notice, NULL);
     self->was_connected = true;
     return true;
 }
 
 void postgres_disconnect(Postgres *self)
 {
-    g_clear_pointer(&self->connection, PQfinish);
+    pq.finish(g_steal_pointer(&self->connection));
     self->watch = WATCH_NOT_YET;
 }
 
 void postgres_read_unasked(Postgres *self)
 {
-    while (self->connection && db_sleep(PQsocket(self->connection), 0))
-        if (!PQconsumeInput(self->connection))
+    while (self->connection && db_sleep(pq.socket(self->connection), 0))
+        if (!pq.consumeInput(self->connection))
             postgres_disconnect(self);
-    for (PGnotify *note; self->connection && (note = PQnotifies(self->connection));) {
+    for (PGnotify *note; self->connection && (note = pq.notifies(self->connection));) {
         self->notified = true;
-        PQfreemem(note);
+        pq.freemem(note);
     }
 }

@@ -92,16 +92,16 @@ static bool lose_connection(Postgres *self, const char *why)
 
 static void report(Postgres *self, const PGresult *result, int fault)
 {
-    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    const char *state = pq.resultErrorField(result, PG_DIAG_SQLSTATE);
+    const char *message = pq.resultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     if (!state || !message) {
-        lose_connection(self, PQresultErrorMessage(result));
+        lose_connection(self, pq.resultErrorMessage(result));
         return;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(passing); i++)
         if (g_str_has_prefix(state, passing[i]))
             fault = EX_TEMPFAIL;
-    bool in_the_sql = PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION);
+    bool in_the_sql = pq.resultErrorField(result, PG_DIAG_STATEMENT_POSITION);
     g_strlcpy(self->sqlstate, in_the_sql ? "" : state, sizeof self->sqlstate);
     self->met_locks |= strcmp(state, "55P03") == 0;
 
@@ -117,30 +117,30 @@ static bool send_queue(Postgres *self)
 {
     for (guint i = 0; i < self->queue->len; i++) {
         const Statement *statement = self->queue->pdata[i];
-        if (!PQsendQueryParams(self->connection, statement->sql, (int)statement->values->len,
-                               (const void *)statement->types->data,
-                               (const char *const *)statement->values->pdata, NULL, NULL, 0))
-            return lose_connection(self, PQerrorMessage(self->connection));
+        if (!pq.sendQueryParams(self->connection, statement->sql, (int)statement->values->len,
+                                (const void *)statement->types->data,
+                                (const char *const *)statement->values->pdata, NULL, NULL, 0))
+            return lose_connection(self, pq.errorMessage(self->connection));
     }
-    return PQpipelineSync(self->connection) ||
-           lose_connection(self, PQerrorMessage(self->connection));
+    return pq.pipelineSync(self->connection) ||
+           lose_connection(self, pq.errorMessage(self->connection));
 }
 
 /* Sends what is left and reads, until PQgetResult would not block. */
 static bool await_result(Postgres *self)
 {
-    while (PQisBusy(self->connection)) {
-        int unsent = PQflush(self->connection);
+    while (pq.isBusy(self->connection)) {
+        int unsent = pq.flush(self->connection);
         if (unsent < 0)
-            return lose_connection(self, PQerrorMessage(self->connection));
-        if (!PQisBusy(self->connection))
+            return lose_connection(self, pq.errorMessage(self->connection));
+        if (!pq.isBusy(self->connection))
             break; /* flushing also reads */
-        struct pollfd server = {.fd = PQsocket(self->connection),
+        struct pollfd server = {.fd = pq.socket(self->connection),
                                 .events = unsent ? POLLIN | POLLOUT : POLLIN};
         if (poll(&server, 1, (int)(self->patience + SECOND)) == 0)
             return lose_connection(self, "the server does not answer");
-        if (!PQconsumeInput(self->connection))
-            return lose_connection(self, PQerrorMessage(self->connection));
+        if (!pq.consumeInput(self->connection))
+            return lose_connection(self, pq.errorMessage(self->connection));
     }
     return true;
 }
@@ -148,7 +148,7 @@ static bool await_result(Postgres *self)
 /* The server read its clock at some moment of the round trip. Keeps the best lower bound. */
 static void set_clock(Postgres *self, const PGresult *result, int64_t sent_at)
 {
-    int64_t reading = g_ascii_strtoll(PQgetvalue(result, 0, 0), NULL, 10);
+    int64_t reading = g_ascii_strtoll(pq.getvalue(result, 0, 0), NULL, 10);
     int64_t least = reading - g_get_monotonic_time();
     if (self->clock_offset < least || self->clock_offset > reading - sent_at)
         self->clock_offset = least;
@@ -160,8 +160,8 @@ static PGresult *read_results(Postgres *self, int64_t sent_at, int fault)
 {
     g_autoptr(PGresult) wanted = NULL;
     for (guint i = 0; self->connection && await_result(self);) {
-        g_autoptr(PGresult) result = PQgetResult(self->connection);
-        ExecStatusType status = PQresultStatus(result);
+        g_autoptr(PGresult) result = pq.getResult(self->connection);
+        ExecStatusType status = pq.resultStatus(result);
         if (!result && ++i > self->queue->len) {
             lose_connection(self, "the server's answer broke off");
         } else if (status == PGRES_PIPELINE_SYNC) {
@@ -195,9 +195,9 @@ PGresult *pipeline_finish(Postgres *self, int fault)
         result = pipeline_run(self, fault);
     }
     g_ptr_array_set_size(self->queue, 0);
-    if (self->connection && PQtransactionStatus(self->connection) != PQTRANS_IDLE) {
+    if (self->connection && pq.transactionStatus(self->connection) != PQTRANS_IDLE) {
         pipeline_add(self, "ROLLBACK");
-        PQclear(pipeline_run(self, fault));
+        pq.clear(pipeline_run(self, fault));
     }
     return result;
 }

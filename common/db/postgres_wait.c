@@ -20,10 +20,10 @@ static void start_watching(Postgres *self)
 {
     g_autoptr(PGresult) result = run_alone(
         self, "SELECT pg_backend_pid() WHERE current_setting('max_prepared_transactions') = '0'");
-    bool direct = PQntuples(result) == 1 && g_ascii_strtoll(PQgetvalue(result, 0, 0), NULL, 10) ==
-                                                PQbackendPID(self->connection);
+    bool direct = pq.ntuples(result) == 1 && g_ascii_strtoll(pq.getvalue(result, 0, 0), NULL, 10) ==
+                                                 pq.backendPID(self->connection);
     if (direct)
-        PQclear(run_alone(self, "LISTEN notify_outbox"));
+        pq.clear(run_alone(self, "LISTEN notify_outbox"));
     if (self->connection)
         self->watch = direct && !self->db.error ? WATCH_LISTENING : WATCH_POLLING;
 }
@@ -32,7 +32,7 @@ static bool listen_until(Postgres *self, int wake_fd, Millis deadline)
 {
     while (self->connection && !self->notified) {
         struct pollfd watched[] = {{.fd = wake_fd, .events = POLLIN},
-                                   {.fd = PQsocket(self->connection), .events = POLLIN}};
+                                   {.fd = pq.socket(self->connection), .events = POLLIN}};
         if (poll(watched, 2, (int)CLAMP(deadline - clock_steady(), 0, DAY)) <= 0 ||
             watched[0].revents)
             return false;
@@ -51,7 +51,7 @@ static bool poll_until(Postgres *self, int wake_fd, Millis deadline)
         if (!result)
             return true;
         g_autofree char *before = self->snapshot;
-        self->snapshot = g_strdup(PQgetvalue(result, 0, 0));
+        self->snapshot = g_strdup(pq.getvalue(result, 0, 0));
         if (g_strcmp0(before, self->snapshot) != 0)
             return true;
     } while (clock_steady() < deadline);
