@@ -1,0 +1,57 @@
+#!/usr/bin/python3
+"""A PostgreSQL proxy on loopback that cuts a connection during COMMIT.
+
+    cut-commit.py SERVER_PORT before|after TEXT
+
+It prints its port. Once, in the first transaction whose SQL holds TEXT, it hangs up just before the
+server gets the COMMIT, or just after the server has answered it, and prints "cut".
+"""
+
+import asyncio
+import sys
+
+server_port, when, text = int(sys.argv[1]), sys.argv[2], sys.argv[3].encode()
+armed = True
+
+
+async def serve(from_client, to_client):
+    from_server, to_server = await asyncio.open_connection("127.0.0.1", server_port)
+    cutting = False
+
+    async def requests():
+        global armed
+        nonlocal cutting
+        sent = b""
+        while data := await from_client.read(65536):
+            sent += data
+            if b"COMMIT\0" in sent:
+                if armed and text in sent:
+                    armed, cutting = False, True
+                    if when == "before":
+                        return
+                sent = b""
+            to_server.write(data)
+
+    async def answers():
+        withheld = b""
+        while b"COMMIT\0" not in withheld and (data := await from_server.read(65536)):
+            if cutting:
+                withheld += data
+            else:
+                to_client.write(data)
+
+    tasks = [asyncio.create_task(requests()), asyncio.create_task(answers())]
+    await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    if cutting:
+        print("cut", flush=True)
+    to_client.close()
+    to_server.close()
+
+
+async def main():
+    listener = await asyncio.start_server(serve, "127.0.0.1", 0)
+    print(listener.sockets[0].getsockname()[1], flush=True)
+    await listener.serve_forever()
+
+
+asyncio.run(main())
