@@ -1,10 +1,13 @@
 #!/usr/bin/python3
 """A PostgreSQL proxy on loopback that cuts a connection during COMMIT.
 
-    cut-commit.py SERVER_PORT before|after TEXT
+    cut-commit.py SERVER_PORT before|after|idle|midway TEXT
 
-It prints its port. Once, in the first transaction whose SQL holds TEXT, it hangs up just before the
-server gets the COMMIT, or just after the server has answered it, and prints "cut".
+It prints its port. Once, in the first transaction whose SQL holds TEXT, it prints "cut" and:
+  before   hangs up just before the server gets the COMMIT
+  after    hangs up just after the server has answered it
+  idle     falls silent, as if the client were stopped, before the round trip with the COMMIT
+  midway   likewise, but halfway through sending it
 """
 
 import asyncio
@@ -27,8 +30,13 @@ async def serve(from_client, to_client):
             if b"COMMIT\0" in sent:
                 if armed and text in sent:
                     armed, cutting = False, True
+                    print("cut", flush=True)
                     if when == "before":
                         return
+                    if when == "midway":
+                        to_server.write(data.partition(b"COMMIT\0")[0])
+                    if when != "after":
+                        await asyncio.Future()
                 sent = b""
             to_server.write(data)
 
@@ -42,8 +50,6 @@ async def serve(from_client, to_client):
 
     tasks = [asyncio.create_task(requests()), asyncio.create_task(answers())]
     await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    if cutting:
-        print("cut", flush=True)
     to_client.close()
     to_server.close()
 

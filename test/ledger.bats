@@ -10,7 +10,7 @@ setup() {
     SMTP_URL=smtp://127.0.0.1:1 write_config
 }
 
-record() { notify-enqueue --event order_created --object "${1:-order:1}"; }
+record() { notify-enqueue --event order_created --object order:1; }
 
 refused() {
     run ! sql "$1"
@@ -23,9 +23,9 @@ refused() {
     assert_output --partial 'run notify-admin init'
     notify-admin init --sql >schema.sql
     sql <schema.sql
-    enqueue order:1
+    enqueue order:2
     sql <schema.sql
-    run -0 record order:2
+    run -0 record
     assert_equal "$(states)" pending=2
 }
 

@@ -14,11 +14,11 @@ INSERT="INSERT INTO notify_enqueue (event, object, recipient) VALUES ('order_cre
 server_port() { sed -E 's|.*:([0-9]+)/.*|\1|' <<<"$DB"; }
 
 # through PORT: points the configuration, but not `sql`, at a proxy.
-through() { configure --arg db "${DB/:$(server_port)\//:$1/}" '.db = $db'; }
+through() { configure ".db = \"${DB/:$(server_port)\//:$1/}\""; }
 
 sessions() { sql "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND $1"; }
 
-# cut_commit before|after TEXT
+# cut_commit WHEN TEXT, as in cut-commit.py
 cut_commit() {
     rm -f proxy.out
     background proxy "$ROOT/test/cut-commit.py" "$(server_port)" "$@"
@@ -165,6 +165,20 @@ END
             assert_equal "$(copies) $(intent "order:$n" copies_min)" "$n 1"
         done
     done
+}
+
+@test "a worker that falls silent within a transaction soon loses its locks" {
+    setup_outbox
+    enqueue_many 2
+    for when in idle midway; do
+        cut_commit "$when" 'SKIP LOCKED'
+        background "$when" notify-claim --limit 1
+        wait_until grep -q cut proxy.out
+    done
+    through "$(server_port)"
+    drain() { pipeline -q && states && sleep 0.3; }
+    WAIT_SECONDS=20 wait_until prints accepted=2 drain
+    assert_equal "$(copies)" 2
 }
 
 @test "a crash of the server in the middle of a drain loses and doubles nothing" {
