@@ -219,6 +219,15 @@ bool db_wait(Db *db, int wake_fd, Millis timeout)
     return changed;
 }
 
+void question_add_row(const Question *question, json_t *answer, json_t *row)
+{
+    if (question->take)
+        question->take(row, question->data);
+    else
+        json_array_append(answer, row);
+    json_decref(row);
+}
+
 static json_t *ask(Db *db, Question question, const DbParameter *parameters, size_t count,
                    GError **error)
 {
@@ -246,6 +255,13 @@ json_t *db_ask(Db *db, const char *sql, const DbParameter *parameters, size_t co
                GError **error)
 {
     return ask(db, (Question){.sql = sql, .limit = limit}, parameters, count, error);
+}
+
+bool db_ask_each(Db *db, const char *sql, DbTakeRow *take, void *data, GError **error)
+{
+    Question question = {.sql = sql, .take = take, .data = data};
+    g_autoptr(json_t) answer = ask(db, question, NULL, 0, error);
+    return answer != NULL;
 }
 
 char **db_describe(Db *db, const char *sql, const DbParameter *parameters, size_t count,

@@ -159,6 +159,13 @@ typedef struct {
 json_t *db_ask(Db *db, const char *sql, const DbParameter *parameters, size_t count, size_t limit,
                GError **error);
 
+/*
+ * As db_ask without parameters or limit, for a large result: lends each row to `take`, which must
+ * neither wait nor use this Db. After a passing failure the rows start again from the first.
+ */
+typedef void DbTakeRow(const json_t *row, void *data);
+bool db_ask_each(Db *db, const char *sql, DbTakeRow *take, void *data, GError **error);
+
 /* The names of the columns that db_ask would return, without running the query. Fails likewise. */
 char **db_describe(Db *db, const char *sql, const DbParameter *parameters, size_t count,
                    GError **error);

@@ -22,8 +22,13 @@ typedef struct {
     const char *sql;
     DbArgs args;
     size_t limit;
-    bool describe; /* the answer is to hold the columns' names, not the rows */
+    bool describe;   /* the answer is to hold the columns' names, not the rows */
+    DbTakeRow *take; /* if set, gets the rows in place of the answer */
+    void *data;
 } Question;
+
+/* Takes the row. */
+void question_add_row(const Question *question, json_t *answer, json_t *row);
 
 /*
  * A driver reports failure with db_fail. While an error waits, only `end`, `now` and `close` are

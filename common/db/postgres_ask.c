@@ -107,6 +107,6 @@ void postgres_ask(Db *db, const Question *question, json_t *answer)
             json_array_append_new(answer, json_text_or_null(pq.fname(result, column)));
     } else {
         for (int row = 0; row < pq.ntuples(result); row++)
-            json_array_append_new(answer, row_json(result, row));
+            question_add_row(question, answer, row_json(result, row));
     }
 }

@@ -1,34 +1,9 @@
-/* The SQLite driver. */
-#include "db/driver.h"
-#include "db/turns.h"
+/* The SQLite driver: statements and transactions. */
+#include "db/sqlite.h"
 
-#include <errno.h>
-#include <math.h>
-#include <sqlite3.h>
-#include <string.h>
-#include <sys/stat.h>
+enum { MOST_STATEMENTS = 128 };
 
-enum {
-    MOST_STATEMENTS = 128,
-    CHECKPOINT_PAGES = 1000,
-    CHECKPOINT_PATIENCE = 10,
-    POLL_INTERVAL = 20,
-};
-
-typedef struct {
-    Db db;
-    sqlite3 *handle;
-    GHashTable *statements;        /* SQL -> sqlite3_stmt */
-    GHashTable *inserts, *updates; /* DbTable -> sqlite3_stmt */
-    Turns turns;
-    bool beginning;
-    Millis patience;
-    int checkpointed_at; /* the log's length, in pages, at our last checkpoint */
-    int64_t data_version;
-    Millis polled_at;
-} Sqlite;
-
-static void report(Sqlite *self, int status)
+void sqlite_report(Sqlite *self, int status)
 {
     int code = sqlite3_errcode(self->handle);
     const char *message = sqlite3_errmsg(self->handle);
@@ -53,7 +28,7 @@ static sqlite3_stmt *prepare(Sqlite *self, const char *sql, int status)
 {
     sqlite3_stmt *statement = NULL;
     if (sqlite3_prepare_v2(self->handle, sql, -1, &statement, NULL) != SQLITE_OK)
-        report(self, status);
+        sqlite_report(self, status);
     return statement;
 }
 
@@ -64,6 +39,12 @@ static sqlite3_stmt *remember(Sqlite *self, const char *sql, sqlite3_stmt *state
     if (statement)
         g_hash_table_insert(self->statements, g_strdup(sql), statement);
     return statement;
+}
+
+sqlite3_stmt *sqlite_prepare_question(Sqlite *self, const char *sql)
+{
+    sqlite3_stmt *statement = g_hash_table_lookup(self->statements, sql);
+    return statement ? statement : remember(self, sql, prepare(self, sql, EX_CONFIG));
 }
 
 /* Shared SQL, put into this dialect and prepared once. */
@@ -80,7 +61,7 @@ static sqlite3_stmt *statement_for(Sqlite *self, const char *sql)
     return remember(self, sql, prepare(self, own->str, EX_IOERR));
 }
 
-static bool bind(Sqlite *self, sqlite3_stmt *statement, DbArgs args)
+bool sqlite_bind(Sqlite *self, sqlite3_stmt *statement, DbArgs args)
 {
     int result = SQLITE_OK;
     for (int i = 0; i < (int)args.count && result == SQLITE_OK; i++) {
@@ -93,7 +74,7 @@ static bool bind(Sqlite *self, sqlite3_stmt *statement, DbArgs args)
             result = sqlite3_bind_null(statement, i + 1);
     }
     if (result != SQLITE_OK)
-        report(self, EX_IOERR);
+        sqlite_report(self, EX_IOERR);
     return result == SQLITE_OK;
 }
 
@@ -115,7 +96,7 @@ static void copy_row(sqlite3_stmt *statement, Rows *rows)
 
 static void execute(Sqlite *self, sqlite3_stmt *statement, DbArgs args, Rows *rows)
 {
-    if (!statement || !bind(self, statement, args))
+    if (!statement || !sqlite_bind(self, statement, args))
         return;
     g_assert((size_t)sqlite3_bind_parameter_count(statement) == args.count);
     if (rows)
@@ -125,11 +106,11 @@ static void execute(Sqlite *self, sqlite3_stmt *statement, DbArgs args, Rows *ro
         if (rows)
             copy_row(statement, rows);
     if (result != SQLITE_DONE)
-        report(self, EX_IOERR);
+        sqlite_report(self, EX_IOERR);
     sqlite3_reset(statement);
 }
 
-static void sqlite_run(Db *db, const char *sql, DbArgs args, Rows *rows)
+void sqlite_run(Db *db, const char *sql, DbArgs args, Rows *rows)
 {
     Sqlite *self = (Sqlite *)db;
     execute(self, statement_for(self, sql), args, rows);
@@ -145,11 +126,11 @@ static void sqlite_run_any(Db *db, const char *sql, DbArgs keys, Rows *rows)
     sqlite_run(db, sql, DB_ARGS(DB_STR(text)), rows);
 }
 
-static void sqlite_script(Db *db, const char *sql)
+void sqlite_script(Db *db, const char *sql)
 {
     Sqlite *self = (Sqlite *)db;
     if (sqlite3_exec(self->handle, sql, NULL, NULL, NULL) != SQLITE_OK)
-        report(self, EX_IOERR);
+        sqlite_report(self, EX_IOERR);
 }
 
 static void write_insert(GString *sql, const DbTable *table)
@@ -224,160 +205,6 @@ static void sqlite_end(Db *db)
     if (!sqlite3_get_autocommit(self->handle))
         sqlite_run(db, "ROLLBACK", DB_NO_ARGS, NULL);
     turns_leave(&self->turns);
-}
-
-static json_t *column_json(sqlite3_stmt *statement, int column)
-{
-    int type = sqlite3_column_type(statement, column);
-    if (type == SQLITE_INTEGER)
-        return json_integer(sqlite3_column_int64(statement, column));
-    if (type == SQLITE_FLOAT && isfinite(sqlite3_column_double(statement, column)))
-        return json_real(sqlite3_column_double(statement, column));
-    return json_text_or_null((const char *)sqlite3_column_text(statement, column));
-}
-
-static json_t *row_json(sqlite3_stmt *statement)
-{
-    json_t *row = json_object();
-    for (int i = 0; i < sqlite3_column_count(statement); i++)
-        json_object_set_new(row, sqlite3_column_name(statement, i), column_json(statement, i));
-    return row;
-}
-
-static void answer_rows(Sqlite *self, sqlite3_stmt *statement, size_t limit, json_t *answer)
-{
-    int result;
-    while ((result = sqlite3_step(statement)) == SQLITE_ROW) {
-        json_array_append_new(answer, row_json(statement));
-        if (json_array_size(answer) == limit)
-            break;
-    }
-    if (result != SQLITE_ROW && result != SQLITE_DONE)
-        report(self, EX_CONFIG);
-    sqlite3_reset(statement);
-}
-
-static void sqlite_ask(Db *db, const Question *question, json_t *answer)
-{
-    Sqlite *self = (Sqlite *)db;
-    sqlite3_stmt *statement = g_hash_table_lookup(self->statements, question->sql);
-    if (!statement)
-        statement = remember(self, question->sql, prepare(self, question->sql, EX_CONFIG));
-    if (!statement)
-        return;
-    if (!sqlite3_stmt_readonly(statement))
-        db_fail(db, EX_CONFIG, "a query is read-only: it must be a SELECT");
-    if ((size_t)sqlite3_bind_parameter_count(statement) != question->args.count)
-        db_fail(db, EX_CONFIG, "a query's parameters are written as :name");
-    if (question->describe) {
-        for (int i = 0; i < sqlite3_column_count(statement); i++)
-            json_array_append_new(answer, json_text_or_null(sqlite3_column_name(statement, i)));
-    } else if (!db->error && bind(self, statement, question->args)) {
-        answer_rows(self, statement, question->limit, answer);
-    }
-}
-
-static bool has_changed(Sqlite *self)
-{
-    g_autoptr(Rows) rows = rows_new();
-    self->patience = 0;
-    sqlite_run(&self->db, "PRAGMA data_version", DB_NO_ARGS, rows);
-    self->patience = self->db.timeout;
-    int64_t before = self->data_version;
-    if (rows_next(rows))
-        self->data_version = rows_integer(rows, 0);
-    return self->data_version != before;
-}
-
-static bool sqlite_wait(Db *db, int wake_fd, Millis timeout)
-{
-    Sqlite *self = (Sqlite *)db;
-    Millis deadline = clock_steady() + timeout;
-    do {
-        Millis next = MIN(self->polled_at + POLL_INTERVAL, deadline);
-        if (db_sleep(wake_fd, next - clock_steady()))
-            return false;
-        self->polled_at = clock_steady();
-        if (has_changed(self))
-            return true;
-    } while (self->polled_at < deadline);
-    return false;
-}
-
-static int on_busy(void *data, int tries)
-{
-    Sqlite *self = data;
-    return turns_wait(&self->turns, tries, self->beginning, self->patience);
-}
-
-/*
- * Copies the log into the file. Any mode but PASSIVE keeps writers out, so the bulk is done first
- * and the wait for readers is short. What cannot be done now is left to the next checkpoint.
- */
-static int checkpoint(Sqlite *self, int mode)
-{
-    int result =
-        sqlite3_wal_checkpoint_v2(self->handle, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
-    if (mode == SQLITE_CHECKPOINT_PASSIVE)
-        return result;
-    self->patience = CHECKPOINT_PATIENCE;
-    result = sqlite3_wal_checkpoint_v2(self->handle, NULL, mode, NULL, NULL);
-    self->patience = self->db.timeout;
-    return result;
-}
-
-/* Under writers that overlap, SQLite's own passive checkpoints let the log grow without end. */
-static int on_commit(void *data, G_GNUC_UNUSED sqlite3 *handle, G_GNUC_UNUSED const char *name,
-                     int pages)
-{
-    Sqlite *self = data;
-    if (pages < self->checkpointed_at)
-        self->checkpointed_at = 0;
-    if (pages >= self->checkpointed_at + CHECKPOINT_PAGES) {
-        checkpoint(self, pages < 2 * CHECKPOINT_PAGES ? SQLITE_CHECKPOINT_PASSIVE
-                                                      : SQLITE_CHECKPOINT_RESTART);
-        self->checkpointed_at = pages;
-    }
-    return SQLITE_OK;
-}
-
-static void sqlite_scrub(Db *db)
-{
-    Sqlite *self = (Sqlite *)db;
-    if (checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE) != SQLITE_OK)
-        report(self, EX_IOERR);
-}
-
-static void open_file(Sqlite *self)
-{
-    Db *db = &self->db;
-    int flags = SQLITE_OPEN_NOMUTEX | (db->access == DB_CREATE ? SQLITE_OPEN_CREATE : 0) |
-                (db->access == DB_READ_ONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE);
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* spares a lock; refused after the first open */
-    if (sqlite3_open_v2(db->name, &self->handle, flags, NULL) != SQLITE_OK) {
-        int cause = sqlite3_system_errno(self->handle);
-        db_fail(db, cause == ENOENT ? EX_NOINPUT : EX_IOERR, "%s",
-                cause ? g_strerror(cause) : sqlite3_errmsg(self->handle));
-        return;
-    }
-    self->patience = db->timeout;
-    self->turns.guest = db->access != DB_OWNER;
-    sqlite3_busy_handler(self->handle, on_busy, self);
-    sqlite3_wal_hook(self->handle, on_commit, self);
-}
-
-static void sqlite_connect(Db *db)
-{
-    Sqlite *self = (Sqlite *)db;
-    if (!self->handle)
-        open_file(self);
-    struct stat file;
-    if (!db->error && db->access == DB_CREATE && stat(db->name, &file) == 0 && file.st_size == 0)
-        sqlite_script(db, "PRAGMA journal_mode = WAL");
-    /* EXTRA is FULL, and without WAL also syncs the journal's removal, which is the commit. */
-    if (!db->error)
-        sqlite_script(db, "PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON;"
-                          "PRAGMA journal_size_limit = 16777216");
 }
 
 static void sqlite_close(Db *db)

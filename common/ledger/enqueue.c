@@ -4,9 +4,9 @@
  */
 #include "ledger/enqueue.h"
 
-#include <string.h>
+#include "ledger/lanes.h"
 
-enum { LANE_EVENT_LENGTH = 200 }; /* in characters, as in the trigger */
+#include <string.h>
 
 #define KEY_COLUMNS "tenant, event, object, version, recipient"
 #define FOUND_COLUMNS "k.id, w.id, w.data, w.state"
@@ -27,10 +27,7 @@ static const DbTable work_table = {"notify_work", work_columns, G_N_ELEMENTS(wor
 
 static void create(Db *db, EnqueueRequest *request, int64_t id, Millis now)
 {
-    const char *event = request->key.event;
-    g_autofree char *name =
-        g_utf8_substring(event, 0, MIN(g_utf8_strlen(event, -1), LANE_EVENT_LENGTH));
-    g_autofree char *lane = g_strconcat("event:", name, NULL);
+    g_autofree char *lane = lane_of_event(request->key.event);
     Millis due = MAX(now, request->not_before);
     db_insert(db, &work_table,
               DB_ARGS(DB_INT(id), DB_STR(lane), DB_INT(-request->priority), DB_INT(due),

@@ -151,6 +151,19 @@ static void test_ask_binds_by_name(void)
     g_assert_cmpstrv(names, ((const char *[]){"email", NULL}));
 }
 
+static void add_id(const json_t *row, void *sum)
+{
+    *(int64_t *)sum += json_integer_value(json_object_get(row, "id"));
+}
+
+static void test_ask_each_lends_every_row(void)
+{
+    reset();
+    int64_t sum = 0;
+    g_assert_true(db_ask_each(db, "SELECT id FROM pets", add_id, &sum, NULL));
+    g_assert_cmpint(sum, ==, 42 + 43);
+}
+
 static void test_ask_refuses_a_faulty_query(void)
 {
     reset();
@@ -222,6 +235,7 @@ int main(int argc, char **argv)
     g_test_add_func("/db/error", test_an_error_sticks_and_rolls_back);
     g_test_add_func("/db/lock", test_a_lock_is_a_passing_failure);
     g_test_add_func("/db/ask/names", test_ask_binds_by_name);
+    g_test_add_func("/db/ask/each", test_ask_each_lends_every_row);
     g_test_add_func("/db/ask/faults", test_ask_refuses_a_faulty_query);
     if (db_kind(db) == DB_POSTGRES)
         g_test_add_func("/db/ask/postgres", test_ask_on_postgres);

@@ -1,0 +1,36 @@
+/* The parts of the SQLite driver. */
+#pragma once
+
+#include "db/driver.h"
+#include "db/turns.h"
+
+#include <sqlite3.h>
+
+typedef struct {
+    Db db;
+    sqlite3 *handle;
+    GHashTable *statements;        /* SQL -> sqlite3_stmt */
+    GHashTable *inserts, *updates; /* DbTable -> sqlite3_stmt */
+    Turns turns;
+    bool beginning;
+    Millis patience;     /* of the busy handler */
+    int checkpointed_at; /* the log's length, in pages, at our last checkpoint */
+    int64_t data_version;
+    Millis polled_at;
+} Sqlite;
+
+/* sqlite.c */
+
+/* Fails with the handle's last error; with `status` if the fault is in the SQL. */
+void sqlite_report(Sqlite *self, int status);
+sqlite3_stmt *sqlite_prepare_question(Sqlite *self, const char *sql);
+bool sqlite_bind(Sqlite *self, sqlite3_stmt *statement, DbArgs args);
+void sqlite_run(Db *db, const char *sql, DbArgs args, Rows *rows);
+void sqlite_script(Db *db, const char *sql);
+
+/* sqlite_file.c and sqlite_ask.c */
+
+void sqlite_connect(Db *db);
+bool sqlite_wait(Db *db, int wake_fd, Millis timeout);
+void sqlite_scrub(Db *db);
+void sqlite_ask(Db *db, const Question *question, json_t *answer);

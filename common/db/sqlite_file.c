@@ -1,0 +1,110 @@
+/* The file: opening it, watching it, and keeping its log short. */
+#include "db/sqlite.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+enum { CHECKPOINT_PAGES = 1000, CHECKPOINT_PATIENCE = 10, POLL_INTERVAL = 20 };
+
+static bool has_changed(Sqlite *self)
+{
+    g_autoptr(Rows) rows = rows_new();
+    self->patience = 0;
+    sqlite_run(&self->db, "PRAGMA data_version", DB_NO_ARGS, rows);
+    self->patience = self->db.timeout;
+    int64_t before = self->data_version;
+    if (rows_next(rows))
+        self->data_version = rows_integer(rows, 0);
+    return self->data_version != before;
+}
+
+bool sqlite_wait(Db *db, int wake_fd, Millis timeout)
+{
+    Sqlite *self = (Sqlite *)db;
+    Millis deadline = clock_steady() + timeout;
+    do {
+        Millis next = MIN(self->polled_at + POLL_INTERVAL, deadline);
+        if (db_sleep(wake_fd, next - clock_steady()))
+            return false;
+        self->polled_at = clock_steady();
+        if (has_changed(self))
+            return true;
+    } while (self->polled_at < deadline);
+    return false;
+}
+
+static int on_busy(void *data, int tries)
+{
+    Sqlite *self = data;
+    return turns_wait(&self->turns, tries, self->beginning, self->patience);
+}
+
+/*
+ * Copies the log into the file. Any mode but PASSIVE keeps writers out, so the bulk is done first
+ * and the wait for readers is short. What cannot be done now is left to the next checkpoint.
+ */
+static int checkpoint(Sqlite *self, int mode)
+{
+    int result =
+        sqlite3_wal_checkpoint_v2(self->handle, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+    if (mode == SQLITE_CHECKPOINT_PASSIVE)
+        return result;
+    self->patience = CHECKPOINT_PATIENCE;
+    result = sqlite3_wal_checkpoint_v2(self->handle, NULL, mode, NULL, NULL);
+    self->patience = self->db.timeout;
+    return result;
+}
+
+/* Under writers that overlap, SQLite's own passive checkpoints let the log grow without end. */
+static int on_commit(void *data, G_GNUC_UNUSED sqlite3 *handle, G_GNUC_UNUSED const char *name,
+                     int pages)
+{
+    Sqlite *self = data;
+    if (pages < self->checkpointed_at)
+        self->checkpointed_at = 0;
+    if (pages >= self->checkpointed_at + CHECKPOINT_PAGES) {
+        checkpoint(self, pages < 2 * CHECKPOINT_PAGES ? SQLITE_CHECKPOINT_PASSIVE
+                                                      : SQLITE_CHECKPOINT_RESTART);
+        self->checkpointed_at = pages;
+    }
+    return SQLITE_OK;
+}
+
+void sqlite_scrub(Db *db)
+{
+    Sqlite *self = (Sqlite *)db;
+    if (checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE) != SQLITE_OK)
+        sqlite_report(self, EX_IOERR);
+}
+
+static void open_file(Sqlite *self)
+{
+    Db *db = &self->db;
+    int flags = SQLITE_OPEN_NOMUTEX | (db->access == DB_CREATE ? SQLITE_OPEN_CREATE : 0) |
+                (db->access == DB_READ_ONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE);
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* spares a lock; refused after the first open */
+    if (sqlite3_open_v2(db->name, &self->handle, flags, NULL) != SQLITE_OK) {
+        int cause = sqlite3_system_errno(self->handle);
+        db_fail(db, cause == ENOENT ? EX_NOINPUT : EX_IOERR, "%s",
+                cause ? g_strerror(cause) : sqlite3_errmsg(self->handle));
+        return;
+    }
+    self->patience = db->timeout;
+    self->turns.guest = db->access != DB_OWNER;
+    sqlite3_busy_handler(self->handle, on_busy, self);
+    sqlite3_wal_hook(self->handle, on_commit, self);
+}
+
+void sqlite_connect(Db *db)
+{
+    Sqlite *self = (Sqlite *)db;
+    if (!self->handle)
+        open_file(self);
+    struct stat file;
+    if (!db->error && db->access == DB_CREATE && stat(db->name, &file) == 0 && file.st_size == 0)
+        sqlite_script(db, "PRAGMA journal_mode = WAL");
+    /* EXTRA is FULL, and without WAL also syncs the journal's removal, which is the commit. */
+    if (!db->error)
+        sqlite_script(db, "PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON;"
+                          "PRAGMA journal_size_limit = 16777216");
+}
