@@ -1,8 +1,8 @@
 #include "commands.h"
 
 static const Command *const commands[] = {
-    &INIT_COMMAND,   &CHECK_COMMAND, &SEAL_COMMAND, &PAUSE_COMMAND,
-    &RESUME_COMMAND, &PRUNE_COMMAND, NULL,
+    &INIT_COMMAND,  &CHECK_COMMAND,  &PREVIEW_COMMAND, &SEAL_COMMAND,
+    &PAUSE_COMMAND, &RESUME_COMMAND, &PRUNE_COMMAND,   NULL,
 };
 
 int main(int argc, char **argv)
