@@ -1,0 +1,11 @@
+-- The intent commits or rolls back with the order. Load this after notify-admin init.
+
+CREATE FUNCTION orders_notify() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO notify_enqueue (tenant, event, object, recipient, data)
+    VALUES (NEW.org, 'order_created', 'order:' || NEW.id, NEW.applicant,
+            json_build_object('order_no', NEW.order_no, 'item', NEW.item));
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER orders_notify AFTER INSERT ON orders FOR EACH ROW EXECUTE FUNCTION orders_notify();
