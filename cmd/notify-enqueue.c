@@ -1,37 +1,18 @@
 /* Records intents, from flags or from JSON Lines, and reports each once it is committed. */
 #include "base/lines.h"
 #include "base/program.h"
-#include "ledger/enqueue.h"
-#include "ledger/schema.h"
+#include "ledger/enqueue_flags.h"
+#include "ledger/ledger.h"
 
 #include <inttypes.h>
 #include <unistd.h>
 
 enum { BATCH_BYTES = 1024 * 1024 };
 
-static struct {
-    char *tenant, *event, *object, *version, *recipient, *site, *data;
-    char *priority, *not_before, *expires_at, *template_version;
-    gboolean quiet;
-} given;
+static gboolean quiet;
 
-static const GOptionEntry field_options[] = {
-    TEXT_OPTION("event", &given.event, "NAME", "An event from the configuration"),
-    TEXT_OPTION("object", &given.object, "ID", "The business object that it is about"),
-    TEXT_OPTION("recipient", &given.recipient, "ID", "Who is told: an identity, not an address"),
-    TEXT_OPTION("data", &given.data, "JSON", "An object with the message's values"),
-    TEXT_OPTION("tenant", &given.tenant, "NAME", "Where the recipient is looked up (default)"),
-    TEXT_OPTION("version", &given.version, "V", "Which decision about the object this is (1)"),
-    TEXT_OPTION("site", &given.site, "NAME", "Whose credentials and templates to prefer"),
-    TEXT_OPTION("priority", &given.priority, "N", "Higher goes first (0)"),
-    TEXT_OPTION("not-before", &given.not_before, "TIME", "Hold it until then"),
-    TEXT_OPTION("expires-at", &given.expires_at, "TIME", "Do not send it after then"),
-    TEXT_OPTION("template-version", &given.template_version, "N", "Use the template NAME.vN"),
-    G_OPTION_ENTRY_NULL,
-};
-
-static const GOptionEntry other_options[] = {
-    {"quiet", 'q', 0, G_OPTION_ARG_NONE, &given.quiet, "Print no results", NULL},
+static const GOptionEntry options[] = {
+    {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print no results", NULL},
     G_OPTION_ENTRY_NULL,
 };
 
@@ -52,7 +33,7 @@ static void report(const Batch *batch, const EnqueueRequest *request, int64_t li
                  "a new message needs a new object or version",
                  place, request->id);
     }
-    if (!given.quiet)
+    if (!quiet)
         output_record(batch->output, json_pack("{sIss}", "id", (json_int_t)request->id, "result",
                                                request->created ? "created" : "duplicate"));
 }
@@ -93,7 +74,7 @@ static bool enqueue_lines(Batch *batch, Lines *lines, const Config *config, GErr
         if (full || paused) {
             if (!commit(batch, error))
                 return false;
-            if (given.quiet || !isatty(STDOUT_FILENO))
+            if (quiet || !isatty(STDOUT_FILENO))
                 progress_show("recorded", batch->done);
         }
         if (!object && lines_ended(lines))
@@ -103,40 +84,20 @@ static bool enqueue_lines(Batch *batch, Lines *lines, const Config *config, GErr
     }
 }
 
-/* The flags as a line would have them: --not-before is the member not_before. */
-static json_t *flags_object(void)
+static bool add_flags(Batch *batch, const json_t *flags, const Config *config, GError **error)
 {
-    json_t *object = json_object();
-    for (const GOptionEntry *entry = field_options; entry->long_name; entry++) {
-        const char *value = *(char **)entry->arg_data;
-        g_autofree char *name = g_strdelimit(g_strdup(entry->long_name), "-", '_');
-        if (value)
-            json_object_set_new(object, name, json_string(value));
-    }
-    return object;
-}
-
-static bool add_flags(Batch *batch, json_t *flags, const Config *config, GError **error)
-{
-    if (given.data) {
-        json_t *data = json_parse(given.data, strlen(given.data), error);
-        if (!data) {
-            g_prefix_error(error, "--data: ");
-            return false;
-        }
-        json_object_set_new(flags, "data", data);
-    }
     EnqueueRequest *request = enqueue_request_parse(flags, config, error);
     if (request)
         g_ptr_array_add(batch->requests, request);
     return request != NULL;
 }
 
-static bool check_usage(const Invocation *invocation, bool by_flags, GError **error)
+static bool check_usage(const Invocation *invocation, const json_t *flags, GError **error)
 {
+    bool by_flags = json_object_size(flags) > 0;
     if (invocation->argument_count > (by_flags ? 0 : 1))
         return fail(error, EX_USAGE, "give either flags or one file; see --help");
-    if (by_flags && (!given.event || !given.object))
+    if (by_flags && !(json_object_get(flags, "event") && json_object_get(flags, "object")))
         return fail(error, EX_USAGE, "--event and --object are required; see --help");
     if (!by_flags && invocation->argument_count == 0 && isatty(STDIN_FILENO))
         return fail(error, EX_USAGE, "give --event and --object, or JSON Lines; see --help");
@@ -145,22 +106,20 @@ static bool check_usage(const Invocation *invocation, bool by_flags, GError **er
 
 static bool run(const Invocation *invocation, GError **error)
 {
-    g_autoptr(json_t) flags = flags_object();
-    bool by_flags = json_object_size(flags) > 0;
-    if (!check_usage(invocation, by_flags, error))
+    g_autoptr(json_t) flags = enqueue_flags_object(error);
+    if (!flags || !check_usage(invocation, flags, error))
         return false;
     g_autoptr(Config) config = config_load(invocation->config, invocation->db, error);
     if (!config)
         return false;
-    g_autoptr(Db) db =
-        db_open(config->db, config->app_db ? DB_OWNER : DB_GUEST, config->db_timeout, error);
-    if (!db || !schema_verify(db, error))
+    g_autoptr(Ledger) ledger = ledger_open(config, error);
+    if (!ledger)
         return false;
 
     g_autoptr(Output) output = output_new(invocation->format, NULL);
     g_autoptr(GPtrArray) requests = enqueue_requests_new();
-    Batch batch = {.db = db, .output = output, .requests = requests};
-    if (by_flags)
+    Batch batch = {.db = ledger->db, .output = output, .requests = requests};
+    if (json_object_size(flags) > 0)
         return add_flags(&batch, flags, config, error) && commit(&batch, error);
     g_autoptr(Lines) lines =
         lines_open(invocation->argument_count ? invocation->arguments[0] : "-", error);
@@ -175,12 +134,9 @@ int main(int argc, char **argv)
             "Record an intent from the flags, or one for each line of JSON in FILE or stdin.",
         .example = "notify-enqueue --event order_created --object order:1001 --recipient u42 \\\n"
                    "    --data '{\"order_no\":\"PO-1001\"}'",
-        .options = {field_options, other_options},
+        .options = {ENQUEUE_FLAGS, options},
         .run = run,
     };
-    /* With a value, --version is part of the key. Without one, it is the usual option. */
-    static const Command plain = {.options = {other_options}};
-    const Command *const commands[] = {
-        argc == 2 && g_str_equal(argv[1], "--version") ? &plain : &command, NULL};
+    static const Command *const commands[] = {&command, NULL};
     return program_main(&(Program){.name = "notify-enqueue", .commands = commands}, argc, argv);
 }

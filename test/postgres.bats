@@ -134,8 +134,8 @@ END
 78 postgresql://notify:hunter/swordfish@127.0.0.1:$port/postgres
 78 postgresql://notify:hunter%zz@127.0.0.1:$port/postgres
 78 postgresql://notify:hunter2@127.0.0.1:$port/postgres?colour=blue
-78 mysql://notify:hunter2@127.0.0.1/shop
-78 host=127.0.0.1 password=hunter2
+64 mysql://notify:hunter2@127.0.0.1/shop
+64 host=127.0.0.1 password=hunter2
 66 ${DB}_absent
 66 $NOTIFY_TEST_PG
 END
@@ -174,10 +174,11 @@ END
         cut_commit "$when" 'SKIP LOCKED'
         background "$when" notify-claim --limit 1
         wait_until grep -q cut proxy.out
+        kill -STOP "$PID"
     done
     through "$(server_port)"
     drain() { pipeline -q && states && sleep 0.3; }
-    WAIT_SECONDS=20 wait_until prints accepted=2 drain
+    wait_until prints accepted=2 drain
     assert_equal "$(copies)" 2
 }
 

@@ -2,7 +2,6 @@
 #include "db/sql.h"
 
 #include <poll.h>
-#include <string.h>
 
 enum { FIRST_PAUSE = 5, LONGEST_PAUSE = 500 };
 
@@ -59,11 +58,6 @@ static Db *db_new(const char *location, GError **error)
 {
     if (g_str_has_prefix(location, "postgresql://") || g_str_has_prefix(location, "postgres://"))
         return postgres_new(location, error);
-    /* Another kind of connection string is not quoted, since it may hold a password. */
-    if (strstr(location, ":/") || strstr(location, "password=")) {
-        fail(error, EX_CONFIG, "a database is the path of a SQLite file or a postgresql:// URL");
-        return NULL;
-    }
     return sqlite_new(location);
 }
 
