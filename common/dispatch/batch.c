@@ -153,16 +153,18 @@ GPtrArray *batch_claim(Survey *survey, int64_t size, Millis lease)
     return claimed;
 }
 
-int64_t batch_recover(Ledger *ledger, int64_t *to_review)
+int64_t batch_recover(const Survey *survey, int64_t *to_review)
 {
+    Ledger *ledger = survey->outbox->ledger;
     int64_t recovered;
     int64_t doubtful;
     do {
         db_begin(ledger->db);
         Millis now = db_now(ledger->db);
         g_autoptr(GArray) entries = g_array_new(false, false, sizeof(LaneEntry));
-        recovered = lanes_take(ledger, &(Place){.lane = LANE_LEASED, .due_at = now},
-                               &(LaneFilter){0}, LARGEST_BATCH, true, entries);
+        recovered = lanes_take(
+            ledger, &(Place){.lane = LANE_LEASED, .due_at = MIN(now, survey->recover_by)},
+            &(LaneFilter){0}, LARGEST_BATCH, true, entries);
         g_autoptr(GPtrArray) intents = lock_entries(ledger, entries);
         doubtful = 0;
         for (guint i = 0; i < intents->len; i++) {

@@ -15,4 +15,4 @@ void batch_hand_back(Ledger *ledger, const GPtrArray *claimed);
 
 /* Ends some leases that have lapsed. Says how many, and adds to the count of those now in review.
  */
-int64_t batch_recover(Ledger *ledger, int64_t *to_review);
+int64_t batch_recover(const Survey *survey, int64_t *to_review);

@@ -117,7 +117,7 @@ static bool recover(Claimer *claimer)
     int64_t to_review = 0;
     int64_t total = 0;
     for (int64_t count = LARGEST_BATCH; count == LARGEST_BATCH; total += count)
-        count = batch_recover(claimer->ledger, &to_review);
+        count = batch_recover(&claimer->survey, &to_review);
     if (to_review)
         complain("%" PRId64 " in review after a lease lapsed; see notify-reconcile status",
                  to_review);
@@ -187,6 +187,9 @@ bool claimer_run(Outbox *outbox, const ClaimOptions *options, GError **error)
     claimer.size = claimer.piped ? FIRST_BATCH : LARGEST_BATCH;
     outbox->quiet = true;
     survey_init(&claimer.survey, outbox, &options->filter);
+    /* A run that recovered its own short leases might never end. */
+    if (!options->follow)
+        claimer.survey.recover_by = db_now(outbox->ledger->db);
 
     GError *problem = NULL;
     for (bool done = false; !done && !problem && !stop_requested();)

@@ -26,6 +26,7 @@ void survey_init(Survey *survey, Outbox *outbox, const LaneFilter *filter)
     *survey = (Survey){.outbox = outbox,
                        .filter = filter,
                        .requery_before = db_now(outbox->ledger->db),
+                       .recover_by = NEVER,
                        .passes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                        .sources = g_array_new(false, false, sizeof(Source))};
     g_array_set_clear_func(survey->sources, source_clear);
@@ -150,7 +151,7 @@ bool survey_take(Survey *survey, GError **error)
                 return false;
             consider_route(survey, head, health);
         } else if (g_str_equal(head->lane, LANE_LEASED)) {
-            survey->lapsed = head->due_at <= survey->now;
+            survey->lapsed = head->due_at <= MIN(survey->now, survey->recover_by);
             survey->next = MIN(survey->next, head->due_at);
         } else if (g_str_equal(head->lane, LANE_QUERY)) {
             offer(survey, head, survey->requery_before - 1, INT64_MAX);

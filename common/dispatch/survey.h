@@ -15,6 +15,7 @@ typedef struct {
     const LaneFilter *filter;
     bool claimed_any;
     Millis requery_before; /* intents whose query failed before this get another try */
+    Millis recover_by;     /* leases that lapse after this are left to another run */
     GHashTable *passes;    /* route id -> the last pass over its lane */
 
     /* What survey_take found. */
