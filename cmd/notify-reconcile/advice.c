@@ -145,6 +145,8 @@ static void advise_pending(Adviser *adviser, const Health *held)
     say(adviser, causes[intent->reason]);
     say_when(adviser, "It is due at", intent->next_at);
     suggest_cure(adviser);
+    if (intent->reason == REASON_DEFERRED && !intent->copies_max && intent->next_at > adviser->now)
+        suggest_decision(adviser, "To skip the wait", "retry", "");
     if (adviser->now - intent->next_at > LONG_DUE)
         suggest(adviser, "If no sender is running", "notify-claim | notify-send");
 }
@@ -214,6 +216,11 @@ static void advise_closed(Adviser *adviser)
     if (intent->pruned || intent->state == STATE_CANCELLED)
         return;
     suggest_cure(adviser);
+    const Attempt *last = intent_attempt(intent, intent->attempts->len);
+    if (intent->reason == REASON_REJECTED && last && last->verdict.blame == BLAME_DEAD_ADDRESS) {
+        say(adviser, "That suppressed the address, so correct it before a retry.");
+        suggest_contact(adviser, "If it was right, and works again", "unsuppress");
+    }
     suggest_decision(adviser, "To send it after all", "retry",
                      intent->copies_max ? " --allow-duplicate" : "");
     if (intent->troubled)

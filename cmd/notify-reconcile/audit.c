@@ -10,7 +10,7 @@
 
 #include <inttypes.h>
 
-enum { BATCH = 200 };
+enum { BATCH = 200, PROBLEM_WIDTH = 12 };
 
 /* One line of the log. */
 typedef struct {
@@ -30,6 +30,13 @@ typedef struct {
 } Bounds;
 
 typedef struct {
+    const char *problem, *message_id;
+    const Intent *intent; /* NULL for a message that is not ours, which has a line instead */
+    int64_t line, copies;
+    Bounds bounds;
+} Finding;
+
+typedef struct {
     Outbox *outbox;
     const Filter *filter;
     Output *output;
@@ -44,18 +51,49 @@ static void sighting_clear(void *sighting)
     g_free(((Sighting *)sighting)->message_id);
 }
 
-static void report(Audit *audit, json_t *finding)
+static void print_finding(const Finding *finding)
 {
-    static const char *const members[] = {"problem", "id",        "event",      "object",
-                                          "state",   "copies",    "copies_min", "copies_max",
-                                          "line",    "message_id"};
-    json_t *record = json_object();
-    for (size_t i = 0; i < G_N_ELEMENTS(members); i++) {
-        json_t *value = json_object_get(finding, members[i]);
-        json_object_set(record, members[i], value ? value : json_null());
+    g_autoptr(GString) text = g_string_new(NULL);
+    const Intent *intent = finding->intent;
+    if (intent) {
+        g_string_printf(text, "intent %" PRId64 " (%s): %" PRId64 " in the log, %" PRId64,
+                        intent->id, intent->key.object, finding->copies, finding->bounds.least);
+        if (finding->bounds.most != finding->bounds.least)
+            g_string_append_printf(text, " to %" PRId64, finding->bounds.most);
+        g_string_append(text, " in the ledger");
+    } else {
+        g_string_printf(text, "line %" PRId64 ": %s", finding->line, finding->message_id);
     }
-    json_decref(finding);
-    output_record(audit->output, record);
+    progress_clear();
+    prose_print(TONE_BAD, finding->problem, PROBLEM_WIDTH, text->str);
+}
+
+static json_t *finding_record(const Finding *finding)
+{
+    const Intent *intent = finding->intent;
+    json_t *record = json_pack("{ss sn sn sn sn sn sn sn sn so}", "problem", finding->problem, "id",
+                               "event", "object", "state", "copies", "copies_min", "copies_max",
+                               "line", "message_id", json_text_or_null(finding->message_id));
+    if (!intent) {
+        json_object_set_new(record, "line", json_integer(finding->line));
+        return record;
+    }
+    json_object_set_new(record, "id", json_integer(intent->id));
+    json_object_set_new(record, "event", json_text_or_null(intent->key.event));
+    json_object_set_new(record, "object", json_text_or_null(intent->key.object));
+    json_object_set_new(record, "state", json_string(state_word(intent->state)));
+    json_object_set_new(record, "copies", json_integer(finding->copies));
+    json_object_set_new(record, "copies_min", json_integer(finding->bounds.least));
+    json_object_set_new(record, "copies_max", json_integer(finding->bounds.most));
+    return record;
+}
+
+static void report(Audit *audit, const Finding *finding)
+{
+    if (audit->outbox->invocation->format == FORMAT_TABLE)
+        print_finding(finding);
+    else
+        output_record(audit->output, finding_record(finding));
     audit->findings++;
 }
 
@@ -148,9 +186,9 @@ static bool count_batch(Audit *audit, Sighting *batch, guint count, GError **err
         if (is_ours(audit, &batch[i], intents))
             count_copy(audit, batch[i].id);
         else
-            report(audit, json_pack("{ss sI so}", "problem", "never_sent", "line",
-                                    (json_int_t)batch[i].line, "message_id",
-                                    json_text_or_null(batch[i].message_id)));
+            report(audit, &(Finding){.problem = "never_sent",
+                                     .line = batch[i].line,
+                                     .message_id = batch[i].message_id});
     }
     progress_show("lines", audit->lines += count);
     return true;
@@ -205,13 +243,11 @@ static void judge(Audit *audit, const Intent *intent, Millis now)
     if (!too_few && copies <= bounds.most)
         return;
     const Attempt *last = intent_attempt(intent, intent->attempt_count);
-    report(audit,
-           json_pack("{ss sI so so ss sI sI sI so}", "problem", too_few ? "too_few" : "too_many",
-                     "id", (json_int_t)intent->id, "event", json_text_or_null(intent->key.event),
-                     "object", json_text_or_null(intent->key.object), "state",
-                     state_word(intent->state), "copies", (json_int_t)copies, "copies_min",
-                     (json_int_t)bounds.least, "copies_max", (json_int_t)bounds.most, "message_id",
-                     json_text_or_null(last ? last->message_id : NULL)));
+    report(audit, &(Finding){.problem = too_few ? "too_few" : "too_many",
+                             .intent = intent,
+                             .copies = copies,
+                             .bounds = bounds,
+                             .message_id = last ? last->message_id : NULL});
 }
 
 static void judge_suspects(Audit *audit)
@@ -249,6 +285,8 @@ static bool check_ledger(Audit *audit, GError **error)
     g_autoptr(Search) search = search_new(audit->outbox->ledger, audit->filter);
     for (GPtrArray *page; (page = search_next(search));)
         check_page(audit, page);
+    if (!audit->intents)
+        filter_doubt_event(audit->filter, audit->outbox->config);
 
     GHashTableIter rest;
     g_hash_table_iter_init(&rest, audit->seen);
@@ -271,9 +309,6 @@ static void print_total(const Audit *audit)
 
 static bool run_audit(const Invocation *invocation, GError **error)
 {
-    static const char *const columns[] = {"problem", "id",         "object",
-                                          "copies",  "copies_min", "copies_max",
-                                          "line",    "message_id", NULL};
     if (invocation->argument_count != 1)
         return fail(error, EX_USAGE, "name the receiver's log, or - for stdin");
     g_auto(Filter) filter = {0};
@@ -284,7 +319,7 @@ static bool run_audit(const Invocation *invocation, GError **error)
     if (!outbox)
         return false;
 
-    g_autoptr(Output) output = output_new(invocation->format, columns);
+    g_autoptr(Output) output = output_new(invocation->format, NULL);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     g_autoptr(GArray) suspects = g_array_new(false, false, sizeof(int64_t));
     Audit audit = {.outbox = outbox,

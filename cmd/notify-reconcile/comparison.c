@@ -166,13 +166,15 @@ Comparison *comparison_open(const Invocation *invocation, GError **error)
     comparison->search = search_new(comparison->outbox->ledger, &comparison->scope);
     if (!db_check(comparison->outbox->ledger->db, error))
         return NULL;
-    if (filter->event && !config_event(comparison->outbox->config, filter->event)) {
-        fail(error, EX_USAGE, "--event: the configuration has no event \"%s\"", filter->event);
+    const Config *config = comparison->outbox->config;
+    if (filter->event && config->path && !config_event(config, filter->event)) {
+        filter_doubt_event(filter, config);
+        fail_quietly(error, EX_USAGE);
         return NULL;
     }
 
     GHashTableIter events;
-    g_hash_table_iter_init(&events, comparison->outbox->config->events);
+    g_hash_table_iter_init(&events, config->events);
     for (void *event; g_hash_table_iter_next(&events, NULL, &event);)
         if (!filter->event || g_str_equal(filter->event, ((Event *)event)->name))
             open_book(comparison, event);

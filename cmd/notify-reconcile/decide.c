@@ -117,7 +117,7 @@ static bool decide(const Invocation *invocation, FactKind kind, const char *resu
     if (note_option && strlen(note_option) > LONGEST_NOTE)
         return fail(error, EX_USAGE, "--note is longer than the limit of %d bytes", LONGEST_NOTE);
     redact(note, sizeof note, note_option ? note_option : "", NULL);
-    if (!*note)
+    if (!*note && !dry_run)
         return fail(error, EX_USAGE, "say why with --note TEXT; it is kept in the history");
 
     g_autoptr(Selection) selection = selection_open(invocation, error);

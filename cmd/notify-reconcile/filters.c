@@ -101,6 +101,17 @@ bool filter_from_options(Filter *filter, GError **error)
                 time_text(filter->since).text, time_text(filter->until).text);
 }
 
+void filter_doubt_event(const Filter *filter, const Config *config)
+{
+    if (!filter->event || !config->path || config_event(config, filter->event))
+        return;
+    g_autofree const char **names =
+        (const char **)g_hash_table_get_keys_as_array(config->events, NULL);
+    const char *nearest = word_nearest(names, filter->event);
+    complain("--event: the configuration has no event \"%s\"%s%s%s", filter->event,
+             nearest ? "; did you mean " : "", nearest ? nearest : "", nearest ? "?" : "");
+}
+
 static void add_option(GString *words, const char *name, const char *value)
 {
     g_autofree char *word = value ? prose_word(value) : NULL;

@@ -12,6 +12,9 @@ bool filter_from_options(Filter *filter, GError **error);
 /* Whether the command line has any of them. */
 bool filter_given(void);
 
+/* For a search that found nothing: says so if the event may have been mistyped. */
+void filter_doubt_event(const Filter *filter, const Config *config);
+
 /* --tenant, --since and --until as they were given, each after a space, for another command. */
 char *filter_period_words(void);
 

@@ -1,6 +1,7 @@
 #include "findings.h"
 
 #include "prose.h"
+#include "records.h"
 
 #include "policy/words.h"
 
@@ -75,9 +76,8 @@ static void add_paused(const Writer *writer, const PausedRoute *route)
 
 void findings_add_cause(GString *causes, const Tally *tally)
 {
-    const char *word =
-        tally->delivery ? delivery_word(tally->delivery) : reason_word(tally->reason);
-    if (word && !g_str_equal(word, state_word(tally->state)))
+    const char *word = detail_word(tally->state, tally->reason, tally->delivery);
+    if (word)
         g_string_append_printf(causes, "%s%" PRId64 " %s", causes->len ? ", " : "", tally->count,
                                word);
 }

@@ -4,6 +4,16 @@
 
 #include "dispatch/outbox.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The reader may be a pager, which owns the screen. */
+static bool piped(void)
+{
+    struct stat file;
+    return fstat(STDOUT_FILENO, &file) == 0 && S_ISFIFO(file.st_mode);
+}
+
 static bool run_list(const Invocation *invocation, GError **error)
 {
     g_auto(Filter) filter = {0};
@@ -16,10 +26,20 @@ static bool run_list(const Invocation *invocation, GError **error)
     Millis now = db_now(outbox->ledger->db);
     g_autoptr(Output) output = listing_new(invocation->format);
     g_autoptr(Search) search = search_new(outbox->ledger, &filter);
-    for (GPtrArray *page; !output_failed(output) && (page = search_next(search));)
+    bool progress = !piped();
+    int64_t found = 0;
+    for (GPtrArray *page; !output_failed(output) && (page = search_next(search));) {
         for (guint i = 0; i < page->len; i++)
             output_record(output, listing_record(page->pdata[i], invocation->format, now));
-    return db_check(outbox->ledger->db, error) && output_flush(output, error);
+        found += page->len;
+        if (progress)
+            progress_show("intents found", found);
+    }
+    if (!db_check(outbox->ledger->db, error))
+        return false;
+    if (!found)
+        filter_doubt_event(&filter, outbox->config);
+    return output_flush(output, error);
 }
 
 const Command list_command = {

@@ -49,6 +49,12 @@ json_t *intent_record(const Intent *intent)
     return record;
 }
 
+const char *detail_word(State state, Reason reason, Delivery delivery)
+{
+    const char *word = delivery ? delivery_word(delivery) : reason_word(reason);
+    return g_strcmp0(word, state_word(state)) == 0 ? NULL : word;
+}
+
 Output *listing_new(Format format)
 {
     static const char *const columns[] = {"id",        "age",   "tenant", "event", "object",
@@ -61,8 +67,7 @@ json_t *listing_record(const Intent *intent, Format format, Millis now)
     json_t *record = intent_record(intent);
     if (format != FORMAT_TABLE)
         return record;
-    const char *detail =
-        intent->delivery ? delivery_word(intent->delivery) : reason_word(intent->reason);
+    const char *detail = detail_word(intent->state, intent->reason, intent->delivery);
     json_object_set_new(record, "age", json_string(prose_span(now - intent->created_at).text));
     json_object_set_new(record, "detail", json_text_or_null(detail));
     if (g_str_equal(intent->key.tenant, "default"))

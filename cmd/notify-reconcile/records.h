@@ -10,6 +10,9 @@ void record_set_key(json_t *record, const IntentKey *key);
 /* The columns of notify_intents, without data. */
 json_t *intent_record(const Intent *intent);
 
+/* The delivery, or else the reason, unless it only repeats the state. May be NULL. */
+const char *detail_word(State state, Reason reason, Delivery delivery);
+
 /* The lines of `list`. A table has fewer columns, and gives times as ages. */
 Output *listing_new(Format format);
 json_t *listing_record(const Intent *intent, Format format, Millis now);

@@ -18,7 +18,7 @@ struct Selection {
     GPtrArray *page;
     guint page_used;
     GArray *ids; /* of the batch; once it is loaded, those that were not there */
-    bool unmatched;
+    bool admitted, unmatched;
 };
 
 Selection *selection_open(const Invocation *invocation, GError **error)
@@ -183,6 +183,7 @@ static GPtrArray *sift(Selection *selection, GPtrArray *intents)
         if (!filter_admits(&selection->filter, intent, now))
             g_ptr_array_remove_index(intents, i);
     }
+    selection->admitted |= intents->len > 0;
     return intents;
 }
 
@@ -202,7 +203,10 @@ GPtrArray *selection_lock(Selection *selection)
 
 bool selection_finish(Selection *selection, GError **error)
 {
-    return db_check(selection_ledger(selection)->db, error) &&
-           (!selection->lines || lines_finish(selection->lines, error)) &&
+    if (!db_check(selection_ledger(selection)->db, error))
+        return false;
+    if (!selection->admitted)
+        filter_doubt_event(&selection->filter, selection->outbox->config);
+    return (!selection->lines || lines_finish(selection->lines, error)) &&
            (!selection->unmatched || fail_quietly(error, EX_DATAERR));
 }

@@ -59,10 +59,9 @@ static void print_timeline(const GArray *timeline)
 static void print_advice(const Intent *intent, const Advice *advice)
 {
     const char *state = state_word(intent->state);
-    const char *detail =
-        intent->delivery ? delivery_word(intent->delivery) : reason_word(intent->reason);
+    const char *detail = detail_word(intent->state, intent->reason, intent->delivery);
     g_autoptr(GString) rest = g_string_new(NULL);
-    if (detail && !g_str_equal(detail, state))
+    if (detail)
         g_string_printf(rest, "(%s) ", detail);
     g_string_append_printf(rest, "- copies accepted: %" PRId64, intent->copies_min);
     if (intent->copies_max != intent->copies_min)

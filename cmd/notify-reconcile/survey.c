@@ -60,11 +60,15 @@ static void survey_lane(Survey *survey, Ledger *ledger, const Place *head, GHash
     PausedRoute *paused = find_paused(survey, route);
     Millis opened = health && !paused ? health->throttled_until : 0;
     Backlog due = due_by(ledger, head, opened, survey->now);
-    merge(&survey->due, due);
-    if (paused)
+    if (paused) {
+        /* Each look at a paused route moves due_at on, which would make a long outage seem new. */
+        Millis start = census_lane_start(ledger, head->lane, head->rank);
+        due.oldest = MIN(due.oldest, MAX(start, paused->health.paused_at));
         merge(&paused->waiting, due);
-    else
+    } else {
         merge(&survey->late, due_by(ledger, head, opened, survey->now - survey->max_age));
+    }
+    merge(&survey->due, due);
 }
 
 Survey survey_take(Ledger *ledger, Millis now, Millis since, Millis max_age)

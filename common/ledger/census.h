@@ -25,6 +25,9 @@ typedef struct {
 /* The intents of one rank of a lane whose due_at is no later than `until`. */
 Backlog census_lane(Ledger *ledger, const char *lane, int64_t rank, Millis until);
 
+/* When the first of them was enqueued, retried or past its not_before, whatever held it since. */
+Millis census_lane_start(Ledger *ledger, const char *lane, int64_t rank);
+
 /* Evidence that matches nothing yet. */
 int64_t census_strays(Ledger *ledger);
 
