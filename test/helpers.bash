@@ -13,7 +13,7 @@
 #     }
 #
 # Without a setup of its own a suite gets `isolate`. A teardown of its own must end with `clean_up`.
-# scripts/lib adds wait_until, ended, free_port, postgres_* and postfix_*.
+# scripts/lib adds sql, wait_until, ended, free_port, postgres_* and postfix_*.
 #
 # NOTIFY_BUILD is the build folder (build). NOTIFY_TEST_DB is sqlite or postgres, and
 # NOTIFY_TEST_PG the URL of a throw-away cluster, which setup_suite.bash starts if need be.
@@ -28,6 +28,8 @@ BUILD=${NOTIFY_BUILD:-build}
 
 # shellcheck source=scripts/lib/wait.sh
 source "$ROOT/scripts/lib/wait.sh"
+# shellcheck source=scripts/lib/sql.sh
+source "$ROOT/scripts/lib/sql.sh"
 # shellcheck source=scripts/lib/sink.sh
 source "$ROOT/scripts/lib/sink.sh"
 # shellcheck source=scripts/lib/postgres.sh
@@ -45,17 +47,18 @@ teardown() { clean_up; }
 isolate() {
     cd "$BATS_TEST_TMPDIR" || return
     unset NOTIFY_DB NOTIFY_SINK NO_COLOR COLUMNS {http,https,smtp,smtps,all,no}_proxy \
-        {HTTP,HTTPS,SMTP,SMTPS,ALL,NO}_PROXY "${!ALIYUN_@}" "${!ALIBABA_@}" "${!TWILIO_@}" "${!PG@}"
+        {HTTP,HTTPS,SMTP,SMTPS,ALL,NO}_PROXY "${!ALIYUN_@}" "${!ALIBABA_@}" "${!PG@}"
     export HOME=$PWD XDG_CONFIG_HOME=$PWD/.config NOTIFY_CONFIG=$PWD/notify.json TZ=UTC LC_ALL=C.UTF-8
     # Reports go to files, so that clean_up finds even those of a process that nobody checked.
-    export ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0:log_path=$PWD/sanitizer
-    export UBSAN_OPTIONS=${UBSAN_OPTIONS:-}:log_path=$PWD/sanitizer
+    export ASAN_OPTIONS=${ASAN_OPTIONS:-}:log_path=$PWD/sanitizer
+    export G_SLICE=always-malloc UBSAN_OPTIONS=${UBSAN_OPTIONS:-}:log_path=$PWD/sanitizer
 }
 
 # setup_outbox [SINK OPTION...]: a sink, a ledger, the contact u1, and a working configuration: the
 # event order_created sends the template of that name, with the field order_no, by the route mail.
 setup_outbox() {
     isolate
+    [[ $(declare -f "$BATS_TEST_NAME") != *at_time* ]] || own_postgres
     start_sink "$@"
     new_database app
     write_config
@@ -121,17 +124,6 @@ needs() {
 }
 
 ## The ledger
-
-# sql [STATEMENTS]: runs them, or stdin, in $DB. Rows are a|b and NULL is empty. Select no booleans.
-sql() {
-    if (($#)); then
-        sql <<<"$1"
-    elif [[ $DB == postgresql://* ]]; then
-        PGOPTIONS='-c client_min_messages=warning' psql -XqAt -v ON_ERROR_STOP=1 "$DB"
-    else
-        sqlite3 -batch -bail -cmd '.timeout 30000' "$DB"
-    fi
-}
 
 # add_contact RECIPIENT [COLUMN=VALUE...]: its email is RECIPIENT@example.com unless one is given.
 add_contact() {
@@ -245,6 +237,9 @@ finish() {
     output=$(cat "${BACKGROUND[$1]}".{out,err})
 }
 
+# Timeouts keep to the real steady clock, and files to their real times. The loader expands $LIB.
+FAKE_CLOCK=("LD_PRELOAD=/usr/\$LIB/faketime/libfaketimeMT.so.1" FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1)
+
 # at_time WHEN COMMAND...: under faketime, with a clock that runs on from WHEN, which is as for
 # date -d: '+10 minutes', '2027-03-14 06:30Z'. PostgreSQL's clock follows only after own_postgres.
 at_time() (
@@ -254,36 +249,28 @@ at_time() (
     if [[ ${POSTGRES_DIR:-} ]]; then
         echo "$FAKETIME" >"$POSTGRES_DIR/clock.new" && mv "$POSTGRES_DIR/clock"{.new,}
     fi
-    export FAKETIME
-    preload_faketime
+    export FAKETIME "${FAKE_CLOCK[@]}"
+    # AddressSanitizer would hang if its allocator read the faked clock.
+    ASAN_OPTIONS+=:verify_asan_link_order=0:allocator_release_to_os_interval_ms=-1
     "${@:2}"
 )
 
 # own_postgres: before setup_outbox, gives a PostgreSQL test a server to itself, for at_time to set
 # its clock (which stays so) and for postgres_down and postgres_up. Does nothing on SQLite.
+# setup_outbox calls it for a test whose own body names at_time.
 own_postgres() {
-    on_postgres || return 0
-    postgres_start --no-fsync
+    on_postgres && [[ -z ${POSTGRES_DIR:-} ]] || return 0
+    postgres_create --no-fsync
     NOTIFY_TEST_PG=$POSTGRES_URL
-    postgres_down fast
     echo +0 >"$POSTGRES_DIR/clock"
-    (
-        export FAKETIME_TIMESTAMP_FILE=$POSTGRES_DIR/clock FAKETIME_NO_CACHE=1
-        preload_faketime
-        postgres_up
-    )
-}
-
-# Timeouts keep to the real steady clock, and files to their real times.
-preload_faketime() {
-    LD_PRELOAD=$(faketime -m -f +0 printenv LD_PRELOAD)
-    export LD_PRELOAD FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1
+    POSTGRES_ENVIRONMENT=("${FAKE_CLOCK[@]}" "FAKETIME_TIMESTAMP_FILE=$POSTGRES_DIR/clock" FAKETIME_NO_CACHE=1)
+    postgres_up
 }
 
 # Ends what the test started. bats shows the output only if the test has failed.
 clean_up() {
     local each result=0
-    cd "$BATS_TEST_TMPDIR" || return
+    cd "$BATS_TEST_TMPDIR" || return 1
     for each in "${!BACKGROUND[@]}"; do
         { kill -KILL -- "-$each" && wait "$each"; } 2>/dev/null || true
     done

@@ -7,8 +7,10 @@ setup_suite() {
     source "${BASH_SOURCE[0]%/*}/../scripts/lib/wait.sh"
     # shellcheck source=scripts/lib/postgres.sh
     source "${BASH_SOURCE[0]%/*}/../scripts/lib/postgres.sh"
-    postgres_start --no-fsync
-    export NOTIFY_TEST_PG=$POSTGRES_URL
+    postgres_create --no-fsync
+    export NOTIFY_TEST_PG=$POSTGRES_URL POSTGRES_TEMPLATE=$BATS_RUN_TMPDIR/postgres
+    cp -aT "$POSTGRES_DIR" "$POSTGRES_TEMPLATE"
+    postgres_up
 }
 
 teardown_suite() {

@@ -53,7 +53,7 @@ one@example.com|mail|shop@example.com|李@example.com|a+b|订单 1001|1'
     assert_output '220 503 250 555 555 552 553 501 503 554 502 221'
 
     local body
-    for body in $'a\n.\nb' $'a\rb' 李 "$(printf %999s)" "$(printf '%900s\r\n' a b c)"; do
+    for body in $'a\n.\nb' $'a\rb' 李 "$(printf %999s a)" "$(printf '%900s\r\n' a b c)"; do
         run codes 'HELO c' 'MAIL FROM:<>' 'RCPT TO:<a@b>' DATA "$body" . QUIT
         assert_output --regexp '^220 250 250 250 354 55[24] 221$'
     done

@@ -102,6 +102,7 @@ postfix_master_cf() {
     echo 'postlog unix-dgram n - n - 1 postlogd'
     echo 'pickup unix n - n 60 1 pickup'
     echo 'qmgr unix n - n 300 1 qmgr'
+    echo 'smtp unix - - n - - smtp'
     echo 'cleanup unix n - n - 0 cleanup'
     echo 'flush unix n - n - 0 flush'
     echo 'showq unix n - n - - showq'
@@ -109,7 +110,7 @@ postfix_master_cf() {
     for service in anvil scache; do
         echo "$service unix - - n - 1 $service"
     done
-    for service in smtp proxymap error retry:error rewrite:trivial-rewrite bounce {defer,trace}:bounce; do
-        echo "${service%:*} unix - - n - - ${service#*:}"
+    for service in proxymap {error,retry}:error rewrite:trivial-rewrite {bounce,defer,trace}:bounce; do
+        echo "${service%:*} unix - - n - 0 ${service#*:}"
     done
 }

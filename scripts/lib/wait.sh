@@ -21,9 +21,9 @@ ended() {
     ! { read -r stat <"/proc/$1/stat"; } 2>/dev/null || [[ ${stat##*) } == Z* ]]
 }
 
-# listening PORT: whether something listens there. Makes no connection.
+# listening PORT [PID]: whether something listens there, in that process's network or ours.
 listening() {
-    grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$1") 0+:0000 0A" /proc/net/tcp /proc/net/tcp6
+    grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$1") 0+:0000 0A" "/proc/${2:-self}"/net/tcp{,6}
 }
 
 # free_port: prints an unused port, below those that the kernel gives to clients.
