@@ -14,12 +14,13 @@ GHashTable *template_table_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)choice_free);
 }
 
+/* It may lead into a folder, but never out of templates/. */
 static bool is_plain_name(const char *name)
 {
     for (const char *at = name; *at; at++)
-        if (g_ascii_iscntrl(*at) || *at == '/' || *at == '\\')
+        if (g_ascii_iscntrl(*at) || *at == '\\')
             return false;
-    return *name != '.';
+    return *name != '.' && *name != '/' && !strstr(name, "/.");
 }
 
 static char *read_name(const Node *node)
@@ -27,7 +28,7 @@ static char *read_name(const Node *node)
     const char *text = node_text(node);
     char *name = text_trimmed(text ? text : "");
     if (!is_plain_name(name))
-        node_defect(node, "must be a template's name or code, not a path");
+        node_defect(node, "must be a code, or a name within the folder \"templates\"");
     return name;
 }
 

@@ -29,7 +29,7 @@ void values_free(Values *values)
 static bool check_locale(const char *text, GError **error)
 {
     size_t language = strspn(text, G_CSET_a_2_z G_CSET_A_2_Z);
-    size_t length = strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_");
+    size_t length = strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.@");
     if (language >= 2 && language <= 3 && !g_ascii_isdigit(text[language]) && !text[length] &&
         length <= MOST_LOCALE)
         return true;
