@@ -8,6 +8,7 @@ load helpers
 follow_readme() {
     cp -R "$ROOT/scripts/examples/$1/." .
     sed -i "s/127.0.0.1:2525/127.0.0.1:$SMTP_PORT/; s/127.0.0.1:8025/127.0.0.1:$HTTP_PORT/" notify.json
+    configure 'del(.events[].quiet_hours)' # the test may run at any hour
     new_database "$1"
     sed -n '/^```sh/,/^```$/{/^```/!p}' README.md >commands
     if on_postgres; then
@@ -41,12 +42,6 @@ cron_job() { grep -E "^[0-9*].*$1" crontab | sed -E 's/^([^ ]+ +){5}//' | sh -e;
 @test "the marketplace texts at its three points, through the site or through main" {
     start_sink --account aliyun:east-key:east-secret
     follow_readme marketplace
-    # At night in Shanghai the reminder is held, and the README says so.
-    if [[ $(intent listing:1 reason) == quiet_hours ]]; then
-        configure 'del(.events[].quiet_hours)'
-        notify-reconcile retry --note daytime --object listing:1
-        pipeline -q
-    fi
     assert_equal "$(taken '[.template, .account, .sender, .recipient[-4:], .variables]' | sort)" \
         '["SMS_100000002","main-key","Market","0002",{"order_no":"R-1"}]
 ["SMS_100000003","main-key","Market","0001",{"title":"Camera"}]
