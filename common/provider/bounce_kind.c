@@ -163,8 +163,6 @@ EvidenceKind notice_kind(const Notice *notice)
     else if (unattended && !(notice->automatic && *notice->thread && !refused))
         failed =
             (warning && notice->returns_mail) || (signs >= 2 && (refused || notice->returns_mail));
-    else
-        failed = !*notice->thread && titled && signs >= 3;
     if (!failed)
         return EVIDENCE_NONE;
     return warning ? EVIDENCE_DELAYED : EVIDENCE_BOUNCED;
