@@ -63,7 +63,8 @@ static bool is_dead(const Notice *notice, const Finding *finding)
         "(?:after|reply to|like our|>>>) (?:pipelined )?(?:mail from|helo|ehlo|initial conn)",
         "sender (?:verify|was rejected)|refused to talk");
     static Phrases guessing =
-        PHRASES("\\b(?:may|might) (?:be|not|have)\\b|\\bpossible (?:reason|cause)");
+        PHRASES("\\b(?:may|might) (?:be|not|have)\\b|\\bpossible (?:reason|cause)",
+                "可能|かもしれ|möglicherweise|peut-être|es posible|возможно");
 
     g_autofree char *prose = phrases_fold(notice->prose->str);
     if (phrases_occur(&before_recipient, prose))

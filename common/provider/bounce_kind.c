@@ -65,8 +65,8 @@ static Phrases still_trying = PHRASES(
     "verzögert|weiterhin versuch|weiter versuch|retardée?\\b|continuera|réessa[iy]era",
     "se ha retrasado|seguirá intent|volverá a intent|continuará tent|tentará novamente|riproverà",
     "будет повтор|продолжит|задерж",
-    "延迟|延遲|(?:继续|繼續|将|將)(?:会|會)?(?:尝试|嘗試|重试|重試|投递)|遅延|遅れて|再試行|再送を|"
-    "지연|재시도");
+    "延迟|延遲|(?<![不再会會])(?:继续|繼續|将|將)[会會]?(?:尝试|嘗試|重试|重試|投递)",
+    "遅延|遅れて|(?:再試行|再送)(?:します|されます|を試み|を続)|지연|재시도(?:합|됩|할)");
 
 #define MAIL "(?:message|e-?mail|mail)"
 static Phrases failure = PHRASES(
@@ -159,7 +159,7 @@ EvidenceKind notice_kind(const Notice *notice)
     if (from_daemon(notice) || *notice->failed_recipients)
         failed = warning || refused || titled || worded || *notice->failed_recipients;
     else if (phrases_occur(&postmaster, notice->from))
-        failed = warning || titled || signs >= 2;
+        failed = warning || titled || signs >= 2 || (worded && !*notice->thread);
     else if (unattended && !(notice->automatic && *notice->thread && !refused))
         failed =
             (warning && notice->returns_mail) || (signs >= 2 && (refused || notice->returns_mail));
