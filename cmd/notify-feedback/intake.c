@@ -96,8 +96,10 @@ bool intake_add(Intake *intake, const Report *report, const char *file, GError *
 
 bool intake_flush(Intake *intake, GError **error)
 {
-    return (dry_run || ledger_match_strays(intake->outbox->ledger, intake->outbox->key, error)) &&
-           file_batch(intake, error) && output_flush(intake->output, error);
+    const Outbox *outbox = intake->outbox;
+    return file_batch(intake, error) &&
+           (dry_run || ledger_match_strays(outbox->ledger, outbox->key, error)) &&
+           output_flush(intake->output, error);
 }
 
 bool intake_read_all(Intake *intake, const Invocation *invocation, InputReader *reader,
