@@ -67,8 +67,7 @@ static Letterhead *letterhead_new(const char *from, const char *reply_to, GError
     g_autofree char *reply_address =
         reply_to ? append_mailboxes(headers, "Reply-To: ", reply_to, G_MAXINT) : NULL;
     if (!address || (reply_to && !reply_address)) {
-        fail(error, EX_CONFIG,
-             "\"%s\" must be an address, or a name and <address>; quote a name that has a comma",
+        fail(error, EX_CONFIG, "\"%s\" must be an address, or a name and <address>",
              address ? "reply_to" : "from");
         return NULL;
     }

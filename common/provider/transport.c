@@ -196,6 +196,8 @@ void transport_run(Transport *transport)
         curl_multi_remove_handle(transport->multi, transport->curl);
     if (problem)
         g_strlcpy(transport->problem, problem, sizeof transport->problem);
+    if (transport->result == CURLE_PEER_FAILED_VERIFICATION)
+        g_strlcat(transport->problem, "; check \"url\" and \"ca_file\"", sizeof transport->problem);
 }
 
 static void *run_thread(void *data)

@@ -1,0 +1,123 @@
+#!/usr/bin/env bats
+# TLS, logins and relaying, against servers that we did not write.
+
+load helpers
+setup() { setup_outbox; }
+
+certificate() {
+    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=peer \
+        -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out "$1" 2>/dev/null
+}
+
+# start_peer plain|starttls|smtps [USER:PASSWORD]: aiosmtpd, and a route to it that demands TLS.
+start_peer() {
+    local port scheme=smtp
+    port=$(free_port)
+    [[ $1 != smtps ]] || scheme=smtps
+    certificate cert.pem
+    touch peer.log
+    background peer /usr/bin/python3 -W ignore "$ROOT/test/peers/smtp_server.py" "$port" "$@"
+    wait_until listening "$port"
+    configure ".routes.mail += {url: \"$scheme://127.0.0.1:$port\", tls: \"required\",
+               ca_file: \"cert.pem\", username: \"outbox\", password: \"right-horse\"}"
+}
+
+mails() { SINK=peer copies ".event == \"mail\" and (${1:-true})"; }
+last_attempt() { attempts order:1 outcome stage code | tail -n 1; }
+
+@test "STARTTLS: a wrong certificate, name or password sends nothing, and the right ones all" {
+    start_peer starttls outbox:right-horse
+    certificate other.pem
+    enqueue order:1
+    cp notify.json good.json
+
+    configure '.routes.mail.ca_file = "other.pem"'
+    run -69 pipeline
+    assert_equal "$(last_attempt)" 'deferred|tls|'
+
+    cp good.json notify.json
+    configure '.routes.mail.url |= sub("127.0.0.1"; "localhost")'
+    run -69 pipeline
+    assert_equal "$(last_attempt)" 'deferred|tls|'
+    assert_equal "$(cat peer.log)" ''
+
+    cp good.json notify.json
+    configure '.routes.mail.password = "wrong-horse"'
+    run -69 pipeline
+    assert_equal "$(last_attempt) $(mails)" 'deferred|auth|535 0'
+
+    cp good.json notify.json
+    enqueue_many 5
+    run -0 pipeline
+    assert_equal "$(states) $(mails) $(mails '.tls and .login')" 'accepted=5 5 5'
+}
+
+@test "implicit TLS carries small and large mail, and a probe sends none" {
+    start_peer smtps outbox:right-horse
+    run -0 notify-admin check --probe
+    assert_equal "$(cat peer.log)" '{"event": "login", "ok": true}'
+
+    { printf 'Subject: Large\n\n{{#order_no}}\n' && yes "$(printf %0899d 0)" | head -n 1000 &&
+        printf '{{/order_no}}\n'; } >templates/order_created.txt
+    enqueue order:1 'data={"order_no":[1,2,3,4,5,6,7,8]}'
+    enqueue order:2 'data={"order_no":[]}'
+    run -0 pipeline --jobs 1
+    assert_equal "$(states) $(mails '.tls and .login') $(mails '.size > 7000000')" 'accepted=2 2 1'
+}
+
+@test "without STARTTLS not even the password leaves" {
+    start_peer plain outbox:right-horse
+    enqueue order:1
+    run -69 pipeline
+    assert_equal "$(last_attempt)" 'deferred|tls|'
+    assert_equal "$(cat peer.log)" ''
+}
+
+@test "a server that offers no login gets no mail from a route that has one" {
+    start_peer plain
+    configure 'del(.routes.mail.tls)'
+    enqueue order:1
+    run -69 pipeline
+    assert_equal "$(last_attempt) $(mails)" 'deferred|auth| 0'
+}
+
+@test "a token logs in, and is never tried as a password" {
+    stop_sink
+    start_sink --account smtp:outbox:the-token --without XOAUTH2
+    configure '.routes.mail += {username: "outbox", oauth2_token: "the-token"}'
+    enqueue order:1
+    run -69 pipeline
+    assert_equal "$(last_attempt) $(traced login)" 'deferred|auth| 0'
+
+    stop_sink
+    start_sink --account smtp:outbox:the-token
+    notify-admin resume mail
+    run -0 pipeline
+    assert_equal "$(taken .account)" outbox
+}
+
+@test "Postfix delivers, refuses a dead address, and denies a sender and relaying" {
+    needs postfix
+    postfix_start --local u1 smtpd_reject_unlisted_recipient=yes \
+        smtpd_relay_restrictions=reject_unauth_destination \
+        'smtpd_sender_restrictions=check_sender_access inline:{banned@example.com=REJECT}'
+    configure ".routes.mail.url = \"smtp://127.0.0.1:$POSTFIX_PORT\""
+    add_contact gone email=gone@local.test
+    add_contact here email=u1@local.test
+    enqueue order:1 recipient=gone
+    enqueue order:2 recipient=here
+    run -0 pipeline --jobs 1
+    assert_equal "$(attempts order:1 outcome stage code)" 'rejected|rcpt|550'
+    wait_until grep -q "$(attempts order:2 remote_id): to=<u1@local.test>.*status=sent" "$POSTFIX_LOG"
+    run grep -rhi '^Message-ID:' "$POSTFIX_DIR/mail/u1/new"
+    assert_output "Message-ID: <$(attempts order:2 message_id)>"
+
+    enqueue order:3
+    run -69 pipeline
+    assert_equal "$(attempts order:3 outcome stage code)" 'deferred|rcpt|554'
+
+    configure '.routes.mail.return_path = "banned@example.com"'
+    enqueue order:4 recipient=here priority=1
+    run -69 pipeline --jobs 1
+    assert_equal "$(attempts order:4 outcome stage code)" 'deferred|rcpt|554'
+}
