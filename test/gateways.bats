@@ -2,6 +2,7 @@
 # Aliyun, Twilio and webhooks on the wire, judged by the sink's log.
 
 load helpers
+load faults
 setup() {
     [[ $BATS_TEST_DESCRIPTION != *'sent again'* ]] || own_postgres
     setup_outbox
@@ -10,23 +11,6 @@ setup() {
 # use aliyun|twilio|webhook [TEMPLATE]: makes that the event's only route.
 use() {
     configure ".routes = {out: $1} | .events.order_created += {send: [\"out\"], templates: {${2:+out: \"$2\"}}}"
-}
-
-# each_fault: reads "FAULT => outcome|code|state copies status", and tries each on one message.
-each_fault() {
-    local line n=0 before rows
-    mapfile -t rows
-    add_contacts "${#rows[@]}"
-    for line in "${rows[@]}"; do
-        n=$((n + 1)) before=$(copies)
-        clear_faults
-        xargs notify-sink fault --control sink.control <<<"${line% => *}"
-        enqueue "order:$n" "recipient=u$n"
-        run pipeline
-        assert_equal "${line% => *} => $(attempts "order:$n" outcome code)|$(intent "order:$n" state) $(($(copies) - before)) $status" "$line"
-        notify-reconcile cancel --object "order:$n" --note next >/dev/null 2>&1 || true
-        ((status == 0)) || notify-admin resume out >/dev/null
-    done
 }
 
 # waits OBJECT: whole minutes until its next attempt.
@@ -58,7 +42,7 @@ waits() {
 
 @test "Aliyun's answers are sorted by their Code" {
     use aliyun SMS_1
-    each_fault <<'END'
+    each_fault out outcome code <<'END'
 refuse => rejected|isv.MOBILE_NUMBER_ILLEGAL|failed 0 0
 refuse code=isv.SMS_TEMPLATE_ILLEGAL => rejected|isv.SMS_TEMPLATE_ILLEGAL|failed 0 0
 defer => deferred|isv.BUSINESS_LIMIT_CONTROL|pending 0 0
@@ -83,7 +67,7 @@ END
     assert_equal "$(taken '[.recipient, .sender, .template, .variables]')" \
         '["+8613800000001","+15005550006","HX00000000000000000000000000000001",{"order_no":"7"}]'
     assert_equal "$(taken '"\(.message_id)|\(.remote_id)"')" "$(attempts order:0 "message_id || '-1'" remote_id)"
-    each_fault <<'END'
+    each_fault out outcome code <<'END'
 refuse => rejected|21211|failed 0 0
 refuse code=21655 => rejected|21655|failed 0 0
 refuse code=20500 status=500 => unknown|20500|review 0 0
@@ -115,7 +99,7 @@ END
 
 @test "a webhook's statuses are sorted, and no redirect is followed" {
     use webhook
-    each_fault <<'END'
+    each_fault out outcome code <<'END'
 refuse status=422 => rejected|422|failed 0 0
 refuse status=409 => deferred|409|pending 0 0
 refuse status=500 => unknown|500|pending 0 0

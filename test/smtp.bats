@@ -2,27 +2,11 @@
 # Each outcome at each stage of SMTP, judged by the sink's log.
 
 load helpers
+load faults
 setup() { setup_outbox; }
 
-# each_fault: reads "FAULT => outcome|stage|code|state copies status", and tries each on one mail.
-each_fault() {
-    local line n=0 before rows
-    mapfile -t rows
-    add_contacts "${#rows[@]}"
-    for line in "${rows[@]}"; do
-        n=$((n + 1)) before=$(copies)
-        clear_faults
-        xargs notify-sink fault --control sink.control <<<"${line% => *}"
-        enqueue "order:$n" "recipient=u$n"
-        run pipeline
-        assert_equal "${line% => *} => $(attempts "order:$n" outcome stage code)|$(intent "order:$n" state) $(($(copies) - before)) $status" "$line"
-        notify-reconcile cancel --object "order:$n" --note next >/dev/null 2>&1 || true
-        ((status == 0)) || notify-admin resume mail >/dev/null
-    done
-}
-
 @test "a refusal is sorted by its stage and its words" {
-    each_fault <<'END'
+    each_fault mail outcome stage code <<'END'
 refuse at=rcpt => rejected|rcpt|550|failed 0 0
 defer at=rcpt => deferred|rcpt|450|pending 0 0
 refuse at=data => rejected|data|554|failed 0 0
@@ -39,7 +23,7 @@ END
 }
 
 @test "a broken connection is unknown only once the dot may have left" {
-    each_fault <<'END'
+    each_fault mail outcome stage code <<'END'
 close at=connect => deferred|connect||pending 0 69
 close at=mail => deferred|mail||pending 0 0
 close at=rcpt => deferred|rcpt||pending 0 0
@@ -55,7 +39,7 @@ END
 
 @test "a server that hangs or drips is left at the timeout" {
     configure '.routes.mail.timeout = "500ms"'
-    each_fault <<'END'
+    each_fault mail outcome stage code <<'END'
 hang at=connect => deferred|connect||pending 0 69
 drip at=hello for=5ms => deferred|connect||pending 0 69
 drip at=rcpt for=5ms => deferred|rcpt||pending 0 0

@@ -1,5 +1,7 @@
 #include "message/address.h"
 
+#include "base/trim.h"
+
 #include <string.h>
 
 enum { MOST_LOCAL_PART = 64, MOST_ADDRESS = 254, MOST_LABEL = 63 };
@@ -17,16 +19,6 @@ static char *refuse(GError **error, const char *cause)
 static bool is_blank(gunichar c)
 {
     return g_unichar_isspace(c) || g_unichar_type(c) == G_UNICODE_FORMAT;
-}
-
-static char *trimmed(const char *text)
-{
-    const char *end = text + strlen(text);
-    while (text < end && is_blank(g_utf8_get_char(text)))
-        text = g_utf8_next_char(text);
-    while (text < end && is_blank(g_utf8_get_char(g_utf8_prev_char(end))))
-        end = g_utf8_prev_char(end);
-    return g_strndup(text, end - text);
 }
 
 /* A dot-atom, with RFC 6531's letters. Dots may fall anywhere, as some carriers gave them out. */
@@ -60,7 +52,7 @@ char *email_normalise(const char *text, GError **error)
 {
     if (strlen(text) > MOST_TEXT || !g_utf8_validate(text, -1, NULL))
         return refuse(error, "the mail address is too long or is not UTF-8");
-    g_autofree char *local = trimmed(text);
+    g_autofree char *local = text_trimmed(text);
     char *at = strchr(local, '@');
     if (!at)
         return refuse(error, "the mail address has no @");
@@ -196,7 +188,7 @@ char *phone_normalise(const char *text, const char *country_code, GError **error
     if (strlen(text) > MOST_TEXT || !g_utf8_validate(text, -1, NULL))
         return refuse(error, "the phone number is too long or is not UTF-8");
     g_autofree char *narrow = g_utf8_normalize(text, -1, G_NORMALIZE_NFKC);
-    g_autofree char *plain = trimmed(narrow + (*narrow == '\''));
+    g_autofree char *plain = text_trimmed(narrow + (*narrow == '\''));
     if (is_scientific(plain))
         return refuse(error, "a spreadsheet turned the phone number into scientific notation, "
                              "which loses digits; format the column as text and enter it again");
