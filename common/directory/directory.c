@@ -54,6 +54,13 @@ json_t *directory_ask(Directory *directory, const Config *config, const char *sq
     return db ? db_ask(db, sql, parameters, count, limit, error) : NULL;
 }
 
+bool directory_ask_each(Directory *directory, const Config *config, const char *sql,
+                        DbTakeRow *take, void *data, GError **error)
+{
+    Db *db = query_db(directory, config, error);
+    return db && db_ask_each(db, sql, take, data, error);
+}
+
 #define ONE_COLUMN "must return one column, with a JSON object in each row"
 
 json_t *directory_settings(Directory *directory, const Config *config, GError **error)

@@ -16,6 +16,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Directory, directory_free)
 json_t *directory_ask(Directory *directory, const Config *config, const char *sql,
                       const DbParameter *parameters, size_t count, size_t limit, GError **error);
 
+/* Likewise db_ask_each. */
+bool directory_ask_each(Directory *directory, const Config *config, const char *sql,
+                        DbTakeRow *take, void *data, GError **error);
+
 /* The texts that the settings query returns, for config_resolve; empty if there is no query. */
 json_t *directory_settings(Directory *directory, const Config *config, GError **error);
 
