@@ -219,7 +219,7 @@ prints() { [[ $("${@:2}") == "$1" ]]; }
 at_least() { (($("${@:2}") >= $1)); }
 
 # background NAME COMMAND...: writes to NAME.out and NAME.err, and sets PID, which also names its
-# process group. clean_up kills the group. `finish PID` waits, and sets $status and $output.
+# process group. clean_up kills the group. `finish PID` waits, and sets what `run` would.
 background() {
     local launch=()
     [[ $(type -t "$2") != file ]] || launch=(exec)
@@ -235,6 +235,7 @@ finish() {
     status=0
     wait "$1" || status=$?
     output=$(cat "${BACKGROUND[$1]}".{out,err})
+    mapfile -t lines <<<"$output"
 }
 
 # Timeouts keep to the real steady clock, and files to their real times. The loader expands $LIB.

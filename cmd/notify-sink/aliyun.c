@@ -91,8 +91,9 @@ static bool check_signature(Request *request, const char *authorization, char **
 
 static bool authenticate(Request *request, const char *recipient)
 {
-    const char *authorization = request_header(request, "Authorization");
-    g_auto(GStrv) parts = g_strsplit_set(authorization ? authorization : "", "=,", -1);
+    const char *header = request_header(request, "Authorization");
+    const char *authorization = header ? header : "";
+    g_auto(GStrv) parts = g_strsplit_set(authorization, "=,", -1);
     if (g_strv_length(parts) != 6 || !g_str_equal(parts[0], "ACS3-HMAC-SHA256 Credential"))
         return request_refuse(request, 400, "IncompleteSignature", "Sign with ACS3-HMAC-SHA256");
     request_identify(request, parts[1], recipient);

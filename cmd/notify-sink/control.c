@@ -64,11 +64,11 @@ int control_listen(const char *path, GError **error)
 static char *receive_packet(int fd)
 {
     const struct timeval patience = {.tv_sec = 30};
-    g_autofree char *packet = g_malloc0(LONGEST_PACKET + 1);
+    char packet[LONGEST_PACKET + 1] = "";
     if (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0 ||
         recv(fd, packet, LONGEST_PACKET, 0) <= 0)
         return NULL;
-    return g_steal_pointer(&packet);
+    return g_strdup(packet);
 }
 
 static bool obey(Faults *faults, const char *request, GError **error)

@@ -58,7 +58,6 @@ typedef struct {
 /* Reads ACTION KEY=VALUE... from a NULL-terminated list. Fails with EX_USAGE. */
 Fault *fault_parse(char *const *words, GError **error);
 void fault_free(Fault *fault);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fault, fault_free)
 
 /* Who is being served, as far as is known yet. */
 typedef struct {

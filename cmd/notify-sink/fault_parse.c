@@ -198,17 +198,19 @@ Fault *fault_parse(char *const *words, GError **error)
     int action = choose("fault", actions, words[0] ? words[0] : "", error);
     if (action < 0)
         return NULL;
-    g_autoptr(Fault) fault = g_new0(Fault, 1);
+    Fault *fault = g_new0(Fault, 1);
     fault->action = (Action)action;
     fault->at = usual_moment(fault->action);
     fault->chance = 1;
     fault->times = INT64_MAX;
     fault->pause = action == ACTION_DRIP ? 100 : SECOND;
-    for (char *const *word = words + 1; *word; word++) {
-        if (!set_pair(fault, *word, error))
-            return NULL;
-    }
-    return can_strike(fault, error) ? g_steal_pointer(&fault) : NULL;
+    bool ok = true;
+    for (char *const *word = words + 1; ok && *word; word++)
+        ok = set_pair(fault, *word, error);
+    if (ok && can_strike(fault, error))
+        return fault;
+    fault_free(fault);
+    return NULL;
 }
 
 void fault_free(Fault *fault)

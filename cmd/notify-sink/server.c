@@ -137,7 +137,7 @@ bool server_run(Sink *sink, const Listening *listening, GError **error)
     }
     ok = ok && serve(&server, listening->ports_file, error);
 
-    if (server.control >= 0) {
+    if (listening->control && server.control >= 0) {
         unlink(listening->control);
         close(server.control);
     }

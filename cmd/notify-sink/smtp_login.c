@@ -18,10 +18,10 @@ static char *ask(Session *session, const char *given, const char *prompt)
     }
     size_t length = 0;
     g_autofree guchar *bytes = g_base64_decode(given, &length);
-    char *answer = g_malloc0(length + 1);
+    GString *answer = g_string_sized_new(length);
     for (size_t i = 0; i < length; i++)
-        answer[i] = (char)(bytes[i] ? bytes[i] : '\1');
-    return answer;
+        g_string_append_c(answer, (char)(bytes[i] ? bytes[i] : '\1'));
+    return g_string_free(answer, false);
 }
 
 static Credentials ask_plain(Session *session, const char *given)

@@ -19,9 +19,9 @@ static json_t *word_refusal(const Refusal *refusal)
                      json_text_or_null(refusal->message), "status", (int)refusal->status);
 }
 
-static bool not_found(Request *request)
+static void not_found(Request *request)
 {
-    return request_refuse(request, 404, "20404", "The requested resource was not found");
+    request_refuse(request, 404, "20404", "The requested resource was not found");
 }
 
 static bool authenticate(Request *request, const char *account, const char *recipient)
@@ -129,8 +129,12 @@ static void fetch(Request *request, const char *account, const char *sid)
         found = g_str_equal(sms->remote_id, sid) ? sms : NULL;
     }
     request_identify(request, account, found ? found->recipient : NULL);
-    if (request_passes(request, AT_QUERY) && (found || not_found(request)))
+    if (!request_passes(request, AT_QUERY))
+        return;
+    if (found)
         request_answer(request, 200, current_resource(request, found));
+    else
+        not_found(request);
 }
 
 /* Compares a time in UTC with a filter, as far as the filter goes; 0 if there is none. */
