@@ -33,8 +33,8 @@ static bool listen_until(Postgres *self, int wake_fd, Millis deadline)
     while (self->connection && !self->notified) {
         struct pollfd watched[] = {{.fd = wake_fd, .events = POLLIN},
                                    {.fd = pq.socket(self->connection), .events = POLLIN}};
-        if (poll(watched, 2, (int)CLAMP(deadline - clock_steady(), 0, DAY)) <= 0 ||
-            watched[0].revents)
+        Millis left = deadline - clock_steady();
+        if (poll(watched, 2, (int)CLAMP(left, 0, DAY)) <= 0 || watched[0].revents)
             return false;
         postgres_read_unasked(self);
     }

@@ -132,7 +132,8 @@ static bool rest(Claimer *claimer, bool *done, GError **error)
     if (*done)
         return true;
     Millis until = claimer->options->follow ? MIN(survey->next, survey->soon) : survey->soon;
-    Millis wait = CLAMP(until - db_now(db), 1, SECOND);
+    Millis left = until - db_now(db);
+    Millis wait = CLAMP(left, 1, SECOND);
     if (claimer->options->follow) {
         db_wait(db, claimer->stop_fd, wait);
         if (survey->now - survey->requery_before >= REQUERY_EVERY)

@@ -80,7 +80,8 @@ static int64_t linger(const Sender *sender)
 {
     if (!sender->settling->len || !count_slots(sender, SLOT_SENDING))
         return 0;
-    return MAX(sender->settling_since + sender->round_cost - g_get_monotonic_time(), 0);
+    int64_t left = sender->settling_since + sender->round_cost - g_get_monotonic_time();
+    return MAX(left, 0);
 }
 
 static void forget_unused_outlets(Sender *sender)

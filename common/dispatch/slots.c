@@ -74,19 +74,47 @@ static void open_slot(Outlet *outlet)
     g_ptr_array_add(outlet->slots, slot);
 }
 
+/* Takes a job whose plan has changed out of its queue, to wherever it now belongs. */
+static void move_on(Sender *sender, Job *job)
+{
+    if (job->outlet->cursor == &job->link)
+        job->outlet->cursor = job->link.next;
+    outlet_take(job);
+    outlets_place(sender, job);
+    sender->unsettled = true;
+}
+
+static bool plan_outdated(const Job *job)
+{
+    return !job->planned_at || clock_steady() - job->planned_at > PLAN_TRUSTED;
+}
+
+/* Plans the job again, and in the same look-up the next few that will need it too. */
+static bool plan_again(Sender *sender, Job *job)
+{
+    g_autoptr(GPtrArray) jobs = g_ptr_array_new();
+    for (GList *at = &job->link; at && jobs->len < sender->most_busy && plan_outdated(at->data);
+         at = at->next)
+        g_ptr_array_add(jobs, at->data);
+    bool planned = jobs_plan(sender->outbox, (Job **)jobs->pdata, jobs->len, &sender->failure);
+    for (guint i = 0; planned && i < jobs->len; i++) {
+        Job *each = jobs->pdata[i];
+        if (each->ruling.kind || !g_str_equal(job_step(each)->route->id, each->outlet->route->id))
+            move_on(sender, each);
+    }
+    return planned;
+}
+
 /* Gives the job a fresh plan and a message. If that sends it elsewhere, it leaves the queue. */
 static bool make_ready(Sender *sender, Job *job, Millis now)
 {
     const Outlet *outlet = job->outlet;
-    bool outdated = !job->planned_at || clock_steady() - job->planned_at > PLAN_TRUSTED;
-    if (outdated && !jobs_plan(sender->outbox, &job, 1, &sender->failure))
+    if (plan_outdated(job) &&
+        (!plan_again(sender, job) || job->ruling.kind || job->outlet != outlet))
         return false;
-    if (!job->ruling.kind && g_str_equal(job_step(job)->route->id, outlet->route->id) &&
-        (job->message || job_compose(job, sender->outbox, sender->templates, now)))
+    if (job->message || job_compose(job, sender->outbox, sender->templates, now))
         return true;
-    outlet_take(job);
-    outlets_place(sender, job);
-    sender->unsettled = true;
+    move_on(sender, job);
     return false;
 }
 
