@@ -58,8 +58,8 @@ static char *expected_authorization(const Request *request, const Account *accou
     const AliyunRequest signed_part = {
         .method = request->method,
         .path = request->path,
-        .query = &g_array_index(query, Pair, 0),
-        .headers = &g_array_index(headers, Pair, 0),
+        .query = (const Pair *)query->data,
+        .headers = (const Pair *)headers->data,
         .body_hash = body_hash,
     };
     return aliyun_authorization(&signed_part, account->name, account->secret);

@@ -15,7 +15,7 @@ static const char *const channels[] = {
 /* A client that has hung up does not count, even if its thread has yet to notice. */
 static int64_t count_open(GArray *open)
 {
-    int gone = poll(&g_array_index(open, struct pollfd, 0), open->len, 0);
+    int gone = poll((struct pollfd *)open->data, open->len, 0);
     return (int64_t)open->len - MAX(gone, 0);
 }
 
