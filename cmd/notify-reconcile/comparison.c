@@ -74,62 +74,64 @@ static char *column(Book *book, const json_t *row, const char *name, const char 
     return text && *text ? g_string_chunk_insert(book->texts, text) : (char *)otherwise;
 }
 
-static Millis row_time(Comparison *comparison, const Expectation *row, const json_t *at)
+/* A query under way. Its cursor is open, so what is wrong with a row is told afterwards. */
+typedef struct {
+    const Filter *filter;
+    Book *book;
+    GTimeZone *utc;
+    GPtrArray *defects;
+    bool lacks_column;
+} Reading;
+
+static Millis row_time(Reading *reading, const char *object, const json_t *at)
 {
-    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
     g_autofree char *text = json_scalar_text(at);
     Millis time = 0;
-    if (text && *text && !time_parse(text, utc, &time)) {
-        complain("events.%s.expect: %s: \"at\" is neither RFC 3339 nor epoch seconds, so the row "
-                 "counts in every period",
-                 row->key.event, row->key.object);
-        fail_quietly(&comparison->trouble, EX_DATAERR);
-    }
+    if (text && *text && !time_parse(text, reading->utc, &time))
+        g_ptr_array_add(reading->defects,
+                        g_strdup_printf("%s: \"at\" is neither RFC 3339 nor epoch seconds, so the "
+                                        "row counts in every period",
+                                        object));
     return time;
 }
 
-static void add_row(Comparison *comparison, Book *book, const json_t *columns)
+static void expect_once(Book *book, const Expectation *row)
 {
-    const Filter *filter = &comparison->filter;
-    Expectation row = {
-        .key = {.tenant = column(book, columns, "tenant", "default"),
-                .event = book->event,
-                .object = column(book, columns, "object", NULL),
-                .version = column(book, columns, "version", "1"),
-                .recipient = column(book, columns, "recipient", "")},
-        .site = column(book, columns, "site", NULL),
-        .data = column(book, columns, "data", NULL),
-    };
-    if (filter->tenant && !g_str_equal(filter->tenant, row.key.tenant))
-        return;
-    if (!row.key.object) {
-        complain("events.%s.expect: a row has an empty object, and is left out", book->event);
-        fail_quietly(&comparison->trouble, EX_DATAERR);
-        return;
-    }
-    row.at = row_time(comparison, &row, json_object_get(columns, "at"));
-    row.counted = !row.at || in_period(filter, row.at);
-
-    Expectation *known = g_hash_table_lookup(book->by_key, &row.key);
+    Expectation *known = g_hash_table_lookup(book->by_key, &row->key);
     if (!known) {
-        known = g_memdup2(&row, sizeof row);
+        known = g_memdup2(row, sizeof *row);
         g_ptr_array_add(book->expectations, known);
-        g_hash_table_insert(book->by_key, &known->key, known);
-    } else if (row.counted && !known->counted) {
-        *known = row;
+        g_hash_table_add(book->by_key, known);
+    } else if (row->counted && !known->counted) {
+        *known = *row;
     }
 }
 
-static json_t *ask(Outbox *outbox, const Event *event, GError **error)
+static void take_row(const json_t *columns, void *data)
 {
-    g_autoptr(json_t) rows =
-        directory_ask(outbox->directory, outbox->config, event->expect, NULL, 0, 0, error);
-    const json_t *first = json_array_get(rows, 0);
-    if (first && !(json_object_get(first, "object") && json_object_get(first, "recipient"))) {
-        fail(error, EX_CONFIG, "it needs columns named object and recipient; use AS");
-        return NULL;
+    Reading *reading = data;
+    Book *book = reading->book;
+    reading->lacks_column =
+        !json_object_get(columns, "object") || !json_object_get(columns, "recipient");
+    Expectation row = {.key = {.tenant = column(book, columns, "tenant", "default"),
+                               .event = book->event,
+                               .object = column(book, columns, "object", NULL),
+                               .version = column(book, columns, "version", "1"),
+                               .recipient = column(book, columns, "recipient", "")}};
+    const char *tenant = reading->filter->tenant;
+    if (reading->lacks_column || (tenant && !g_str_equal(tenant, row.key.tenant)))
+        return;
+    if (!row.key.object) {
+        g_ptr_array_add(reading->defects, g_strdup("a row has an empty object, and is left out"));
+        return;
     }
-    return g_steal_pointer(&rows);
+    row.at = row_time(reading, row.key.object, json_object_get(columns, "at"));
+    row.counted = !row.at || in_period(reading->filter, row.at);
+    if (row.counted) {
+        row.site = column(book, columns, "site", NULL);
+        row.data = column(book, columns, "data", NULL);
+    }
+    expect_once(book, &row);
 }
 
 static void open_book(Comparison *comparison, const Event *event)
@@ -138,16 +140,24 @@ static void open_book(Comparison *comparison, const Event *event)
     if (!event->expect)
         return;
     g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) rows = ask(comparison->outbox, event, &error);
-    if (!rows) {
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    g_autoptr(GPtrArray) defects = g_ptr_array_new_with_free_func(g_free);
+    Reading reading = {.filter = &comparison->filter, .book = book, .utc = utc, .defects = defects};
+    const Outbox *outbox = comparison->outbox;
+    book->compared =
+        directory_ask_each(outbox->directory, outbox->config, event->expect, take_row, &reading,
+                           &error) &&
+        (!reading.lacks_column ||
+         fail(&error, EX_CONFIG, "it needs columns named object and recipient; use AS"));
+    if (!book->compared) {
+        g_hash_table_remove_all(book->by_key);
+        g_ptr_array_set_size(book->expectations, 0);
         complain("events.%s.expect: %s", event->name, error->message);
         fail_quietly(&comparison->trouble, error->code);
-        return;
     }
-    book->compared = true;
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        add_row(comparison, book, json_array_get(rows, i));
-        progress_show("rows", (int64_t)i);
+    for (guint i = 0; i < defects->len; i++) {
+        complain("events.%s.expect: %s", event->name, (const char *)defects->pdata[i]);
+        fail_quietly(&comparison->trouble, EX_DATAERR);
     }
 }
 

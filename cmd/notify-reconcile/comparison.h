@@ -4,7 +4,7 @@
 #include "dispatch/outbox.h"
 #include "ledger/search.h"
 
-/* A row of an "expect" query. */
+/* A row of an "expect" query. It begins with its key, and so stands for it in a hash table. */
 typedef struct {
     IntentKey key;
     const char *site, *data;
