@@ -3,10 +3,7 @@
 
 load helpers
 load faults
-setup() {
-    [[ $BATS_TEST_DESCRIPTION != *'sent again'* ]] || own_postgres
-    setup_outbox
-}
+setup() { setup_outbox; }
 
 # use aliyun|twilio|webhook [TEMPLATE]: makes that the event's only route.
 use() {

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -171,6 +172,8 @@ static const char *problem_with(const Transport *transport)
     case CURLE_ABORTED_BY_CALLBACK:
     case CURLE_GOT_NOTHING:
         return "the connection closed without an answer";
+    case CURLE_RECV_ERROR:
+        return strstr(transport->problem, "alert") ? NULL : "the connection broke before an answer";
     case CURLE_WRITE_ERROR:
         return "the server's answer is too long";
     default:
