@@ -91,3 +91,38 @@ busiest() {
     at_time '2037-11-01 02:01Z' pipeline
     assert_equal "$(intent order:3 reason attempts) $(next order:3)" 'quiet_hours|1 2037-11-01T13:00Z'
 }
+
+@test "a turn at a connection outlasts a slow greeting" {
+    configure '.routes.mail.connections = 1'
+    fault delay at=connect for=1300ms
+    enqueue_many 4
+    notify-claim --limit 2 >first
+    background first notify-send -q <first
+    pipeline -q
+    finish "$PID"
+    assert_equal "$(states) $(most_connections)" 'accepted=4 1'
+}
+
+@test "a dead sender's open attempt counts against the rate, yet the next run ends" {
+    configure '.routes.mail.rate = ["1/s"]'
+    fault hold times=1
+    enqueue order:1
+    notify-claim >claims
+    background sender notify-send <claims
+    wait_until at_least 1 held
+    kill -KILL "$PID"
+    finish "$PID"
+    enqueue order:2
+    pipeline -q
+    assert_equal "$(intent order:2 state reason attempts)" 'pending|rate|0'
+}
+
+@test "a refused message does not use up its recipient's allowance" {
+    configure '.routes.mail.per_recipient = ["1/d"]'
+    fault delay for=200ms times=1
+    fault refuse times=1
+    enqueue order:1
+    enqueue order:2
+    pipeline
+    assert_equal "$(states) $(copies)" 'accepted=1 failed=1 1'
+}

@@ -168,3 +168,56 @@ add_sms() {
     pipeline -q
     assert_equal "$(states) $(SINK=backup copies)" 'accepted=20 20'
 }
+
+@test "intents behind a backup's spent quota return to the first route once it is back" {
+    add_backup
+    configure '.routes.backup.rate = ["1/d"]'
+    fault defer at=connect
+    enqueue_many 10
+    run -69 pipeline -q
+    assert_equal "$(states)" 'accepted=1 pending=9'
+    clear_faults
+    at_time '+1 minute' pipeline -q
+    at_time '+2 minutes' pipeline -q
+    assert_equal "$(states) $(copies)" 'accepted=10 9'
+}
+
+@test "a new backup reaches every held intent, even if the first run looks at only some" {
+    configure '.events.other = .events.order_created'
+    notify-admin pause mail
+    enqueue order:1
+    enqueue order:2 event=other
+    pipeline -q
+    add_backup
+    notify-claim --event other | notify-send -q
+    pipeline -q
+    assert_equal "$(intent order:1 state) $(intent order:2 state)" 'accepted pending'
+    run -0 notify-claim
+    assert_output ''
+}
+
+@test "a probe that hangs keeps no other intent from the backup" {
+    add_backup
+    fault defer at=connect times=1
+    enqueue order:1
+    run -69 pipeline -q
+    fault hold
+    for n in 2 3 4; do enqueue "order:$n"; done
+    background sender at_time '+1 minute' pipeline -q
+    wait_until prints 'accepted=3 claimed=1' states
+    assert_equal "$(held)" 1
+}
+
+@test "a service outlives a pause while its settings cannot be read" {
+    sql 'CREATE TABLE settings (value text)'
+    configure '.settings = "SELECT value FROM settings"'
+    background service eval 'notify-claim --follow | notify-send -q'
+    enqueue order:1
+    wait_until at_least 1 copies
+    sql 'DROP TABLE settings'
+    notify-admin pause mail
+    enqueue order:2
+    wait_until prints route_paused intent order:2 reason
+    notify-admin resume mail
+    wait_until at_least 2 copies
+}

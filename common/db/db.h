@@ -4,8 +4,8 @@
  * Errors stick. After a failure, statements do nothing and queries return no rows, until
  * db_commit or db_check reports it. Nothing read may be acted on before one of them has passed.
  *
- * SQL is written once, with ? for each argument. The SQLite driver drops a trailing FOR UPDATE
- * [OF t] [SKIP LOCKED], since its write transaction already excludes every other.
+ * SQL is written once, with ? for each argument. The SQLite driver drops FOR UPDATE [OF w]
+ * [SKIP LOCKED], since its write transaction already excludes every other.
  *
  * A Db serves one thread at a time.
  */

@@ -55,9 +55,9 @@ static sqlite3_stmt *statement_for(Sqlite *self, const char *sql)
         return statement;
     g_autoptr(GString) own = g_string_new(sql);
     g_string_replace(own, "= ANY(?)", "IN (SELECT value FROM json_each(?))", 0);
-    const char *locking = g_strrstr(own->str, "FOR UPDATE");
-    if (locking)
-        g_string_truncate(own, locking - own->str);
+    static const char *const locking[] = {"SKIP LOCKED", "FOR UPDATE OF w", "FOR UPDATE"};
+    for (size_t i = 0; i < G_N_ELEMENTS(locking); i++)
+        g_string_replace(own, locking[i], "", 0);
     return remember(self, sql, prepare(self, own->str, EX_IOERR));
 }
 

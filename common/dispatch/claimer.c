@@ -11,7 +11,7 @@
 
 #define BATCH_LASTS_US 100000        /* so that an urgent intent never has long to wait */
 #define READER_PATIENCE (2 * SECOND) /* before leaving the last lines to a slow reader */
-#define REQUERY_EVERY (10 * SECOND)
+#define REVISIT_EVERY (10 * SECOND)
 
 enum { FIRST_BATCH = 8, SHORTEST_NAP_US = 300, LONGEST_NAP_US = 20000 };
 
@@ -136,8 +136,8 @@ static bool rest(Claimer *claimer, bool *done, GError **error)
     Millis wait = CLAMP(left, 1, SECOND);
     if (claimer->options->follow) {
         db_wait(db, claimer->stop_fd, wait);
-        if (survey->now - survey->requery_before >= REQUERY_EVERY)
-            survey->requery_before = survey->now;
+        if (survey->now - survey->revisit_before >= REVISIT_EVERY)
+            survey->revisit_before = survey->now;
         wait = 0;
     }
     return nap(claimer, wait * 1000) || stop_requested() || fail_quietly(error, EX_IOERR);

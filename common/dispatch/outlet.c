@@ -163,7 +163,10 @@ static void leave_slow_probe(Sender *sender, Outlet *outlet, Millis now)
 {
     if (now - outlet->probing_since < PROBE_PATIENCE)
         return;
-    for (GList *at = outlet->queue.head->next, *next; at; at = next) {
+    /* Until the probe has left, the first job is the one that will make it. */
+    GList *first =
+        outlet_count(outlet, SLOT_SENDING) ? outlet->queue.head : outlet->queue.head->next;
+    for (GList *at = first, *next; at; at = next) {
         Job *job = at->data;
         next = at->next;
         if (plan_has_backup(&job->plan, job->step))
@@ -185,6 +188,20 @@ static void refresh_health(Sender *sender, Outlet *outlet, Millis now)
         outlet->throttled_until = outlet->health.throttled_until;
 }
 
+static void leave_throttled(Sender *sender, Outlet *outlet, Millis now)
+{
+    /* If this is a backup, one job waits for the first route instead, to be its next probe. */
+    Job *last = outlet->queue.tail->data;
+    Outlet *first = outlet_for(sender, last->config, last->plan.steps[0].route);
+    refresh_health(sender, first, now);
+    if (first->health.pause == PAUSE_AUTOMATIC && first != outlet) {
+        last->step = 0;
+        park(sender, last, REASON_ROUTE_PAUSED, 0);
+    }
+    while (outlet->queue.head)
+        park(sender, outlet->queue.head->data, REASON_RATE, outlet->throttled_until);
+}
+
 bool outlet_clear(Sender *sender, Outlet *outlet, Millis now)
 {
     if (!outlet->queue.length || outlet->faulted)
@@ -196,7 +213,7 @@ bool outlet_clear(Sender *sender, Outlet *outlet, Millis now)
         leave_slow_probe(sender, outlet, now);
     else if (!outlet_open(outlet))
         leave_paused(sender, outlet);
-    while (outlet->throttled_until > now + SHORT_WAIT && outlet->queue.head)
-        park(sender, outlet->queue.head->data, REASON_RATE, outlet->throttled_until);
+    if (outlet->throttled_until > now + SHORT_WAIT && outlet->queue.length)
+        leave_throttled(sender, outlet, now);
     return outlet->queue.length && outlet->throttled_until <= now;
 }

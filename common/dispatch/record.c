@@ -9,6 +9,11 @@
 #include "ledger/connections.h"
 #include "ledger/pace.h"
 
+/* Another's open attempt counts against a rate until it ends, which after a crash takes a lease. */
+#define OPEN_PATIENCE (3 * SECOND)
+#define OPEN_RECHECK (SECOND / 10)
+#define OPEN_HOLD (10 * SECOND)
+
 enum { MOST_SLEEPING = 256 };
 
 static void conclude(Entry *entry, Result result)
@@ -99,12 +104,14 @@ static bool pass_recipient_rate(Round *round, Entry *entry, const Digest *addres
     Allowance allowance = pace_allow(round->ledger->db, job->outlet->route, address, 1, round->now);
     if (allowance.granted)
         return true;
-    entry->until = allowance.next_at;
+    entry->until = allowance.unsure ? round->now + OPEN_RECHECK : allowance.next_at;
     entry->result = RESULT_SLEEP;
     bool brief = entry->until - round->now <= SHORT_WAIT;
-    if (brief && round->sender->sleeping->len < MOST_SLEEPING)
+    bool stuck = allowance.unsure && !outlet_count(job->outlet, SLOT_SENDING) &&
+                 round->now - MAX(job->intent->claimed_at, job->outlet->started_at) > OPEN_PATIENCE;
+    if (brief && !stuck && round->sender->sleeping->len < MOST_SLEEPING)
         return false;
-    intent_hold(job->intent, REASON_PER_RECIPIENT, brief ? round->now + MINUTE : entry->until,
+    intent_hold(job->intent, REASON_PER_RECIPIENT, brief ? round->now + OPEN_HOLD : entry->until,
                 round->now);
     conclude(entry, RESULT_RECORDED);
     return false;
@@ -151,6 +158,7 @@ static bool record_start(Round *round, Entry *entry, bool room)
     pace_begin(round->ledger->db, route, &address, job->id, attempt->n);
     entry->attempt = attempt->n;
     entry->result = RESULT_STARTED;
+    job->outlet->started_at = round->now;
     return true;
 }
 
@@ -171,6 +179,11 @@ static void record_starts(Round *round, Outlet *outlet)
         Millis pace_us = allowance.binding.window * 1000 / allowance.binding.count;
         outlet->throttled_until = allowance.next_at;
         outlet->pace_us = pace_us <= SHORT_WAIT * 1000 ? MAX(pace_us, 1) : 0;
+        if (!outlet->started_at)
+            outlet->started_at = round->now;
+        if (allowance.unsure && !outlet_count(outlet, SLOT_SENDING) &&
+            round->now - outlet->started_at > OPEN_PATIENCE)
+            outlet->throttled_until = MAX(allowance.next_at, round->now + OPEN_HOLD);
     }
 }
 
@@ -210,7 +223,8 @@ static bool route_will_change(const Round *round, const Outlet *outlet)
     return false;
 }
 
-static void record_outlet(Round *round, Outlet *outlet)
+/* Says whether the route has reopened. */
+static bool record_outlet(Round *round, Outlet *outlet)
 {
     Db *db = round->ledger->db;
     const Route *route = outlet->route;
@@ -221,6 +235,7 @@ static void record_outlet(Round *round, Outlet *outlet)
     if (locked)
         outlet->health = ledger_lock_route(round->ledger, route->id);
     outlet->health_at = outlet->recorded_at = round->now;
+    bool was_paused = outlet->health.pause;
 
     if (route->secret_problem && outlet->faulted)
         record_secret_fault(round, outlet);
@@ -231,8 +246,12 @@ static void record_outlet(Round *round, Outlet *outlet)
             record_parking(round, entry);
         else
             record_verdict(round, entry);
-        if (entry->job->intent->held_for)
-            outlet->health.held_under = entry->job->config->digest;
+        const Digest *digest = &entry->job->config->digest;
+        if (entry->job->intent->held_for &&
+            !g_str_equal(outlet->health.held_under.text, digest->text)) {
+            outlet->health.held_under = *digest;
+            outlet->health.held_changed_at = round->now;
+        }
     }
     record_probe(round, outlet);
     record_starts(round, outlet);
@@ -245,6 +264,7 @@ static void record_outlet(Round *round, Outlet *outlet)
         pace_forget(db, round->now);
     if (locked)
         ledger_save_route(round->ledger, route->id, &outlet->health);
+    return was_paused && !outlet->health.pause;
 }
 
 static void lock_intents(Round *round)
@@ -275,9 +295,12 @@ void round_record(Round *round)
         if (entry->settling && !job->outlet)
             record_ruling(round, entry);
     }
+    bool reopened = false;
     for (guint i = 0; i < round->sender->outlets->len; i++)
         if (((Outlet *)round->sender->outlets->pdata[i])->in_round)
-            record_outlet(round, round->sender->outlets->pdata[i]);
+            reopened |= record_outlet(round, round->sender->outlets->pdata[i]);
+    if (reopened)
+        ledger_reconsider_held(round->ledger);
     FOR_EACH_ENTRY(round, entry) {
         Intent *intent = entry->job->intent;
         bool owned = entry->result == RESULT_STARTED || job_owns(entry->job);

@@ -24,7 +24,7 @@ typedef struct {
     Digest settings; /* of the route, when the link was opened */
     SlotState state;
     bool fresh; /* its link has been given work, and not yet advanced */
-    Millis idle_since;
+    Millis ready_at, idle_since;
     Job *job; /* while reserved or sending */
 } Slot;
 
@@ -46,8 +46,9 @@ struct Outlet {
 
     Millis throttled_until; /* when its rate allows the next send */
     Millis pace_us;
-    int64_t permits; /* this sender's share of its "connections" */
-    bool sharing;    /* the ledger has this sender down for some, or as waiting */
+    Millis started_at; /* of its last attempt, or its first wait for one */
+    int64_t permits;   /* this sender's share of its "connections" */
+    bool sharing;      /* the ledger has this sender down for some, or as waiting */
 
     bool in_round;
     Millis recorded_at;

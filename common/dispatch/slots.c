@@ -37,8 +37,10 @@ static void close_useless(const Sender *sender, Outlet *outlet, bool crowded)
         bool outdated = !g_str_equal(slot->settings.text, outlet->route->digest.text);
         bool stale = slot->state == SLOT_IDLE && !outlet->queue.length &&
                      clock_steady() - slot->idle_since > idle_limit;
-        if (slot->state != SLOT_SENDING &&
-            (finished || outdated || stale || over_permits(outlet, outlet->slots->len)))
+        /* A link that took long to make must carry something before its turn passes on. */
+        bool spent = slot->state == SLOT_IDLE && over_permits(outlet, outlet->slots->len) &&
+                     (!outlet->queue.length || clock_steady() - slot->ready_at > SHARED_IDLE_LIMIT);
+        if (slot->state != SLOT_SENDING && (finished || outdated || stale || spent))
             slot_close(slot);
     }
 }
@@ -259,7 +261,7 @@ void slot_advance(Sender *sender, Slot *slot)
         return;
     case LINK_READY:
         slot->state = SLOT_IDLE;
-        slot->idle_since = clock_steady();
+        slot->ready_at = slot->idle_since = clock_steady();
         slot->outlet->proven = true;
         break;
     case LINK_VERDICT:

@@ -25,7 +25,7 @@ void survey_init(Survey *survey, Outbox *outbox, const LaneFilter *filter)
 {
     *survey = (Survey){.outbox = outbox,
                        .filter = filter,
-                       .requery_before = db_now(outbox->ledger->db),
+                       .revisit_before = db_now(outbox->ledger->db),
                        .recover_by = NEVER,
                        .passes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                        .sources = g_array_new(false, false, sizeof(Source))};
@@ -61,6 +61,10 @@ static void forget_throttle(Ledger *ledger, const char *route_id, Health *health
 /* When the latest pass over the route's lane began, starting one if need be; 0 if none has. */
 static Millis pass_over(Survey *survey, const char *route_id, Health *health)
 {
+    /* Only this needs the key and the secrets. Trouble with them is for the sender to report. */
+    if (!outbox_require(survey->outbox, NEED_SETTINGS, NULL))
+        return 0;
+    outbox_refresh(survey->outbox);
     Pass *pass = g_hash_table_lookup(survey->passes, route_id);
     if (!pass) {
         pass = g_new0(Pass, 1);
@@ -91,7 +95,9 @@ static void consider_route(Survey *survey, const Place *head, Health *health)
     bool closed = paused(health, now) || health->throttled_until > now;
     Millis pass_began = closed ? pass_over(survey, lane_route(head->lane), health) : 0;
     if (paused(health, now)) {
-        offer(survey, head, pass_began - 1, INT64_MAX);
+        /* A pass that a filter or a signal cut short goes on in a later run. */
+        Millis unfinished = MIN(health->held_changed_at, survey->revisit_before);
+        offer(survey, head, MAX(pass_began, unfinished) - 1, INT64_MAX);
         if (health->pause == PAUSE_AUTOMATIC)
             survey->next = MIN(survey->next, health->probe_at);
         if (*health->prober && survey->claimed_any)
@@ -108,17 +114,6 @@ static void consider_route(Survey *survey, const Place *head, Health *health)
     }
 }
 
-/* Only a closed route's lane needs the whole configuration, secrets and all. */
-static bool learn_configuration(Survey *survey, const Health *health, GError **error)
-{
-    if (!paused(health, survey->now) && health->throttled_until <= survey->now)
-        return true;
-    if (!outbox_require(survey->outbox, NEED_SETTINGS, error))
-        return false;
-    outbox_refresh(survey->outbox);
-    return true;
-}
-
 static int by_rank_and_age(const void *a, const void *b)
 {
     const Source *left = a;
@@ -131,7 +126,9 @@ static int by_rank_and_age(const void *a, const void *b)
 bool survey_take(Survey *survey, GError **error)
 {
     Ledger *ledger = survey->outbox->ledger;
-    g_autoptr(GArray) heads = lanes_heads(ledger, db_now(ledger->db));
+    bool filtered =
+        survey->filter->event || survey->filter->tenant; /* then every rank may matter */
+    g_autoptr(GArray) heads = lanes_heads(ledger, filtered ? 0 : db_now(ledger->db));
     Place expiries = {.rank = INT64_MIN, .due_at = lanes_first_wake(ledger)};
     survey->now = db_now(ledger->db);
     survey->soon = survey->next = NEVER;
@@ -146,15 +143,12 @@ bool survey_take(Survey *survey, GError **error)
         if (lane_route(head->lane)) {
             routes = routes ? routes : ledger_read_routes(ledger);
             Health *known = g_hash_table_lookup(routes, lane_route(head->lane));
-            Health *health = known ? known : &(Health){0};
-            if (!learn_configuration(survey, health, error))
-                return false;
-            consider_route(survey, head, health);
+            consider_route(survey, head, known ? known : &(Health){0});
         } else if (g_str_equal(head->lane, LANE_LEASED)) {
             survey->lapsed = head->due_at <= MIN(survey->now, survey->recover_by);
             survey->next = MIN(survey->next, head->due_at);
         } else if (g_str_equal(head->lane, LANE_QUERY)) {
-            offer(survey, head, survey->requery_before - 1, INT64_MAX);
+            offer(survey, head, survey->revisit_before - 1, INT64_MAX);
         } else if (lane_pending(head->lane) && (!wanted || g_str_equal(head->lane, wanted))) {
             offer(survey, head, survey->now, INT64_MAX);
         }

@@ -14,7 +14,7 @@ typedef struct {
     Outbox *outbox;
     const LaneFilter *filter;
     bool claimed_any;
-    Millis requery_before; /* intents whose query failed before this get another try */
+    Millis revisit_before; /* what was put aside before this, as for a failed query, is due again */
     Millis recover_by;     /* leases that lapse after this are left to another run */
     GHashTable *passes;    /* route id -> the last pass over its lane */
 

@@ -47,6 +47,9 @@ void ledger_save_route(Ledger *ledger, const char *route_id, const Health *healt
 /* Every route that has a row: id -> Health. */
 GHashTable *ledger_read_routes(Ledger *ledger);
 
+/* After a route has reopened: what waits for another may be able to use it, so look again. */
+void ledger_reconsider_held(Ledger *ledger);
+
 /* An operator's pause, or the lifting of any pause. Each is a transaction of its own. */
 bool ledger_pause(Ledger *ledger, const char *route_id, const char *why, GError **error);
 bool ledger_resume(Ledger *ledger, const char *route_id, GError **error);

@@ -24,13 +24,13 @@ Allowance pace_allow(Db *db, const Route *route, const Digest *address, int64_t 
                      DB_ARGS(DB_STR(scope), DB_INT(now - rate->window - ROUNDING), DB_INT(asked),
                              DB_INT(rate->count - asked)));
         int64_t granted = asked - (int64_t)rows_count(rows);
-        Millis oldest = now;
+        Millis oldest = granted < asked ? NEVER : now;
         while (rows_next(rows))
             oldest = MIN(oldest, rows_integer(rows, 0));
-        Millis next_at = oldest + rate->window + ROUNDING;
+        Millis next_at = MIN(oldest, now) + rate->window + ROUNDING;
         if (granted < allowance.granted ||
             (granted == allowance.granted && granted < wanted && next_at > allowance.next_at))
-            allowance = (Allowance){granted, next_at, *rate};
+            allowance = (Allowance){granted, next_at, *rate, oldest == NEVER};
     }
     return allowance;
 }
@@ -71,6 +71,6 @@ void pace_forget(Db *db, Millis now)
     /* A minute's grace, for a transaction that read the clock before this one did. */
     db_exec(db,
             "DELETE FROM notify_pace WHERE (intent_id, n, scope) IN (SELECT intent_id, n, scope"
-            " FROM notify_pace WHERE forget_at < ? LIMIT 500)",
+            " FROM notify_pace WHERE forget_at < ? LIMIT 500 FOR UPDATE SKIP LOCKED)",
             DB_ARGS(DB_INT(now - MINUTE)));
 }

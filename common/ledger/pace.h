@@ -10,7 +10,8 @@
 typedef struct {
     int64_t granted;
     Millis next_at; /* if fewer were granted than wanted: the earliest time for another, */
-    Rate binding;   /* and the rate that says so */
+    Rate binding;   /* the rate that says so, */
+    bool unsure;    /* and whether that depends on attempts that are still open */
 } Allowance;
 
 /* `address` is a keyed digest, or NULL for the route as a whole. */

@@ -5,7 +5,8 @@
 
 #define SELECT_ROUTES                                                                              \
     "SELECT route, pause, why, paused_at, failures, probe_at, prober, settings, lost, refused,"    \
-    " last_intent, held_under, throttled_until, pace_us, feeder FROM notify_routes"
+    " last_intent, held_under, throttled_until, pace_us, feeder, held_changed_at FROM "            \
+    "notify_routes"
 
 static const char *const pause_words[] = {
     [PAUSE_AUTOMATIC] = "automatic", [PAUSE_MANUAL] = "manual"};
@@ -21,7 +22,8 @@ static Health read_health(Rows *rows)
                      .refused = rows_integer(rows, 9),
                      .last_intent = rows_integer(rows, 10),
                      .throttled_until = rows_integer(rows, 12),
-                     .pace_us = rows_integer(rows, 13)};
+                     .pace_us = rows_integer(rows, 13),
+                     .held_changed_at = rows_integer(rows, 15)};
     text_copy(health.why, sizeof health.why, rows_text(rows, 2));
     text_copy(health.prober, sizeof health.prober, rows_text(rows, 6));
     text_copy(health.settings.text, sizeof health.settings.text, rows_text(rows, 7));
@@ -65,14 +67,25 @@ void ledger_save_route(Ledger *ledger, const char *route_id, const Health *healt
     db_exec(ledger->db,
             "UPDATE notify_routes SET pause = ?, why = ?, paused_at = ?, failures = ?,"
             " probe_at = ?, prober = ?, settings = ?, lost = ?, refused = ?, last_intent = ?,"
-            " held_under = ?, throttled_until = ?, pace_us = ?, feeder = ? WHERE route = ?",
+            " held_under = ?, throttled_until = ?, pace_us = ?, feeder = ?,"
+            " held_changed_at = ? WHERE route = ?",
             DB_ARGS(DB_STR(pause_words[health->pause]), DB_STR(health->why),
                     db_optional(health->paused_at), DB_INT(health->failures),
                     db_optional(health->probe_at), DB_STR(health->prober),
                     DB_STR(health->settings.text), DB_INT(health->lost), DB_INT(health->refused),
                     DB_INT(health->last_intent), DB_STR(health->held_under.text),
                     db_optional(health->throttled_until), DB_INT(health->pace_us),
-                    DB_STR(health->feeder), DB_STR(route_id)));
+                    DB_STR(health->feeder), db_optional(health->held_changed_at),
+                    DB_STR(route_id)));
+}
+
+void ledger_reconsider_held(Ledger *ledger)
+{
+    db_exec(
+        ledger->db,
+        "UPDATE notify_routes SET held_under = '' WHERE pause IS NOT NULL OR throttled_until > ?",
+        DB_ARGS(DB_INT(db_now(ledger->db))));
+    db_announce(ledger->db);
 }
 
 bool ledger_pause(Ledger *ledger, const char *route_id, const char *why, GError **error)
@@ -93,10 +106,7 @@ bool ledger_resume(Ledger *ledger, const char *route_id, GError **error)
         Health health = ledger_lock_route(ledger, route_id);
         health_resume(&health);
         ledger_save_route(ledger, route_id, &health);
-        /* What waits for another paused route may be able to use this one: have it looked at. */
-        db_exec(ledger->db, "UPDATE notify_routes SET held_under = '' WHERE pause IS NOT NULL",
-                DB_NO_ARGS);
-        db_announce(ledger->db);
+        ledger_reconsider_held(ledger);
     } while (db_commit_or_retry(ledger->db));
     return db_check(ledger->db, error);
 }

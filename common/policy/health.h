@@ -22,7 +22,8 @@ typedef struct {
     int64_t last_intent;   /* the one that last added to either count */
 
     /* For notify-claim, about the intents that are held for this route. */
-    Digest held_under; /* the configuration's digest when the last one was held */
+    Digest held_under;      /* the configuration's digest when the last one was held */
+    Millis held_changed_at; /* when that digest last changed */
     Millis throttled_until;
     Millis pace_us;   /* microseconds between messages, if the rate allows a steady flow */
     char feeder[160]; /* the notify-claim that is feeding that flow */

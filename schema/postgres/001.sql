@@ -145,6 +145,7 @@ CREATE TABLE IF NOT EXISTS notify_routes (
     refused bigint,
     last_intent bigint,
     held_under text,
+    held_changed_at bigint,
     throttled_until bigint,
     pace_us bigint,
     feeder text

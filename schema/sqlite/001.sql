@@ -134,6 +134,7 @@ CREATE TABLE IF NOT EXISTS notify_routes (
     refused INTEGER,
     last_intent INTEGER,
     held_under TEXT,
+    held_changed_at INTEGER,
     throttled_until INTEGER,
     pace_us INTEGER,
     feeder TEXT
