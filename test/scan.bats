@@ -234,4 +234,12 @@ mark() { sql 'SELECT * FROM notify_scans'; }
             \"SELECT id AS object, 1 AS recipient, at AS since FROM t$n WHERE at BETWEEN :from AND :to\"}"
         reminds 96 "b$n c$n" "s$n"
     done
+
+    local seconds=('extract(epoch FROM at)') expression
+    on_postgres || seconds=("strftime('%s', at)" "strftime('%s', at) + 0")
+    for expression in "${seconds[@]}"; do
+        configure --arg query "SELECT 'new' || id AS object, 1 AS recipient, at AS since FROM t5
+                               WHERE $expression BETWEEN :from AND :to" '.scans.s5.query = $query'
+        reminds 96 'newb5 newc5' s5 --dry-run
+    done
 }

@@ -12,7 +12,7 @@ typedef struct {
     /* Told of each intent once it is committed, or under dry_run would be. */
     void (*report)(Output *output, const Scan *scan, const EnqueueRequest *request);
     Output *output;
-    int64_t bad_rows; /* added to */
+    bool bad_rows; /* set if any row could not be used */
 } ScanRun;
 
 bool scan_run(ScanRun *run, const Scan *scan, GError **error);

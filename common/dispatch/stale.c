@@ -28,11 +28,14 @@ static void stale_object_free(void *data)
 
 static void reject_row(Search *search, const json_t *row, const char *cause)
 {
+    guint named = g_hash_table_size(search->complaints);
+    if (named > MOST_ROWS_NAMED)
+        return;
     g_autofree char *object = json_scalar_text(json_object_get(row, "object"));
     char *line = g_strdup_printf("%.200s: %s", object ? object : "a row", cause);
-    if (g_hash_table_add(search->complaints, line) &&
-        g_hash_table_size(search->complaints) <= MOST_ROWS_NAMED)
-        complain("scan %s: %s", search->scan->name, line);
+    if (g_hash_table_add(search->complaints, line))
+        complain("scan %s: %s", search->scan->name,
+                 named < MOST_ROWS_NAMED ? line : "and more rows that cannot be used");
 }
 
 static bool read_since(Search *search, const json_t *row, Millis *since)
@@ -103,8 +106,9 @@ static void add_request(Search *search, EnqueueRequest *request, Millis since)
         g_ptr_array_add(object->requests, request);
 }
 
-static void take_row(Search *search, const json_t *row)
+static void take_row(const json_t *row, void *data)
 {
+    Search *search = data;
     Millis since = 0;
     if (!read_since(search, row, &since) || !scan_owes(search->plan, since))
         return;
@@ -117,15 +121,22 @@ static void take_row(Search *search, const json_t *row)
         add_request(search, g_steal_pointer(&request), since);
 }
 
-static bool take_rows(Search *search, const char *query, const char *from, const char *to,
-                      GError **error)
+/* The bounds are our own literals, written into the query, since a parameter is always text. */
+static bool take_rows(Search *search, const char *from, const char *to, GError **error)
 {
-    const DbParameter bounds[] = {{"from", from}, {"to", to}};
-    g_autoptr(json_t) rows = directory_ask(search->outbox->directory, search->outbox->config, query,
-                                           bounds, G_N_ELEMENTS(bounds), 0, error);
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        take_row(search, json_array_get(rows, i));
-    return rows != NULL;
+    g_autoptr(GString) query = g_string_new(NULL);
+    for (const char *at = search->scan->query, *end; *at; at = end) {
+        end = sql_token_end(at);
+        g_autofree char *token = g_strndup(at, end - at);
+        const char *bound = g_str_equal(token, ":from") ? from : to;
+        if (g_str_equal(token, ":from") || g_str_equal(token, ":to"))
+            g_string_append_printf(query, " %s ", bound);
+        else
+            g_string_append(query, token);
+    }
+    Outbox *outbox = search->outbox;
+    return directory_ask_each(outbox->directory, outbox->config, query->str, take_row, search,
+                              error);
 }
 
 /*
@@ -135,26 +146,19 @@ static bool take_rows(Search *search, const char *query, const char *from, const
 static bool take_by_date(Search *search, GError **error)
 {
     Span span = scan_bounds(search->plan);
-    TimeText from = time_text(span.from - 2 * DAY), to = time_text(span.to + DAY);
-    return take_rows(search, search->scan->query, from.text, to.text, error);
+    g_autofree char *from = g_strdup_printf("'%s'", time_text(span.from - 2 * DAY).text);
+    g_autofree char *to = g_strdup_printf("'%s'", time_text(span.to + DAY).text);
+    return take_rows(search, from, to, error);
 }
 
-/* As parameters, which are text, or else written into the query as numbers. */
-static bool take_by_epoch(Search *search, bool as_numbers, GError **error)
+/* `quote` is "'" for text, or "" for numbers. */
+static bool take_by_epoch(Search *search, const char *quote, GError **error)
 {
     Span span = scan_bounds(search->plan);
-    g_autofree char *from = g_strdup_printf("%" PRId64, MAX(span.from / SECOND - 1, 0));
-    g_autofree char *to = g_strdup_printf("%" PRId64, MAX(span.to / SECOND + 1, 0));
-    g_autoptr(GString) query = g_string_new(NULL);
-    for (const char *at = search->scan->query, *end; *at; at = end) {
-        end = sql_token_end(at);
-        g_autofree char *token = g_strndup(at, end - at);
-        if (as_numbers && (g_str_equal(token, ":from") || g_str_equal(token, ":to")))
-            g_string_append_printf(query, "(%s)", g_str_equal(token, ":from") ? from : to);
-        else
-            g_string_append(query, token);
-    }
-    return take_rows(search, query->str, from, to, error);
+    int64_t first = MAX(span.from / SECOND - 1, 0), last = MAX(span.to / SECOND + 1, 0);
+    g_autofree char *from = g_strdup_printf("%s%" PRId64 "%s", quote, first, quote);
+    g_autofree char *to = g_strdup_printf("%s%" PRId64 "%s", quote, last, quote);
+    return take_rows(search, from, to, error);
 }
 
 /*
@@ -169,13 +173,13 @@ static bool search_rows(Search *search, GError **error)
         return take_by_date(search, error);
     bool sqlite = g_path_is_absolute(config->app_db ? config->app_db : config->db);
     if (sqlite)
-        return take_by_date(search, error) && take_by_epoch(search, false, error) &&
-               take_by_epoch(search, true, error);
+        return take_by_date(search, error) && take_by_epoch(search, "'", error) &&
+               take_by_epoch(search, "", error);
 
     g_autoptr(GError) first = NULL;
     g_autoptr(GError) second = NULL;
     if (take_by_date(search, &first) ||
-        (first->code == EX_CONFIG && take_by_epoch(search, true, &second)))
+        (first->code == EX_CONFIG && take_by_epoch(search, "", &second)))
         return true;
     if (!second)
         return fail(error, first->code, "%s", first->message);
@@ -191,7 +195,7 @@ static int oldest_first(const void *one, const void *other)
     return strcmp(first->name, second->name);
 }
 
-GPtrArray *stale_objects(Outbox *outbox, const Scan *scan, const ScanPlan *plan, int64_t *bad_rows,
+GPtrArray *stale_objects(Outbox *outbox, const Scan *scan, const ScanPlan *plan, bool *bad_rows,
                          GError **error)
 {
     g_autoptr(GPtrArray) objects = g_ptr_array_new_with_free_func(stale_object_free);
@@ -203,11 +207,7 @@ GPtrArray *stale_objects(Outbox *outbox, const Scan *scan, const ScanPlan *plan,
         !search_rows(&search, error))
         return NULL;
 
-    guint bad = g_hash_table_size(complaints);
-    if (bad > MOST_ROWS_NAMED)
-        complain("scan %s: and %u more rows that cannot be used", scan->name,
-                 bad - MOST_ROWS_NAMED);
-    *bad_rows += bad;
+    *bad_rows |= g_hash_table_size(complaints) > 0;
     g_ptr_array_sort(objects, oldest_first);
     return g_steal_pointer(&objects);
 }

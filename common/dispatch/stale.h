@@ -13,7 +13,7 @@ typedef struct {
 
 /*
  * The objects that the plan owes and that a route would serve, oldest first, whether or not they
- * have an intent already. Unusable rows are reported on stderr and added to *bad_rows.
+ * have an intent already. Unusable rows are reported on stderr and set *bad_rows.
  */
-GPtrArray *stale_objects(Outbox *outbox, const Scan *scan, const ScanPlan *plan, int64_t *bad_rows,
+GPtrArray *stale_objects(Outbox *outbox, const Scan *scan, const ScanPlan *plan, bool *bad_rows,
                          GError **error);
