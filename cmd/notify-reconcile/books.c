@@ -136,8 +136,11 @@ static Comparison *open_compared(const Invocation *invocation, GError **error)
     return NULL;
 }
 
-/* JSON has just what notify-enqueue takes. The other formats are for people, and spare the data. */
-static json_t *missing_record(const Expectation *row, Format format, GError **error)
+/*
+ * JSON has just what notify-enqueue takes, or is NULL if the data is bad. The other formats are for
+ * people, and leave the data out.
+ */
+static json_t *missing_record(const Expectation *row, Format format)
 {
     g_autoptr(json_t) record = json_object();
     record_set_key(record, &row->key);
@@ -146,11 +149,9 @@ static json_t *missing_record(const Expectation *row, Format format, GError **er
     if (format != FORMAT_JSON) {
         json_object_set_new(record, "at", json_time_or_null(row->at));
     } else if (row->data) {
-        json_object_set_new(record, "data", json_parse(row->data, strlen(row->data), error));
-        if (!json_is_object(json_object_get(record, "data"))) {
-            fail(error, EX_DATAERR, "not a JSON object");
+        json_object_set_new(record, "data", json_parse(row->data, strlen(row->data), NULL));
+        if (!json_is_object(json_object_get(record, "data")))
             return NULL;
-        }
     }
     return g_steal_pointer(&record);
 }
@@ -161,13 +162,12 @@ static void print_missing(Comparison *comparison, const Book *book, Output *outp
         const Expectation *row = book->expectations->pdata[i];
         if (!row->counted || row->found)
             continue;
-        g_autoptr(GError) error = NULL;
-        json_t *record = missing_record(row, format, &error);
+        json_t *record = missing_record(row, format);
         if (record) {
             output_record(output, record);
         } else {
-            complain("events.%s.expect: %s is missing, but its data is %s", book->event,
-                     row->key.object, error->message);
+            complain("events.%s.expect: %s is missing, but its data is not a JSON object",
+                     book->event, row->key.object);
             fail_quietly(&comparison->trouble, EX_DATAERR);
         }
     }

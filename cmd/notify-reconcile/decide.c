@@ -63,7 +63,7 @@ static bool decide_batch(Session *session, GError **error)
         db_begin(ledger->db);
     g_autoptr(GPtrArray) intents =
         dry_run ? selection_read(session->selection) : selection_lock(session->selection);
-    g_autofree Ruling *rulings = g_new(Ruling, intents->len);
+    Ruling rulings[SELECTION_BATCH] = {0};
     Millis now = db_now(ledger->db);
     bool changed = false;
     for (guint i = 0; i < intents->len; i++) {

@@ -57,8 +57,8 @@ const char *detail_word(State state, Reason reason, Delivery delivery)
 
 Output *listing_new(Format format)
 {
-    static const char *const columns[] = {"id",        "age",   "tenant", "event", "object",
-                                          "recipient", "state", "detail", NULL};
+    static const char *const columns[] = {"id", "age",   "tenant", "event", "object",
+                                          "to", "state", "detail", NULL};
     return output_new(format, columns);
 }
 
@@ -69,6 +69,7 @@ json_t *listing_record(const Intent *intent, Format format, Millis now)
         return record;
     const char *detail = detail_word(intent->state, intent->reason, intent->delivery);
     json_object_set_new(record, "age", json_string(prose_span(now - intent->created_at).text));
+    json_object_set(record, "to", json_object_get(record, "recipient"));
     json_object_set_new(record, "detail", json_text_or_null(detail));
     if (g_str_equal(intent->key.tenant, "default"))
         json_object_del(record, "tenant");

@@ -7,8 +7,6 @@
 
 #include <inttypes.h>
 
-enum { BATCH = 100 };
-
 struct Selection {
     Outbox *outbox;
     Filter filter;
@@ -166,7 +164,7 @@ bool selection_next(Selection *selection)
     if (db_failed(db))
         return false;
     report_absent(selection);
-    while (selection->ids->len < BATCH && !db_failed(db))
+    while (selection->ids->len < SELECTION_BATCH && !db_failed(db))
         if (!(selection->search ? take_found(selection) : take_named(selection)))
             break;
     return selection->ids->len && !db_failed(db);

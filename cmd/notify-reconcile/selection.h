@@ -4,6 +4,8 @@
 #include "dispatch/outbox.h"
 #include "ledger/search.h"
 
+enum { SELECTION_BATCH = 100 }; /* few enough for one transaction */
+
 typedef struct Selection Selection;
 
 /* Opens the outbox too. With neither a name nor a filter it fails: nothing means "everything". */
@@ -13,7 +15,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_close)
 
 Ledger *selection_ledger(const Selection *selection);
 
-/* Moves to the next batch, which is small enough for one transaction. False at the end. */
+/* Moves to the next batch. False at the end. */
 bool selection_next(Selection *selection);
 
 /* The batch's intents, whole, that pass the filters as they stand now. */

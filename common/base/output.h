@@ -15,7 +15,8 @@ Output *output_new(Format format, const char *const *columns);
 
 /*
  * Takes the record. A table holds records back to measure them, a bounded number at a time. It
- * leaves out empty columns, and to fit the terminal shortens cells, but wraps those of the last.
+ * leaves out empty columns, and to fit the terminal shortens cells, but wraps sentences in the
+ * last.
  */
 void output_record(Output *output, json_t *record);
 

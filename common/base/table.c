@@ -169,7 +169,7 @@ static void render_row(const Table *table, char **cells, GString *text)
         const Column *column = &table->columns[i];
         if (!column->width)
             continue;
-        if (table->bounded && i == table->last && terminal_measure(cells[i]) > column->width)
+        if (table->bounded && i == table->last && strchr(cells[i], ' '))
             render_wrapped(column, cells[i], indent, text);
         else
             render_cell(table, column, cells[i],
