@@ -7,12 +7,12 @@ enum { STRAY_STEP = 100 };
 /* One report on its way. A stray that waits for an intent is tried again when that changes. */
 typedef struct {
     Report report;
-    Digest digest;
+    Filing filing;
     int64_t intent_id; /* the one that it names, truly or not; 0 if none */
     int64_t revision;  /* of that intent; -1 while there is none */
     bool stray;        /* it is in notify_strays */
     bool placed;       /* there is no need to keep it */
-    Filing filing;
+    Digest digest;
 } Item;
 
 typedef struct {
@@ -96,10 +96,11 @@ static void offer(Item *item, const Key *key, Intent *intent, Millis now)
 static GPtrArray *match(Batch *batch, GPtrArray *(*load)(Ledger *, const int64_t *, size_t))
 {
     name_intents(batch);
-    g_autofree int64_t *ids = g_new(int64_t, batch->count);
+    int64_t *ids = g_new(int64_t, batch->count);
     for (size_t i = 0; i < batch->count; i++)
         ids[i] = batch->items[i].intent_id;
     GPtrArray *intents = load(batch->ledger, ids, batch->count);
+    g_free(ids);
     find_strays(batch);
 
     Millis now = db_now(batch->ledger->db);
@@ -152,7 +153,7 @@ static void write_batch(Batch *batch)
 static void file_reports(Ledger *ledger, const Key *key, const Report *reports, Filing *filings,
                          size_t count, bool writing)
 {
-    g_autofree Item *items = g_new(Item, count);
+    Item *items = g_new(Item, count);
     for (size_t i = 0; i < count; i++)
         items[i] = item_of(&reports[i], key);
     Batch batch = {ledger, key, items, count};
@@ -160,8 +161,9 @@ static void file_reports(Ledger *ledger, const Key *key, const Report *reports, 
         write_batch(&batch);
     else
         g_ptr_array_unref(match(&batch, ledger_read));
-    for (size_t i = 0; filings && i < count; i++)
+    for (size_t i = 0; i < count; i++)
         filings[i] = items[i].filing;
+    g_free(items);
 }
 
 bool ledger_try_reports(Ledger *ledger, const Key *key, const Report *reports, Filing *filings,
@@ -207,7 +209,7 @@ static Rows *strays_due(Db *db)
 static void see_to_strays(Ledger *ledger, const Key *key)
 {
     g_autoptr(Rows) rows = strays_due(ledger->db);
-    g_autofree Item *items = g_new(Item, STRAY_STEP);
+    Item items[STRAY_STEP];
     g_autoptr(GPtrArray) old = g_ptr_array_new();
     Batch batch = {ledger, key, items, 0};
     while (rows_next(rows)) {

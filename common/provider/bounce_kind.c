@@ -51,15 +51,15 @@ static Phrases absence =
     PHRASES("\\bout of (?:the )?office\\b",
             "\\bi(?: am|'m| will be) (?:currently )?(?:away|out|on|travell?ing)\\b",
             "\\bon (?:vacation|holiday|(?:annual|parental|maternity|sick) leave)\\b",
-            "nicht im büro|abwesend|absente? du bureau|fuera de la "
-            "oficina|休假|出差|不在办公室|不在にして|休暇");
+            "nicht im büro|abwesend|absente? du bureau|fuera de la oficina",
+            "休假|出差|不在办公室|不在にして|休暇");
 
 static Phrases still_trying = PHRASES(
     "\\bwarning (?:message )?only\\b", "\\b(?:only|just) a (?:warning|temporary)",
     "\\b(?:do not|don't|no) (?:need|have) to re-?send",
     "\\b(?:has been|is|was|being) delayed\\b|\\bdelivery (?:incomplete|delayed)",
-    "(?:\\bwill|'ll) (?:be )?(?:automatically )?(?:retr(?:y|ied)|keep (?:on "
-    ")?(?:re)?trying|continue|try again)",
+    "(?:\\bwill|'ll) (?:be )?(?:automatically )?(?:retr(?:y|ied)|try again)",
+    "(?:\\bwill|'ll) (?:keep (?:on )?(?:re)?trying|continue)",
     "\\bstill (?:being|trying|undelivered|in the queue|queued)",
     "(?:\\bnot|n't) (?:yet been delivered|been delivered yet|yet delivered)",
     "verzögert|weiterhin versuch|weiter versuch|retardée?\\b|continuera|réessa[iy]era",

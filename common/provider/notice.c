@@ -20,8 +20,8 @@ enum {
 static Phrases returned_mail =
     PHRASES("(?i)^[ >|]{0,8}(?:received|return-path|dkim-signature|x-received): ?\\S",
             "(?i)^content-type: (?:message/rfc822|text/rfc822-headers)",
-            "(?i)^[ -]{0,40}(?:original|returned|unsent|undelivered|forwarded) (?:message|mail)"
-            "(?: headers?| info)?(?: follows?)?[ .:-]*$",
+            ("(?i)^[ -]{0,40}(?:original|returned|unsent|undelivered|forwarded) (?:message|mail)"
+             "(?: headers?| info)?(?: follows?)?[ .:-]*$"),
             "(?i)\\b(?:is a copy of (?:the|your)|(?:message )?headers? follows?\\b)",
             "^[ -]{0,40}(?:原始邮件|原始郵件|元のメッセージ)[ -]*$");
 
@@ -218,8 +218,9 @@ char *notice_field(const char *block, const char *name)
     const char *line = block;
     while (g_ascii_strncasecmp(line, name, length) != 0 || line[length] != ':') {
         line = strchr(line, '\n');
-        if (!line++)
+        if (!line)
             return NULL;
+        line++;
     }
     const char *value = line + length + 1;
     const char *end = strchrnul(value, '\n');

@@ -11,8 +11,7 @@ static void expect(const char *const *replies, size_t count, bool dead)
 static void test_dead(void)
 {
     static const char *const replies[] = {
-        "550 5.1.1 <a@example.com>: Recipient address rejected: User unknown in relay recipient "
-        "table",
+        "550 5.1.1 Recipient address rejected: User unknown in relay recipient table",
         "550 5.1.1 Rejected",
         "550 No such user here",
         "550 5.7.1 No such user!",
