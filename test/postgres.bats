@@ -18,6 +18,9 @@ through() { configure ".db = \"${DB/:$(server_port)\//:$1/}\""; }
 
 sessions() { sql "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND $1"; }
 
+# A test that does not name at_time itself keeps a server whose clock is right.
+skewed() { at_time "$@"; }
+
 # cut_commit WHEN TEXT, as in cut-commit.py
 cut_commit() {
     rm -f proxy.out
@@ -202,9 +205,9 @@ END
     enqueue leased
     notify-claim >claims
     enqueue soon "expires_at=$(date -d '+30 minutes' +%s)"
-    run -0 at_time '+1 hour' pipeline -q
-    at_time '+1 hour' notify-enqueue --event order_created --object now --recipient u1 --data '{"order_no":1}'
-    run -0 at_time '-1 hour' pipeline -q
+    run -0 skewed '+1 hour' pipeline -q
+    skewed '+1 hour' notify-enqueue --event order_created --object now --recipient u1 --data '{"order_no":1}'
+    run -0 skewed '-1 hour' pipeline -q
     assert_equal "$(sql 'SELECT object, state FROM notify_intents ORDER BY id' | xargs)" \
         'later|pending leased|claimed soon|accepted now|accepted'
     assert_equal "$(sql "SELECT count(*) FROM notify_attempts WHERE now() - ended_at BETWEEN '0' AND '5 minutes'")" 2
