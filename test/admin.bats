@@ -9,7 +9,7 @@ load helpers
     start_sink
     mkdir -p .config/notify/templates
     printf 'Subject: Mine\n\n{{order_no}}\n' >.config/notify/templates/order_created.txt
-    run -0 notify-admin init
+    PATH=/usr/bin:/bin run -0 "$BUILD/bin/notify-admin" init
     local advice=$output
     assert_equal "$(stat -c %a .config/notify/notify.key)" 600
     assert_equal "$(DB=.config/notify/notify.db sql 'PRAGMA journal_mode')" wal
@@ -22,7 +22,7 @@ load helpers
     cksum .config/notify/notify.{json,key,db} | diff before -
     run -0 notify-admin check
     assert_output ''
-    sed -n '/notify-sink/d; s/^  //p' <<<"$advice" | bash -e -o pipefail
+    sed -n '/notify-sink/d; s/^  //p' <<<"$advice" | PATH=/usr/bin:/bin bash -e -o pipefail
     assert_equal "$(taken .subject)" Mine
 }
 

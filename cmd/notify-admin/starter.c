@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* The route leads to notify-sink, so that nothing can reach a person until it is changed. */
@@ -61,6 +62,21 @@ bool starter_write(const char *path, const char *db, GError **error)
            write_new(path, text, url ? 0600 : 0666, error);
 }
 
+/* From the package or the build folder, the shell finds no notify-send, or the desktop's. */
+static void explain_path(void)
+{
+    g_autofree char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        return;
+    g_autofree char *folder = g_path_get_dirname(self);
+    g_autofree char *ours = g_build_filename(folder, "notify-send", NULL);
+    g_autofree char *found = g_find_program_in_path("notify-send");
+    g_autofree char *real = found ? realpath(found, NULL) : NULL;
+    g_autofree char *quoted = g_shell_quote(folder);
+    if (g_strcmp0(real, ours) != 0)
+        printf("  export PATH=%s:\"$PATH\"\n", quoted);
+}
+
 void starter_explain(const char *path)
 {
     g_autofree char *usual = config_find(g_getenv("NOTIFY_CONFIG"));
@@ -68,6 +84,7 @@ void starter_explain(const char *path)
     printf("Wrote a starter configuration, %s, and a template beside it.\n\n"
            "To send a first mail, to a server on this machine that only keeps it:\n\n",
            path);
+    explain_path();
     if (written && g_strcmp0(usual, written) != 0) {
         g_autofree char *quoted = g_shell_quote(written);
         printf("  export NOTIFY_CONFIG=%s\n", quoted);
