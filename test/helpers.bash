@@ -273,6 +273,8 @@ clean_up() {
     local each result=0
     cd "$BATS_TEST_TMPDIR" || return 1
     for each in "${!BACKGROUND[@]}"; do
+        # The id of one that ended long ago may be another process's by now.
+        ended "$each" || state_of "$each" || continue
         { kill -KILL -- "-$each" && wait "$each"; } 2>/dev/null || true
     done
     for each in "${SINKS[@]}"; do

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Waiting on conditions, and ports on loopback.
+# Waiting on conditions, processes, and ports on loopback.
 
 # wait_until COMMAND...: repeats it until it succeeds, for at most $WAIT_SECONDS (30).
 # Its arguments are expanded once, so what must be read afresh belongs in a function.
@@ -19,6 +19,14 @@ wait_until() {
 ended() {
     local stat
     ! { read -r stat <"/proc/$1/stat"; } 2>/dev/null || [[ ${stat##*) } == Z* ]]
+}
+
+# state_of PID: sets STATE as ps would. Fails unless it is a living child of this script.
+state_of() {
+    local stat parent
+    { read -r stat <"/proc/$1/stat"; } 2>/dev/null || return 1
+    stat=${stat##*) } STATE=${stat%% *} parent=${stat#* }
+    [[ ${parent%% *} == "$$" && $STATE != Z ]]
 }
 
 # listening PORT [PID]: whether something listens there, in that process's network or ours.
