@@ -75,6 +75,14 @@ evidence() { printf '%s\n' "$@" | notify-feedback json; }
     assert_equal "$(intent order:1 state delivery) $(strays) $(copies)" 'accepted|delivered 0 1'
 }
 
+@test "an id that names no intent never strikes a later one" {
+    evidence '{"id":1,"kind":"complained"}'
+    enqueue order:1
+    pipeline -q
+    pipeline -q
+    assert_equal "$(intent order:1 id state delivery) $(strays)" '1|accepted| 1'
+}
+
 @test "a forged bounce matches nothing, is kept without its address, and is dropped after a week" {
     enqueue order:1
     pipeline -q

@@ -110,6 +110,9 @@ static GPtrArray *match(Batch *batch, GPtrArray *(*load)(Ledger *, const int64_t
             if (intent->id == item->intent_id)
                 offer(item, batch->key, intent, now);
         }
+        /* A bare id that names no intent yet is a mistake, and must not strike a later one. */
+        if (item->report.intent_id && item->revision < 0)
+            item->intent_id = 0;
         if (!item->placed)
             item->filing.result = item->stray ? FILED_KNOWN : FILED_KEPT;
     }
