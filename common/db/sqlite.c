@@ -193,6 +193,7 @@ static void sqlite_begin(Db *db)
     self->beginning = true;
     sqlite_run(db, "BEGIN IMMEDIATE", DB_NO_ARGS, NULL);
     self->beginning = false;
+    turns_locked(&self->turns);
 }
 
 static void sqlite_end(Db *db)
@@ -205,6 +206,7 @@ static void sqlite_end(Db *db)
     if (!sqlite3_get_autocommit(self->handle))
         sqlite_run(db, "ROLLBACK", DB_NO_ARGS, NULL);
     turns_leave(&self->turns);
+    sqlite_tend_log(self);
 }
 
 static void sqlite_close(Db *db)

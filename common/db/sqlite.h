@@ -13,8 +13,8 @@ typedef struct {
     GHashTable *inserts, *updates; /* DbTable -> sqlite3_stmt */
     Turns turns;
     bool beginning;
-    Millis patience;     /* of the busy handler */
-    int checkpointed_at; /* the log's length, in pages, at our last checkpoint */
+    Millis patience;                /* of the busy handler */
+    int log_pages, checkpointed_at; /* the log's length at our last commit, and last checkpoint */
     int64_t data_version;
     Millis polled_at;
 } Sqlite;
@@ -32,5 +32,6 @@ void sqlite_script(Db *db, const char *sql);
 
 void sqlite_connect(Db *db);
 bool sqlite_wait(Db *db, int wake_fd, Millis timeout);
+void sqlite_tend_log(Sqlite *self); /* after each transaction */
 void sqlite_scrub(Db *db);
 void sqlite_ask(Db *db, const Question *question, json_t *answer);

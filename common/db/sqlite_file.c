@@ -55,11 +55,17 @@ static int checkpoint(Sqlite *self, int mode)
     return result;
 }
 
-/* Under writers that overlap, SQLite's own passive checkpoints let the log grow without end. */
+/* This hook replaces SQLite's own checkpoints, under which overlapping writers grow the log. */
 static int on_commit(void *data, G_GNUC_UNUSED sqlite3 *handle, G_GNUC_UNUSED const char *name,
                      int pages)
 {
-    Sqlite *self = data;
+    ((Sqlite *)data)->log_pages = pages;
+    return SQLITE_OK;
+}
+
+void sqlite_tend_log(Sqlite *self)
+{
+    int pages = self->log_pages;
     if (pages < self->checkpointed_at)
         self->checkpointed_at = 0;
     if (pages >= self->checkpointed_at + CHECKPOINT_PAGES) {
@@ -67,7 +73,6 @@ static int on_commit(void *data, G_GNUC_UNUSED sqlite3 *handle, G_GNUC_UNUSED co
                                                       : SQLITE_CHECKPOINT_RESTART);
         self->checkpointed_at = pages;
     }
-    return SQLITE_OK;
 }
 
 void sqlite_scrub(Db *db)

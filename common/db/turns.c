@@ -3,6 +3,7 @@
 enum {
     PERIOD = 100000,
     GAP = 35000,
+    OVERRUN = 5000, /* into the gap; leaves more than the 25 ms that SQLite's own handler sleeps */
     MUCH = 20000, /* of a period; below this, a few tries of any busy handler find the lock free */
     SHORTEST_NAP = 200,
     LONGEST_NAP = 10000,
@@ -24,8 +25,11 @@ static void leave_gap(Turns *turns)
 {
     int64_t now = g_get_monotonic_time();
     count_until(turns, now);
-    if (turns->guest && MAX(turns->busy, turns->busy_before) > MUCH && now % PERIOD < GAP) {
-        g_usleep(GAP - now % PERIOD);
+    /* After a long write, the next is taken to be as long, and is not begun just before the gap. */
+    int64_t early = CLAMP(turns->held - OVERRUN, 0, GAP);
+    int64_t rest = early + GAP - (now + early) % PERIOD;
+    if (turns->guest && MAX(turns->busy, turns->busy_before) > MUCH && rest > 0) {
+        g_usleep(rest);
         turns->began = g_get_monotonic_time();
     }
 }
@@ -36,9 +40,16 @@ void turns_enter(Turns *turns)
     leave_gap(turns);
 }
 
-void turns_leave(Turns *turns)
+void turns_locked(Turns *turns)
 {
     count_until(turns, g_get_monotonic_time());
+}
+
+void turns_leave(Turns *turns)
+{
+    int64_t now = g_get_monotonic_time();
+    turns->held = now - turns->began;
+    count_until(turns, now);
 }
 
 bool turns_wait(Turns *turns, int tries, bool for_write, Millis patience)

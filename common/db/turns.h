@@ -15,11 +15,13 @@ typedef struct {
     int64_t period;            /* the number of the latest in which it wrote */
     int64_t busy, busy_before; /* time spent on writes in that period, and in the one before */
     int64_t began;             /* of the write under way */
+    int64_t held;              /* how long the last one held the lock */
     int64_t waiting_since;
 } Turns;
 
-/* Around each write transaction. The first may sleep through the gap. */
+/* Before asking for the lock, on getting it, and on letting go. The first may sleep out the gap. */
 void turns_enter(Turns *turns);
+void turns_locked(Turns *turns);
 void turns_leave(Turns *turns);
 
 /* Sleeps before another try at a lock, or returns false once `patience` is spent. */
