@@ -5,6 +5,7 @@ enum {
     GAP = 35000,
     OVERRUN = 5000, /* into the gap; leaves more than the 25 ms that SQLite's own handler sleeps */
     MUCH = 20000, /* of a period; below this, a few tries of any busy handler find the lock free */
+    CROWDED_FOR = 5 * PERIOD,
     SHORTEST_NAP = 200,
     LONGEST_NAP = 10000,
 };
@@ -28,7 +29,8 @@ static void leave_gap(Turns *turns)
     /* After a long write, the next is taken to be as long, and is not begun just before the gap. */
     int64_t early = CLAMP(turns->held - OVERRUN, 0, GAP);
     int64_t rest = early + GAP - (now + early) % PERIOD;
-    if (turns->guest && MAX(turns->busy, turns->busy_before) > MUCH && rest > 0) {
+    bool crowded = MAX(turns->busy, turns->busy_before) > MUCH || now < turns->crowded_until;
+    if (turns->guest && crowded && rest > 0) {
         g_usleep(rest);
         turns->began = g_get_monotonic_time();
     }
@@ -36,13 +38,17 @@ static void leave_gap(Turns *turns)
 
 void turns_enter(Turns *turns)
 {
+    turns->waiting_since = 0;
     turns->began = g_get_monotonic_time();
     leave_gap(turns);
 }
 
 void turns_locked(Turns *turns)
 {
-    count_until(turns, g_get_monotonic_time());
+    int64_t now = g_get_monotonic_time();
+    count_until(turns, now);
+    if (turns->waiting_since)
+        turns->crowded_until = now + CROWDED_FOR;
 }
 
 void turns_leave(Turns *turns)

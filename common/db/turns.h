@@ -2,8 +2,8 @@
  * Taking turns at SQLite's one write lock.
  *
  * An application's busy handler sleeps through the short gaps between our transactions, and would
- * starve. So every guest that writes much leaves the same gap, at the start of each period of the
- * machine's monotonic clock. One that writes little is never held up.
+ * starve. So every guest that writes much, or has lately found the lock taken, leaves the same gap
+ * at the start of each period of the machine's monotonic clock. A lone write is not held up.
  */
 #pragma once
 
@@ -16,6 +16,7 @@ typedef struct {
     int64_t busy, busy_before; /* time spent on writes in that period, and in the one before */
     int64_t began;             /* of the write under way */
     int64_t held;              /* how long the last one held the lock */
+    int64_t crowded_until;     /* a while after it last had to wait for the lock */
     int64_t waiting_since;
 } Turns;
 
