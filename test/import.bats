@@ -77,6 +77,8 @@ END
         assert_output --partial 'line 1: '
     done
     assert_equal "$(stored)" ''
+    run -65 notify-contact import - <<<$'PK\3\4\xff'
+    assert_output --partial 'save its sheet as CSV'
     run -66 notify-contact import missing.csv
     run -64 notify-contact import --encoding nonesuch /dev/null
     run -0 notify-contact import /dev/null

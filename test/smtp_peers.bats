@@ -78,7 +78,15 @@ last_attempt() { attempts order:1 outcome stage code | tail -n 1; }
     configure 'del(.routes.mail.tls)'
     enqueue order:1
     run -69 pipeline
+    assert_output --partial 'set "tls": "required"'
     assert_equal "$(last_attempt) $(mails)" 'deferred|auth| 0'
+}
+
+@test "smtps:// to a STARTTLS port is explained" {
+    start_peer starttls
+    configure '.routes.mail.url |= sub("smtp:"; "smtps:")'
+    run -69 notify-admin check --probe
+    assert_output --partial 'this port does not begin with TLS'
 }
 
 @test "a token logs in, and is never tried as a password" {

@@ -45,7 +45,8 @@ static const char *const causes[] = {
     [REASON_UNSUBSCRIBED] = "The recipient had unsubscribed.",
     [REASON_SUPPRESSED] = "The address was suppressed, after a bounce or a complaint.",
     [REASON_NOT_ALLOWED] = "The address was not among only_to.",
-    [REASON_BAD_DATA] = "No message could be made from it.",
+    [REASON_BAD_DATA] = "No message could be made from it. If its own data is at fault, enqueue it "
+                        "with a new version.",
     [REASON_NO_LONGER_DUE] = "The event's query found that it no longer applied.",
 };
 

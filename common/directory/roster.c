@@ -260,6 +260,10 @@ static void find_form(Roster *roster, const InputLine *line)
 {
     const char *start = line->text + strspn(line->text, " \t");
     bool whole = strlen(line->text) == line->length;
+    if (g_str_has_prefix(start, "PK\3\4") || g_str_has_prefix(start, "\xd0\xcf\x11\xe0")) {
+        fail_at(roster, &roster->error, line->number, "a workbook; save its sheet as CSV");
+        return;
+    }
     if (whole && *start == '[' && strchr("{", start[1 + strspn(start + 1, " \t")])) {
         fail_at(roster, &roster->error, line->number,
                 "a JSON array; give one object a line, as jq -c '.[]' prints them");

@@ -101,12 +101,15 @@ static Stage failed_stage(CURLcode result, const Route *route, const Progress *p
     }
 }
 
-static const char *failure_words(const Transport *transport, const Progress *progress)
+static const char *failure_words(const Transport *transport, const Route *route,
+                                 const Progress *progress)
 {
     if (progress->last.code >= 400)
         return progress->last.text;
     if (transport->result == CURLE_OK)
-        return "the server offers no login; it may want TLS first";
+        return route->tls_required
+                   ? "the server offers no login"
+                   : "the server offers no login; if it wants TLS first, set \"tls\": \"required\"";
     if (transport->result == CURLE_LOGIN_DENIED && !progress->challenged)
         return "the server offers no kind of login that suits this route's secret";
     return transport->problem;
@@ -124,7 +127,7 @@ bool smtp_logged_in(const Transport *transport, const Route *route, SmtpOffer *o
                          .blame = BLAME_ROUTE};
     if (progress.last.code >= 400)
         g_snprintf(verdict->code, sizeof verdict->code, "%d", progress.last.code);
-    verdict_quote(verdict, failure_words(transport, &progress), route, NULL);
+    verdict_quote(verdict, failure_words(transport, route, &progress), route, NULL);
     return false;
 }
 

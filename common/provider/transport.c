@@ -174,6 +174,10 @@ static const char *problem_with(const Transport *transport)
         return "the connection closed without an answer";
     case CURLE_RECV_ERROR:
         return strstr(transport->problem, "alert") ? NULL : "the connection broke before an answer";
+    case CURLE_SSL_CONNECT_ERROR:
+        return strstr(transport->problem, "wrong version number")
+                   ? "this port does not begin with TLS; check the scheme and port of \"url\""
+                   : NULL;
     case CURLE_WRITE_ERROR:
         return "the server's answer is too long";
     default:
