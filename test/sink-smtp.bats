@@ -152,7 +152,9 @@ END
     fault hold
     background late send
     wait_until prints 4 held
-    local port=$SMTP_PORT
+    local port=$SMTP_PORT idle
+    exec {idle}<>"/dev/tcp/127.0.0.1/$port"
+    read -ru "$idle" _
     stop_sink
     start_sink
     assert_equal "$SMTP_PORT $(copies)" "$port 3"

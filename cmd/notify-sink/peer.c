@@ -78,26 +78,29 @@ static void flush(Peer *peer)
     }
 }
 
-static size_t receive(Peer *peer, char *buffer, size_t size, Millis timeout)
+size_t peer_read(Peer *peer, char *buffer, size_t size)
 {
-    ssize_t got = 0;
-    if (!peer->ended && await(peer, POLLIN, timeout))
-        got = recv(peer->fd, buffer, size, MSG_DONTWAIT);
+    flush(peer);
+    ssize_t got = peer->ended || stop_requested() ? 0 : recv(peer->fd, buffer, size, 0);
     peer->ended = got <= 0;
     return MAX(got, 0);
 }
 
-size_t peer_read(Peer *peer, char *buffer, size_t size)
+void peers_wake(Sink *sink)
 {
-    flush(peer);
-    return receive(peer, buffer, size, -1);
+    g_mutex_lock(&sink->lock);
+    for (unsigned i = 0; i < sink->open->len; i++)
+        shutdown(g_array_index(sink->open, struct pollfd, i).fd, SHUT_RD);
+    g_mutex_unlock(&sink->lock);
 }
 
 static void discard_input(Peer *peer, Millis timeout)
 {
     char buffer[4096];
-    while (!peer->ended)
-        receive(peer, buffer, sizeof buffer, timeout);
+    while (!peer->ended && await(peer, POLLIN, timeout) &&
+           recv(peer->fd, buffer, sizeof buffer, MSG_DONTWAIT) > 0)
+        continue;
+    peer->ended = true;
 }
 
 void peer_close(Peer *peer)

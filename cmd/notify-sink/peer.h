@@ -5,7 +5,7 @@
 
 typedef struct {
     Sink *sink;
-    int fd; /* borrowed, and never blocks */
+    int fd; /* borrowed */
     int64_t number;
     const char *protocol;
     Target target;
@@ -18,6 +18,9 @@ void peer_free(Peer *peer);
 
 /* Sends the output, then waits for input. Returns 0 once the connection has ended. */
 size_t peer_read(Peer *peer, char *buffer, size_t size);
+
+/* Once a stop was requested: ends every peer_read that is waiting. */
+void peers_wake(Sink *sink);
 
 /* Sends the output and ends in good order, so that no reset overtakes the last reply. */
 void peer_close(Peer *peer);

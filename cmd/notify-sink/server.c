@@ -121,6 +121,7 @@ static bool serve(Server *server, const char *ports_file, GError **error)
     bool ok = report_ports(server, ports_file, error) && accept_until_stopped(server, pool, error);
 
     faults_clear(server->sink->faults);
+    peers_wake(server->sink);
     g_thread_pool_free(pool, false, true);
     g_clear_pointer(&http, http_stop);
     return ok;
