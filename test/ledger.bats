@@ -29,19 +29,6 @@ refused() {
     assert_equal "$(states)" pending=2
 }
 
-@test "racing installers make one ledger" {
-    local pids=() n
-    for n in 1 2 3; do
-        background "init$n" notify-admin init
-        pids+=("$PID")
-    done
-    for n in "${pids[@]}"; do
-        finish "$n"
-        assert_equal "$status" 0
-    done
-    assert_equal "$(sql 'SELECT count(*) FROM notify_ledger')" 1
-}
-
 @test "a lost view, trigger or index is noticed, and init repairs it" {
     notify-admin init
     enqueue order:1

@@ -29,6 +29,8 @@ cut_commit() {
     through "$(head -n 1 proxy.out)"
 }
 
+drain() { notify-claim --lease 1s | notify-send -q && states && sleep 0.2; }
+
 start_pgbouncer() {
     local port login=${DB#*//} user=()
     port=$(free_port) login=${login%%@*}
@@ -162,8 +164,7 @@ END
         for when in before after; do
             enqueue "order:$((++n))"
             cut_commit "$when" "$text"
-            drain() { notify-claim --lease 1s | notify-send -q && intent "order:$n" state; }
-            wait_until prints accepted drain
+            wait_until prints "accepted=$n" drain
             grep -q cut proxy.out
             assert_equal "$(copies) $(intent "order:$n" copies_min)" "$n 1"
         done
@@ -180,7 +181,6 @@ END
         kill -STOP "$PID"
     done
     through "$(server_port)"
-    drain() { pipeline -q && states && sleep 0.3; }
     wait_until prints accepted=2 drain
     assert_equal "$(copies)" 2
 }
