@@ -196,6 +196,9 @@ bool claimer_run(Outbox *outbox, const ClaimOptions *options, GError **error)
     for (bool done = false; !done && !problem && !stop_requested();)
         if (!step(&claimer, &done, &problem) && outlast(&claimer, problem))
             g_clear_error(&problem);
+    if (claimer.survey.claimed_any && isatty(STDOUT_FILENO))
+        complain("nothing was sent, and these wait for %s; to send, pipe this into notify-send",
+                 duration_text(options->lease).text);
     g_clear_pointer(&claimer.batch, g_ptr_array_unref);
     survey_clear(&claimer.survey);
     if (problem)
