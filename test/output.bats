@@ -14,7 +14,7 @@ column_of() {
 
 @test "tables line up with Chinese text and fit the terminal" {
     enqueue 订单:采购一千零一号 recipient=张三
-    enqueue $'cafe\u0301:2' recipient=u1
+    enqueue $'cafe\xcc\x81:2' recipient=u1
     enqueue "order:$(printf '很长%.0s' {1..40}):end" recipient=u1
     for width in 120 80 61; do
         NO_COLOR=1 run -0 on_terminal "$width" notify-reconcile list
@@ -44,7 +44,7 @@ column_of() {
 }
 
 @test "control characters never reach a terminal or a spreadsheet" {
-    local nasty=$'a\e[2J\n\r\a\u009b\u202eb'
+    local nasty=$'a\e[2J\n\r\a\xc2\x9b\xe2\x80\xaeb'
     enqueue "$nasty" event="$nasty" recipient="$nasty" tenant="$nasty" site="$nasty"
     run pipeline -q
     notify-reconcile retry 1 --note "$nasty"
@@ -52,7 +52,7 @@ column_of() {
         for format in table csv; do
             # shellcheck disable=SC2086
             run -0 notify-reconcile $command --format "$format"
-            refute_output --regexp $'[\e\r\a\u009b\u202e]'
+            refute_output --regexp $'[\e\r\a\xc2\x9b\xe2\x80\xae]'
         done
     done
     assert_equal "$(notify-reconcile list | jq -r .object)" "$nasty"
