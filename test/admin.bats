@@ -36,7 +36,10 @@ load helpers
         refute_output --partial "$DB"
         assert_equal "$(stat -c %a notify.json)" 600
     fi
+    refute_output --regexp 'set "db"|another database'
     enqueue order:1
+    run -0 notify-admin init --db other.db
+    assert_output --partial 'notify.json names another database'
 }
 
 @test "init repairs a ledger, and refuses any key but its own" {
@@ -151,9 +154,10 @@ load helpers
     setup_outbox
     sql "CREATE TABLE settings (value text); INSERT INTO settings VALUES ('{\"enabled\":false}')"
     configure '.settings = "SELECT value FROM settings" | del(.events.order_created.templates)'
+    configure '.directory = "SELECT value AS email FROM settings"'
     chmod 644 notify.key
     run -0 notify-admin check
-    assert_output --regexp 'note: .*notify.key.*note: events.order_created.*note: the master switch'
+    assert_output --regexp 'note: .*notify.key.*note: directory.*note: events.order_created.*note: the master switch'
     sql "UPDATE settings SET value = '{\"events\":{\"order_craeted\":{\"enabled\":false}}}'"
     run -78 notify-admin check
     assert_output --regexp 'settings row 1.*order_craeted'

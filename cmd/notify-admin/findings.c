@@ -100,7 +100,10 @@ static bool check_query(Queries *queries, QueryKind kind, const char *sql, const
 static void check_queries(Queries *queries)
 {
     const Config *config = queries->findings->config;
-    check_query(queries, QUERY_DIRECTORY, config->directory, "directory");
+    if (check_query(queries, QUERY_DIRECTORY, config->directory, "directory") &&
+        !db_sql_binds(config->directory, "recipient") && !db_sql_binds(config->directory, "object"))
+        advise(queries->findings, g_strdup("directory: the query does not bind :recipient, so "
+                                           "everybody's messages would go to the same person"));
     g_autofree const char **events = table_names(config->events);
     for (const char **name = events; *name; name++) {
         g_autofree char *query = g_strdup_printf("events.%s.query", *name);

@@ -31,6 +31,15 @@ static bool print_schema(const Invocation *invocation, GError **error)
     return true;
 }
 
+/* --db lasts for one command, and the next would look for the ledger where the file says. */
+static void mention_other_db(const Config *config)
+{
+    g_autoptr(Config) file = config_inspect(config->path, NULL, NULL);
+    if (file && file->db && !g_str_equal(file->db, config->db))
+        printf("%s names another database: change its \"db\", or give every command --db.\n",
+               config->path);
+}
+
 static bool install(Db *db, const Config *config, GError **error)
 {
     g_autoptr(GError) before = NULL;
@@ -42,6 +51,8 @@ static bool install(Db *db, const Config *config, GError **error)
     if (before)
         printf("%s the ledger in %s.\n", before->code == EX_NOINPUT ? "Created" : "Repaired",
                db_name(db));
+    if (before && before->code == EX_NOINPUT)
+        mention_other_db(config);
 
     bool created = false;
     if (!key_check_establish(db, config->key_file, &created, error))
@@ -65,11 +76,11 @@ static bool start_afresh(const Invocation *invocation, GError **error)
         invocation->config ? g_strdup(invocation->config) : config_default_path();
     if (!starter_write(path, invocation->db, error))
         return false;
-    if (!set_up(path, invocation->db, error)) {
+    if (!set_up(path, NULL, error)) {
         unlink(path); /* it may name the very database that was mistyped */
         return false;
     }
-    starter_explain(path);
+    starter_explain(path, invocation->db);
     return true;
 }
 

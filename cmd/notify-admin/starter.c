@@ -77,7 +77,7 @@ static void explain_path(void)
         printf("  export PATH=%s:\"$PATH\"\n", quoted);
 }
 
-void starter_explain(const char *path)
+void starter_explain(const char *path, const char *db)
 {
     g_autofree char *usual = config_find(g_getenv("NOTIFY_CONFIG"));
     g_autofree char *written = config_find(path);
@@ -89,12 +89,14 @@ void starter_explain(const char *path)
         g_autofree char *quoted = g_shell_quote(written);
         printf("  export NOTIFY_CONFIG=%s\n", quoted);
     }
-    printf(
-        "  notify-sink --smtp 2525 &\n"
-        "  notify-contact set --recipient u1 --email you@example.com\n"
-        "  notify-enqueue --event order_created --object order:1 --recipient u1 \\\n"
-        "      --data '{\"order_no\":\"PO-1\"}'\n"
-        "  notify-claim | notify-send\n\n"
-        "Next, set \"db\" to your application's database and the route to your relay, as\n"
-        "notify.json(5) describes; then run notify-admin init and notify-admin check --probe.\n");
+    printf("  notify-sink --smtp 2525 &\n"
+           "  notify-contact set --recipient u1 --email you@example.com\n"
+           "  notify-enqueue --event order_created --object order:1 --recipient u1 \\\n"
+           "      --data '{\"order_no\":\"PO-1\"}'\n"
+           "  notify-claim | notify-send\n\n"
+           "Next, point the route at your relay, as notify.json(5) describes, and run\n"
+           "notify-admin check --probe.\n");
+    if (!db)
+        printf("To enqueue within your application's transactions, set \"db\" to its database\n"
+               "and run notify-admin init again.\n");
 }

@@ -7,4 +7,4 @@
 bool starter_write(const char *path, const char *db, GError **error);
 
 /* Tells a person how to get from the starter to a first mail. */
-void starter_explain(const char *path);
+void starter_explain(const char *path, const char *db);
