@@ -251,6 +251,23 @@ json_t *db_ask(Db *db, const char *sql, const DbParameter *parameters, size_t co
     return ask(db, (Question){.sql = sql, .limit = limit}, parameters, count, error);
 }
 
+json_t *db_ask_many(Db *db, const char *sql, const DbParameter *parameters, size_t count,
+                    size_t sets, size_t limit)
+{
+    if (!db->driver->ask_many || db->error || sets < 2)
+        return NULL;
+    g_autoptr(GArray) values = g_array_new(false, false, sizeof(DbValue));
+    g_autofree char *bound = sql_bind_names(db->driver, sql, parameters, count, values, NULL);
+    if (!bound)
+        return NULL;
+    for (size_t i = 1; i < sets; i++)
+        g_free(sql_bind_names(db->driver, sql, parameters + i * count, count, values, NULL));
+    Question question = {bound, {(const void *)values->data, values->len}, .limit = limit};
+    g_autoptr(json_t) answers = json_array();
+    db->driver->ask_many(db, &question, sets, answers);
+    return db_check(db, NULL) ? g_steal_pointer(&answers) : NULL;
+}
+
 bool db_ask_each(Db *db, const char *sql, DbTakeRow *take, void *data, GError **error)
 {
     Question question = {.sql = sql, .take = take, .data = data};

@@ -160,6 +160,13 @@ json_t *db_ask(Db *db, const char *sql, const DbParameter *parameters, size_t co
                GError **error);
 
 /*
+ * The answers of db_ask for `sets` lots of `count` parameters, in one round trip. NULL if that
+ * would save nothing, or if any failed: db_ask then tells which, and why.
+ */
+json_t *db_ask_many(Db *db, const char *sql, const DbParameter *parameters, size_t count,
+                    size_t sets, size_t limit);
+
+/*
  * As db_ask without parameters or limit, for a large result: lends each row to `take`, which must
  * neither wait nor use this Db. After a passing failure the rows start again from the first.
  */

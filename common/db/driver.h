@@ -48,6 +48,8 @@ struct Driver {
     void (*insert)(Db *db, const DbTable *table, DbArgs row);
     void (*update)(Db *db, const DbTable *table, DbArgs row);
     void (*ask)(Db *db, const Question *question, json_t *answer);
+    /* May be NULL. The question's arguments are `sets` lots, end to end. */
+    void (*ask_many)(Db *db, const Question *question, size_t sets, json_t *answers);
     bool (*wait)(Db *db, int wake_fd, Millis timeout);
     void (*announce)(Db *db); /* may be NULL */
     void (*scrub)(Db *db);    /* may be NULL */

@@ -197,6 +197,7 @@ static const Driver postgres_driver = {
     .insert = postgres_insert,
     .update = postgres_update,
     .ask = postgres_ask,
+    .ask_many = postgres_ask_many,
     .wait = postgres_wait,
     .announce = postgres_announce,
 };

@@ -69,7 +69,8 @@ typedef struct {
     GArray *types;     /* of Oid */
     GPtrArray *values; /* of char *, which may be NULL */
     bool reads_clock;
-    bool wanted; /* its result is the one that the round trip returns */
+    bool wanted;        /* its result is the one that the round trip returns */
+    GPtrArray *results; /* if set, its result is added here */
 } Statement;
 
 typedef enum { PURPOSE_WRITE, PURPOSE_READ, PURPOSE_ASK } Purpose;
@@ -102,4 +103,5 @@ void statement_bind_array(Statement *statement, DbArgs elements);
 /* postgres_ask.c and postgres_wait.c */
 
 void postgres_ask(Db *db, const Question *question, json_t *answer);
+void postgres_ask_many(Db *db, const Question *question, size_t sets, json_t *answers);
 bool postgres_wait(Db *db, int wake_fd, Millis timeout);

@@ -60,22 +60,34 @@ static json_t *row_json(const PGresult *result, int row)
     return object;
 }
 
-static PGresult *run(Postgres *self, const Question *question, const char *verb)
+static bool begin(Postgres *self, const Question *question)
 {
     self->sqlstate[0] = '\0';
     if (!postgres_connect(self))
-        return NULL;
+        return false;
+    /* A report over the application's whole table may rightly take long. */
+    pipeline_begin(self, PURPOSE_ASK, MAX(pipeline_patience(self), question->limit ? 0 : HOUR));
+    return true;
+}
+
+static Statement *queue(Postgres *self, const Question *question, const char *verb, DbArgs args)
+{
     g_autoptr(GString) sql = g_string_new(verb);
     g_string_append_printf(sql, "SELECT * FROM (%s\n) AS query", question->sql);
     if (question->limit || question->describe)
         g_string_append_printf(sql, " LIMIT %zu", question->limit);
-    /* A report over the application's whole table may rightly take long. */
-    pipeline_begin(self, PURPOSE_ASK, MAX(pipeline_patience(self), question->limit ? 0 : HOUR));
     Statement *statement = pipeline_add(self, sql->str);
-    statement->wanted = true;
-    for (size_t i = 0; i < question->args.count; i++)
+    for (size_t i = 0; i < args.count; i++)
         statement_bind(statement, OID_UNTYPED,
-                       question->describe ? NULL : g_strdup(question->args.values[i].text));
+                       question->describe ? NULL : g_strdup(args.values[i].text));
+    return statement;
+}
+
+static PGresult *run(Postgres *self, const Question *question, const char *verb)
+{
+    if (!begin(self, question))
+        return NULL;
+    queue(self, question, verb, question->args)->wanted = true;
     return pipeline_finish(self, EX_CONFIG);
 }
 
@@ -108,5 +120,24 @@ void postgres_ask(Db *db, const Question *question, json_t *answer)
     } else {
         for (int row = 0; row < pq.ntuples(result); row++)
             question_add_row(question, answer, row_json(result, row));
+    }
+}
+
+void postgres_ask_many(Db *db, const Question *question, size_t sets, json_t *answers)
+{
+    Postgres *self = (Postgres *)db;
+    if (!begin(self, question))
+        return;
+    g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)pq.clear);
+    size_t each = question->args.count / sets;
+    for (size_t i = 0; i < sets; i++)
+        queue(self, question, "", (DbArgs){each ? question->args.values + i * each : NULL, each})
+            ->results = results;
+    pq.clear(pipeline_finish(self, EX_CONFIG));
+    for (guint i = 0; i < results->len; i++) {
+        json_t *answer = json_array();
+        for (int row = 0; row < pq.ntuples(results->pdata[i]); row++)
+            json_array_append_new(answer, row_json(results->pdata[i], row));
+        json_array_append_new(answers, answer);
     }
 }

@@ -172,6 +172,8 @@ static PGresult *read_results(Postgres *self, int64_t sent_at, int fault)
                 set_clock(self, result, sent_at);
             if (statement->wanted)
                 wanted = g_steal_pointer(&result);
+            else if (statement->results)
+                g_ptr_array_add(statement->results, g_steal_pointer(&result));
         } else if (result && status == PGRES_FATAL_ERROR) {
             report(self, result, fault);
         }

@@ -133,9 +133,10 @@ void sqlite_script(Db *db, const char *sql)
         sqlite_report(self, EX_IOERR);
 }
 
+/* Any failure rolls the transaction back, so OR FAIL spares a journal for each statement. */
 static void write_insert(GString *sql, const DbTable *table)
 {
-    g_string_append_printf(sql, "INSERT INTO %s (", table->name);
+    g_string_append_printf(sql, "INSERT OR FAIL INTO %s (", table->name);
     for (size_t i = 0; i < table->column_count; i++)
         g_string_append_printf(sql, "%s%s", i ? ", " : "", table->columns[i].name);
     for (size_t i = 0; i < table->column_count; i++)
@@ -145,7 +146,7 @@ static void write_insert(GString *sql, const DbTable *table)
 
 static void write_update(GString *sql, const DbTable *table)
 {
-    g_string_append_printf(sql, "UPDATE %s", table->name);
+    g_string_append_printf(sql, "UPDATE OR FAIL %s", table->name);
     for (size_t i = table->key_count; i < table->column_count; i++)
         g_string_append_printf(sql, "%s %s = ?%zu", i == table->key_count ? " SET" : ",",
                                table->columns[i].name, i + 1);

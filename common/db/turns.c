@@ -1,7 +1,7 @@
 #include "db/turns.h"
 
 enum {
-    PERIOD = 100000,
+    PERIOD = 125000, /* SQLite's own handler tries at least every 25 ms for its first 128 */
     GAP = 35000,
     OVERRUN = 5000, /* into the gap; leaves more than the 25 ms that SQLite's own handler sleeps */
     MUCH = 20000, /* of a period; below this, a few tries of any busy handler find the lock free */

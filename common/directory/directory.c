@@ -35,10 +35,20 @@ Db *directory_ledger(const Directory *directory)
     return directory->ledger;
 }
 
+static const char *query_location(const Config *config)
+{
+    return config->app_db ? config->app_db : config->db;
+}
+
+static bool is_open(const Directory *directory, const Config *config)
+{
+    return directory->queries && g_str_equal(query_location(config), directory->location);
+}
+
 static Db *query_db(Directory *directory, const Config *config, GError **error)
 {
-    const char *location = config->app_db ? config->app_db : config->db;
-    if (!directory->queries || !g_str_equal(location, directory->location)) {
+    const char *location = query_location(config);
+    if (!is_open(directory, config)) {
         db_close(directory->queries);
         g_free(directory->location);
         directory->location = g_strdup(location);
@@ -97,14 +107,27 @@ static KeyParameters key_parameters(const IntentKey *key)
                             {"recipient", key->recipient}}};
 }
 
+json_t *directory_ask_ahead(Directory *directory, const Config *config, const char *sql,
+                            const IntentKey *const *keys, size_t count)
+{
+    /* Opening is left to directory_row, which can say what went wrong. */
+    if (!is_open(directory, config))
+        return NULL;
+    g_autofree DbParameter *parameters = g_new(DbParameter, count * KEY_PARTS);
+    for (size_t i = 0; i < count; i++)
+        memcpy(parameters + i * KEY_PARTS, key_parameters(keys[i]).each, sizeof(KeyParameters));
+    return db_ask_many(directory->queries, sql, parameters, KEY_PARTS, count, 2);
+}
+
 Lookup directory_row(Directory *directory, const Config *config, const char *sql,
-                     const IntentKey *key, json_t **row, GError **error)
+                     const IntentKey *key, json_t *answer, json_t **row, GError **error)
 {
     if (!g_str_equal(key->tenant, "default") && !db_sql_binds(sql, "tenant"))
         return LOOKUP_OTHER_TENANT;
     KeyParameters parameters = key_parameters(key);
     g_autoptr(json_t) rows =
-        directory_ask(directory, config, sql, parameters.each, KEY_PARTS, 2, error);
+        answer ? json_incref(answer)
+               : directory_ask(directory, config, sql, parameters.each, KEY_PARTS, 2, error);
     if (!rows)
         return LOOKUP_FAILED;
     if (json_array_size(rows) != 1)
@@ -114,10 +137,10 @@ Lookup directory_row(Directory *directory, const Config *config, const char *sql
 }
 
 Lookup directory_event_row(Directory *directory, const Config *config, const Event *event,
-                           const IntentKey *key, json_t **row, GError **error)
+                           const IntentKey *key, json_t *answer, json_t **row, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    Lookup lookup = directory_row(directory, config, event->query, key, row, &cause);
+    Lookup lookup = directory_row(directory, config, event->query, key, answer, row, &cause);
     if (cause)
         fail(error, cause->code, "the query of event %s: %s", event->name, cause->message);
     return lookup;

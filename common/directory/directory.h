@@ -31,13 +31,20 @@ bool directory_lookup(Directory *directory, const Config *config, const Key *key
                       const IntentKey *const *keys, Contact *contacts, size_t count,
                       GError **error);
 
-/* Runs an event's query for one intent. With LOOKUP_FOUND, *row holds its columns. */
+/* The query's answer for each key, from one round trip; NULL if they must be asked one by one. */
+json_t *directory_ask_ahead(Directory *directory, const Config *config, const char *sql,
+                            const IntentKey *const *keys, size_t count);
+
+/*
+ * Runs an event's query for one intent, unless its `answer` came ahead. With LOOKUP_FOUND, *row
+ * holds its columns.
+ */
 Lookup directory_event_row(Directory *directory, const Config *config, const Event *event,
-                           const IntentKey *key, json_t **row, GError **error);
+                           const IntentKey *key, json_t *answer, json_t **row, GError **error);
 
 /* As directory_event_row, for any query that may bind the parts of an intent's key. */
 Lookup directory_row(Directory *directory, const Config *config, const char *sql,
-                     const IntentKey *key, json_t **row, GError **error);
+                     const IntentKey *key, json_t *answer, json_t **row, GError **error);
 
 typedef enum { QUERY_DIRECTORY, QUERY_SETTINGS, QUERY_EVENT, QUERY_EXPECT, QUERY_SCAN } QueryKind;
 

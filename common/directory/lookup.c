@@ -107,7 +107,7 @@ static bool check_columns(Search *search, json_t *row, GError **error)
     return search->columns_checked;
 }
 
-static void find_by_query(Search *search, const IntentKey *key, Contact *contact)
+static void find_by_query(Search *search, const IntentKey *key, json_t *answer, Contact *contact)
 {
     const Config *config = search->config;
     /* SQLite casts '' to 0, which may be somebody's id. */
@@ -119,7 +119,8 @@ static void find_by_query(Search *search, const IntentKey *key, Contact *contact
     }
     g_autoptr(json_t) row = NULL;
     GError **error = &contact->error;
-    contact->lookup = directory_row(search->directory, config, config->directory, key, &row, error);
+    contact->lookup =
+        directory_row(search->directory, config, config->directory, key, answer, &row, error);
     if (row && check_columns(search, row, error))
         fill_from_row(search, key->tenant, row, contact);
     if (!contact->error)
@@ -137,11 +138,14 @@ bool directory_lookup(Directory *directory, const Config *config, const Key *key
         return true;
     memset(contacts, 0, count * sizeof *contacts);
     Search search = {.directory = directory, .config = config, .key = key};
-    if (config->directory)
+    if (config->directory) {
+        g_autoptr(json_t) answers =
+            directory_ask_ahead(directory, config, config->directory, keys, count);
         for (size_t i = 0; i < count; i++)
-            find_by_query(&search, keys[i], &contacts[i]);
-    else
+            find_by_query(&search, keys[i], json_array_get(answers, i), &contacts[i]);
+    } else {
         find_built_in(&search, keys, contacts, count);
+    }
     consent_apply(directory_ledger(directory), keys, contacts, count);
     if (db_check(directory_ledger(directory), error))
         return true;

@@ -41,6 +41,7 @@ static void forget_plan(Job *job)
 {
     g_clear_pointer(&job->message, message_free);
     g_clear_pointer(&job->data, json_decref);
+    g_clear_pointer(&job->answer, json_decref);
     g_clear_pointer(&job->template_fault, g_free);
     g_clear_pointer(&job->config, config_unref);
     g_clear_error(&job->query_error);
@@ -146,8 +147,8 @@ static bool pass_event_query(Job *job, Outbox *outbox, Millis now)
         return true;
     g_autoptr(json_t) row = NULL;
     g_autoptr(GError) error = NULL;
-    switch (directory_event_row(outbox->directory, job->config, job->event, &job->intent->key, &row,
-                                &error)) {
+    switch (directory_event_row(outbox->directory, job->config, job->event, &job->intent->key,
+                                job->answer, &row, &error)) {
     case LOOKUP_FOUND:
         json_object_update(job->data, row);
         return true;
@@ -190,6 +191,28 @@ static void plan_with_contact(Job *job, Outbox *outbox, Millis now)
         pass_event_query(job, outbox, now);
 }
 
+/* Asks each event's query for all its jobs at once, where that saves round trips. */
+static void ask_ahead(Outbox *outbox, Job *const *jobs, size_t count)
+{
+    g_autoptr(GPtrArray) asked = g_ptr_array_new();
+    g_autofree const IntentKey **keys = g_new(const IntentKey *, count);
+    for (size_t first = 0; first < count; first++) {
+        const Event *event = jobs[first]->event;
+        if (!event || !event->query || g_ptr_array_find(asked, event, NULL))
+            continue;
+        g_ptr_array_add(asked, (void *)event);
+        size_t wanted = 0;
+        for (size_t i = first; i < count; i++)
+            if (jobs[i]->event == event && !jobs[i]->ruling.kind)
+                keys[wanted++] = &jobs[i]->intent->key;
+        g_autoptr(json_t) answers =
+            directory_ask_ahead(outbox->directory, outbox->config, event->query, keys, wanted);
+        for (size_t i = first, next = 0; i < count; i++)
+            if (jobs[i]->event == event && !jobs[i]->ruling.kind)
+                jobs[i]->answer = json_incref(json_array_get(answers, next++));
+    }
+}
+
 bool jobs_plan(Outbox *outbox, Job *const *jobs, size_t count, GError **error)
 {
     Millis now = db_now(outbox->ledger->db);
@@ -206,6 +229,8 @@ bool jobs_plan(Outbox *outbox, Job *const *jobs, size_t count, GError **error)
     bool read = db_check(outbox->ledger->db, error) &&
                 (!wanted || directory_lookup(outbox->directory, outbox->config, outbox->key, keys,
                                              contacts, wanted, error));
+    if (read)
+        ask_ahead(outbox, jobs, count);
     const GError *away = NULL; /* one wait for a busy database will do for the batch */
     for (size_t i = 0, next = 0; i < count; i++) {
         if (next < wanted && keys[next] == &jobs[i]->intent->key)

@@ -36,6 +36,7 @@ typedef struct {
     const Event *event;
     Contact contact;
     json_t *data;
+    json_t *answer;    /* of its event's query, if that was asked for a whole batch */
     Millis planned_at; /* on clock_steady; 0 if the plan must be made again */
     Plan plan;
     int step;

@@ -262,7 +262,7 @@ BEGIN SELECT RAISE(ABORT, 'notify: an intent cannot be removed; cancel or prune 
 
 CREATE TRIGGER IF NOT EXISTS notify_attempt_log_no_update BEFORE UPDATE ON notify_attempt_log
 WHEN OLD.outcome IS NOT NULL
-BEGIN SELECT RAISE(ABORT, 'notify: a finished attempt cannot be changed'); END;
+BEGIN SELECT RAISE(FAIL, 'notify: a finished attempt cannot be changed'); END;
 
 CREATE TRIGGER IF NOT EXISTS notify_attempt_log_no_delete BEFORE DELETE ON notify_attempt_log
 WHEN NOT EXISTS (SELECT 1 FROM notify_work WHERE id = OLD.intent_id AND pruned = 1)
