@@ -1,4 +1,5 @@
 # Leases, signals, and a ledger that fails at the worst moment.
+# shellcheck disable=SC2030,SC2031
 load helpers
 setup() { setup_outbox; }
 

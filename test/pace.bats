@@ -66,8 +66,8 @@ busiest() {
     fault delay for=10ms
     enqueue_many 120
     for name in a b c; do
-        notify-claim --limit 40 >"$name"
-        background "$name" notify-send -q <"$name"
+        notify-claim --limit 40 >"$name.claims"
+        background "$name" notify-send -q <"$name.claims"
         senders+=("$PID")
     done
     for each in "${senders[@]}"; do finish "$each"; done
@@ -96,8 +96,8 @@ busiest() {
     configure '.routes.mail.connections = 1'
     fault delay at=connect for=1300ms
     enqueue_many 4
-    notify-claim --limit 2 >first
-    background first notify-send -q <first
+    notify-claim --limit 2 >claims
+    background first notify-send -q <claims
     pipeline -q
     finish "$PID"
     assert_equal "$(states) $(most_connections)" 'accepted=4 1'

@@ -1,4 +1,5 @@
 # notify-claim | notify-send: what is sent, what is skipped, and what is said about it.
+# shellcheck disable=SC2016
 load helpers
 setup() { setup_outbox; }
 

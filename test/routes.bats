@@ -1,4 +1,5 @@
 # A route's own trouble: pauses, probes, backups, and the steps from one route to the next.
+# shellcheck disable=SC2016
 load helpers
 setup() { setup_outbox --account smtp:outbox:right-password && configure '.routes.mail += {username: "outbox", password: "right-password"}'; }
 

@@ -1,4 +1,5 @@
 # notify-claim --follow | notify-send, left running.
+# shellcheck disable=SC2030,SC2031
 load helpers
 
 setup() {
@@ -50,7 +51,9 @@ sends() {
     wait_until prints route_paused intent order:2 reason
     start_sink
     wait_until prints accepted intent order:2 state
-    assert_equal "$(copies)" 2
+    kill "$SENDER"
+    finish "$SENDER"
+    assert_equal "$status $(copies)" '0 2'
 }
 
 @test "an urgent intent overtakes a backlog" {

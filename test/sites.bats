@@ -1,4 +1,5 @@
 # Which account texts: the site's own, whole, or else main's, whole.
+# shellcheck disable=SC2016
 load helpers
 
 setup() {

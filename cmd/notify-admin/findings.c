@@ -3,6 +3,7 @@
 
 #include "directory/directory.h"
 #include "dispatch/template_check.h"
+#include "ledger/key_check.h"
 #include "ledger/ledger.h"
 #include "policy/sendable.h"
 #include "provider/provider.h"
@@ -70,7 +71,7 @@ static bool check_ledger(Findings *findings, const Key *key)
     if (ledger) {
         check_journal(findings, ledger->db);
         if (db_check(ledger->db, &error) && key)
-            ledger_check_key(ledger, key, &error);
+            key_check_verify(ledger->db, key, ledger->config->key_file, &error);
     }
     failed(findings, error);
     return !error || error->code != EX_TEMPFAIL;

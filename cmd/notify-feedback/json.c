@@ -3,7 +3,7 @@
 #include "base/lines.h"
 #include "base/redact.h"
 #include "base/text.h"
-#include "ledger/results.h"
+#include "ledger/lost_result.h"
 #include "policy/words.h"
 #include "provider/diagnosis.h"
 

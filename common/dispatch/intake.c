@@ -42,7 +42,7 @@ static void end_input(Sender *sender)
 {
     g_autoptr(GError) error = NULL;
     if (!lines_finish(sender->input, &error))
-        results_trouble(sender->results, error->code, "%s", error->message);
+        results_trouble(sender->results, TROUBLE_INPUT, error->code, "%s", error->message);
     g_clear_pointer(&sender->input, lines_close);
 }
 
@@ -84,14 +84,7 @@ void intake_stop(Sender *sender)
     end_input(sender);
     /* This tells notify-claim to take back whatever it writes from now on. */
     if (!freopen("/dev/null", "r", stdin))
-        results_trouble(sender->results, EX_IOERR, "cannot close stdin");
-}
-
-static int by_id(const void *id, const void *intent)
-{
-    int64_t wanted = *(const int64_t *)id;
-    int64_t found = (*(Intent *const *)intent)->id;
-    return (wanted > found) - (wanted < found);
+        results_trouble(sender->results, TROUBLE_INPUT, EX_IOERR, "cannot close stdin");
 }
 
 /* Takes the next arrivals, but leaves a later claim of an intent until the earlier is done with. */
@@ -127,15 +120,13 @@ bool intake_load(Sender *sender)
 
     g_ptr_array_set_free_func(intents, NULL);
     for (guint i = 0; i < claims->len; i++) {
-        Intent **found =
-            intents->len ? bsearch(&ids[i], intents->pdata, intents->len, sizeof(Intent *), by_id)
-                         : NULL;
+        Intent *found = intents_find(intents, ids[i]);
         if (!found) {
-            results_trouble(sender->results, EX_DATAERR, "this ledger has no intent %" PRId64,
-                            ids[i]);
+            results_trouble(sender->results, TROUBLE_INPUT, EX_DATAERR,
+                            "this ledger has no intent %" PRId64, ids[i]);
             continue;
         }
-        Job *job = job_new(*found, g_array_index(claims, Claim, i).claim);
+        Job *job = job_new(found, g_array_index(claims, Claim, i).claim);
         job->sequence = sender->arrived++;
         g_hash_table_insert(sender->jobs, &job->id, job);
         g_ptr_array_add(sender->unplanned, job);

@@ -296,7 +296,7 @@ bool job_compose(Job *job, const Outbox *outbox, Templates *templates, Millis no
                    .key = &intent->key,
                    .site = intent->site,
                    .address = step->address ? step->address->text : NULL,
-                   .template = step->address ? step->template->name : NULL,
+                   .template = step->address && step->template ? step->template->name : NULL,
                    .locale = job->contact.locale,
                    .template_version = intent->template_version,
                    .templates = templates,

@@ -1,5 +1,7 @@
 #include "dispatch/outbox.h"
 
+#include "ledger/key_check.h"
+
 #define RELOAD_EVERY SECOND
 
 void outbox_close(Outbox *outbox)
@@ -56,7 +58,7 @@ bool outbox_require(Outbox *outbox, OutboxNeeds needs, GError **error)
         return true;
     if (!outbox->key) {
         g_autoptr(Key) key = key_load(outbox->config->key_file, error);
-        if (!key || !ledger_check_key(outbox->ledger, key, error))
+        if (!key || !key_check_verify(outbox->ledger->db, key, outbox->config->key_file, error))
             return false;
         outbox->key = g_steal_pointer(&key);
     }

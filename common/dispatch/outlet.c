@@ -36,17 +36,23 @@ static Outlet *outlet_for(Sender *sender, Config *config, const Route *route)
     return outlet;
 }
 
+static void settle(Sender *sender, Job *job)
+{
+    RulingKind kind = job->ruling.kind;
+    bool routed = kind == RULING_PARK || kind == RULING_REFUSED || kind == RULING_FINISH;
+    job->outlet = routed ? outlet_for(sender, job->config, job_step(job)->route) : NULL;
+    if (!sender->settling->len)
+        sender->settling_since = g_get_monotonic_time();
+    g_ptr_array_add(sender->settling, job);
+}
+
 void outlets_place(Sender *sender, Job *job)
 {
-    bool routed = job->plan.count && job->ruling.kind != RULING_RETURN &&
-                  job->ruling.kind != RULING_CLOSE && job->ruling.kind != RULING_HOLD;
-    job->outlet = routed ? outlet_for(sender, job->config, job_step(job)->route) : NULL;
     if (job->ruling.kind) {
-        if (!sender->settling->len)
-            sender->settling_since = g_get_monotonic_time();
-        g_ptr_array_add(sender->settling, job);
+        settle(sender, job);
         return;
     }
+    job->outlet = outlet_for(sender, job->config, job_step(job)->route);
     GQueue *queue = &job->outlet->queue;
     GList *before = queue->tail;
     while (before && job_precedes(job, before->data))
@@ -139,8 +145,8 @@ static void leave_paused(Sender *sender, Outlet *outlet)
     const Route *route = outlet->route;
     if (route->secret_problem) {
         outlet->faulted = true;
-        results_trouble(sender->results, EX_CONFIG, "route %s cannot be used: %s", route->id,
-                        route->secret_problem);
+        results_trouble(sender->results, TROUBLE_ROUTE, EX_CONFIG, "route %s cannot be used: %s",
+                        route->id, route->secret_problem);
     } else if (outlet->health.pause == PAUSE_AUTOMATIC && !*outlet->health.prober) {
         outlet_report_pause(sender, outlet);
     }
@@ -155,8 +161,8 @@ static void leave_paused(Sender *sender, Outlet *outlet)
 
 void outlet_report_pause(Sender *sender, const Outlet *outlet)
 {
-    results_trouble(sender->results, EX_UNAVAILABLE, "route %s is paused: %s", outlet->route->id,
-                    outlet->health.why);
+    results_trouble(sender->results, TROUBLE_ROUTE, EX_UNAVAILABLE, "route %s is paused: %s",
+                    outlet->route->id, outlet->health.why);
 }
 
 static void leave_slow_probe(Sender *sender, Outlet *outlet, Millis now)

@@ -17,7 +17,7 @@ struct Results {
     int64_t done;
     GHashTable *said;
     Millis said_since;
-    int status;
+    int status[TROUBLE_KINDS];
 };
 
 Results *results_new(Format format, bool quiet)
@@ -112,10 +112,10 @@ static int gravity(int status)
     return status != EX_OK;
 }
 
-void results_trouble(Results *results, int status, const char *format, ...)
+void results_trouble(Results *results, Trouble kind, int status, const char *format, ...)
 {
-    if (gravity(status) > gravity(results->status))
-        results->status = status;
+    if (gravity(status) > gravity(results->status[kind]))
+        results->status[kind] = status;
     if (clock_steady() - results->said_since > REPEAT_AFTER) {
         g_hash_table_remove_all(results->said);
         results->said_since = clock_steady();
@@ -129,6 +129,16 @@ void results_trouble(Results *results, int status, const char *format, ...)
     if (*text && !g_hash_table_contains(results->said, text))
         complain("%s", text);
     g_hash_table_add(results->said, text);
+}
+
+bool results_troubled(const Results *results, Trouble kind)
+{
+    return results->status[kind] != EX_OK;
+}
+
+void results_mended(Results *results, Trouble kind)
+{
+    results->status[kind] = EX_OK;
 }
 
 static void summarise(Results *results)
@@ -171,5 +181,9 @@ bool results_finish(Results *results, GError **error)
 {
     bool written = output_flush(results->output, error);
     summarise(results);
-    return written && (results->status == EX_OK || fail_quietly(error, results->status));
+    int status = EX_OK;
+    for (Trouble kind = 0; kind < TROUBLE_KINDS; kind++)
+        if (gravity(results->status[kind]) > gravity(status))
+            status = results->status[kind];
+    return written && (status == EX_OK || fail_quietly(error, status));
 }

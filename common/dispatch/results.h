@@ -17,8 +17,15 @@ void results_stale(Results *results, const Job *job);
 /* A verdict that the ledger did not take. It is printed even when quiet. */
 void results_unrecorded(Results *results, const Job *job);
 
+typedef enum { TROUBLE_INPUT, TROUBLE_ROUTE, TROUBLE_QUERY, TROUBLE_KINDS } Trouble;
+
 /* Says so, unless it has said the very same lately, and remembers the status for the end. */
-void results_trouble(Results *results, int status, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void results_trouble(Results *results, Trouble kind, int status, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
+
+/* Whether such trouble will show in the exit status, and that it should not, having passed. */
+bool results_troubled(const Results *results, Trouble kind);
+void results_mended(Results *results, Trouble kind);
 
 /* Writes what is held. False once stdout has failed. */
 bool results_flush(Results *results);

@@ -35,8 +35,8 @@ static void report_entry(Sender *sender, const Entry *entry)
     job->attempt = entry->attempt;
     results_add(sender->results, job, entry->state, entry->reason);
     if (job->query_error)
-        results_trouble(sender->results, job->query_error->code, "%s; its intents stay pending",
-                        job->query_error->message);
+        results_trouble(sender->results, TROUBLE_QUERY, job->query_error->code,
+                        "%s; its intents stay pending", job->query_error->message);
     if (entry->attempt && job->outlet->health.pause == PAUSE_AUTOMATIC && !job->outlet->probing)
         outlet_report_pause(sender, job->outlet);
     if (entry->attempt)

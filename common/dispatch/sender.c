@@ -2,6 +2,7 @@
 #include "dispatch/sending.h"
 
 #include "ledger/evidence.h"
+#include "ledger/lanes.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -65,6 +66,31 @@ static void match_strays(Sender *sender)
 {
     sender->strays_at = NEVER;
     ledger_match_strays(sender->outbox->ledger, sender->outbox->key, &sender->failure);
+}
+
+/* A run that lasts may have seen trouble that is long over, and should not end by reporting it. */
+static void forgive_mended(Sender *sender)
+{
+    Ledger *ledger = sender->outbox->ledger;
+    bool paused = false;
+    bool unanswered = false;
+    if (results_troubled(sender->results, TROUBLE_ROUTE)) {
+        g_autoptr(GHashTable) routes = ledger_read_routes(ledger);
+        g_autoptr(GList) healths = g_hash_table_get_values(routes);
+        for (const GList *at = healths; at; at = at->next)
+            paused |= ((const Health *)at->data)->pause != PAUSE_NONE;
+    }
+    if (results_troubled(sender->results, TROUBLE_QUERY)) {
+        g_autoptr(GArray) heads = lanes_heads(ledger, NEVER);
+        for (guint i = 0; i < heads->len; i++)
+            unanswered |= g_str_equal(g_array_index(heads, Place, i).lane, LANE_QUERY);
+    }
+    if (!db_check(ledger->db, &sender->failure))
+        return;
+    if (!paused)
+        results_mended(sender->results, TROUBLE_ROUTE);
+    if (!unanswered)
+        results_mended(sender->results, TROUBLE_QUERY);
 }
 
 static guint count_slots(const Sender *sender, SlotState state)
@@ -233,6 +259,8 @@ static void loop(Sender *sender, int stop_fd)
     }
     if (!sender->failure)
         match_strays(sender);
+    if (!sender->failure)
+        forgive_mended(sender);
 }
 
 bool sender_run(Outbox *outbox, const SendOptions *options, GError **error)

@@ -12,6 +12,26 @@ static bool read_check(Db *db, char **check, GError **error)
     return db_check(db, error);
 }
 
+static Digest check_of(const Key *key)
+{
+    return KEY_DIGEST(key, "ledger");
+}
+
+bool key_check_verify(Db *db, const Key *key, const char *key_file, GError **error)
+{
+    g_autofree char *recorded = NULL;
+    if (!read_check(db, &recorded, error))
+        return false;
+    if (!recorded)
+        return fail(error, EX_CONFIG, "%s: the ledger has no key yet; run notify-admin init",
+                    db_name(db));
+    return g_str_equal(recorded, check_of(key).text) ||
+           fail(error, EX_CONFIG,
+                "%s is not the key that the ledger in %s was made with; restore that one or set "
+                "\"key_file\"",
+                key_file, db_name(db));
+}
+
 static bool is_missing(const char *path)
 {
     return access(path, F_OK) != 0 && errno == ENOENT;
@@ -46,19 +66,13 @@ bool key_check_establish(Db *db, const char *key_file, bool *created, GError **e
     g_autoptr(Key) key = load_or_create(key_file, created, error);
     if (!key)
         return false;
-    Digest check = KEY_DIGEST(key, "ledger");
     if (!recorded) {
+        Digest check = check_of(key);
         do {
             db_begin(db);
             db_exec(db, "UPDATE notify_ledger SET key_check = ? WHERE key_check IS NULL",
                     DB_ARGS(DB_STR(check.text)));
         } while (db_commit_or_retry(db));
-        if (!read_check(db, &recorded, error))
-            return false;
     }
-    return g_strcmp0(recorded, check.text) == 0 ||
-           fail(error, EX_CONFIG,
-                "%s is not the key that the ledger in %s was made with; restore that one or set "
-                "\"key_file\"",
-                key_file, db_name(db));
+    return key_check_verify(db, key, key_file, error);
 }

@@ -45,7 +45,7 @@ const char *lane_route(const char *lane)
 
 bool lane_pending(const char *lane)
 {
-    return g_str_has_prefix(lane, LANE_EVENT) || lane_route(lane) || g_str_equal(lane, LANE_QUERY);
+    return g_str_equal(lane, LANE_QUERY) || g_str_has_prefix(lane, LANE_EVENT) || lane_route(lane);
 }
 
 static void place_clear(void *place)

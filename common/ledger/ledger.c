@@ -19,18 +19,3 @@ void ledger_close(Ledger *ledger)
     config_unref(ledger->config);
     g_free(ledger);
 }
-
-bool ledger_check_key(Ledger *ledger, const Key *key, GError **error)
-{
-    g_autoptr(Rows) rows = db_query(ledger->db, "SELECT key_check FROM notify_ledger", DB_NO_ARGS);
-    if (!db_check(ledger->db, error))
-        return false;
-    const char *recorded = rows_next(rows) ? rows_text(rows, 0) : NULL;
-    if (!recorded)
-        return fail(error, EX_CONFIG, "%s: the ledger has no key yet; run notify-admin init",
-                    db_name(ledger->db));
-    return g_str_equal(recorded, KEY_DIGEST(key, "ledger").text) ||
-           fail(error, EX_CONFIG,
-                "%s is not the key of the ledger in %s; restore the right key file",
-                ledger->config->key_file, db_name(ledger->db));
-}

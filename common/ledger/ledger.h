@@ -15,15 +15,15 @@ Ledger *ledger_open(Config *config, GError **error);
 void ledger_close(Ledger *ledger);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_close)
 
-/* Refuses, with EX_CONFIG, any key but the one that init recorded. */
-bool ledger_check_key(Ledger *ledger, const Key *key, GError **error);
-
 /*
  * The intents that exist among `ids`, whole, in order of id; the array owns them. ledger_lock is
  * for a write transaction. Errors stick in the database, here and below.
  */
 GPtrArray *ledger_read(Ledger *ledger, const int64_t *ids, size_t count);
 GPtrArray *ledger_lock(Ledger *ledger, const int64_t *ids, size_t count);
+
+/* Finds one in the array that either returned; NULL if it is not there. */
+Intent *intents_find(const GPtrArray *intents, int64_t id);
 
 /*
  * Locks intents that were loaded earlier, and loads again only those that have changed since, or

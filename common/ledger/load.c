@@ -86,11 +86,20 @@ static Intent *read_intent(Rows *rows, bool *has_facts)
     return intent;
 }
 
-static Intent *find(const GPtrArray *intents, int64_t id, guint *from)
+static int by_id(const void *a, const void *b)
 {
-    while (((Intent *)intents->pdata[*from])->id != id)
-        *from = (*from + 1) % intents->len;
-    return intents->pdata[*from];
+    int64_t left = (*(Intent *const *)a)->id;
+    int64_t right = (*(Intent *const *)b)->id;
+    return (left > right) - (left < right);
+}
+
+Intent *intents_find(const GPtrArray *intents, int64_t id)
+{
+    const Intent *wanted = &(Intent){.id = id};
+    Intent **found = intents->len
+                         ? bsearch(&wanted, intents->pdata, intents->len, sizeof(Intent *), by_id)
+                         : NULL;
+    return found ? *found : NULL;
 }
 
 static void load_attempts(Db *db, const GPtrArray *intents, const GArray *ids)
@@ -103,10 +112,10 @@ static void load_attempts(Db *db, const GPtrArray *intents, const GArray *ids)
         " code, reply, remote_id"
         " FROM notify_attempt_log WHERE intent_id = ANY(?) ORDER BY intent_id, n",
         (DbArgs){(DbValue *)ids->data, ids->len});
-    for (guint place = 0; rows_next(rows);) {
+    while (rows_next(rows)) {
         Cursor row = {rows, 0};
         Attempt *attempt = g_new0(Attempt, 1);
-        g_ptr_array_add(find(intents, integer(&row), &place)->attempts, attempt);
+        g_ptr_array_add(intents_find(intents, integer(&row))->attempts, attempt);
         attempt->n = integer(&row);
         attempt->claim = integer(&row);
         attempt->claimed_at = integer(&row);
@@ -148,9 +157,9 @@ static void load_facts(Db *db, const GPtrArray *intents, const GArray *ids)
         " source, code, remote_id, note"
         " FROM notify_facts WHERE intent_id = ANY(?) ORDER BY intent_id, n",
         (DbArgs){(DbValue *)ids->data, ids->len});
-    for (guint place = 0; rows_next(rows);) {
+    while (rows_next(rows)) {
         Cursor row = {rows, 0};
-        Intent *intent = find(intents, integer(&row), &place);
+        Intent *intent = intents_find(intents, integer(&row));
         Fact *fact = g_new0(Fact, 1);
         g_ptr_array_add(intent->facts, fact);
         intent->saved.facts++;
@@ -248,11 +257,12 @@ GPtrArray *ledger_relock(Ledger *ledger, Intent *const *intents, size_t count)
         keys_add(keys, intents[i]->id);
         g_ptr_array_add(known, intents[i]);
     }
+    g_ptr_array_sort(known, by_id);
     g_autoptr(Rows) rows = db_query_any(
         ledger->db, "SELECT id, revision FROM notify_work WHERE id = ANY(?) ORDER BY id FOR UPDATE",
         keys_finish(keys));
-    for (guint place = 0; rows_next(rows);) {
-        const Intent *intent = find(known, rows_integer(rows, 0), &place);
+    while (rows_next(rows)) {
+        const Intent *intent = intents_find(known, rows_integer(rows, 0));
         if (intent->revision != rows_integer(rows, 1))
             g_array_append_val(stale, intent->id);
     }

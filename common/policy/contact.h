@@ -15,8 +15,8 @@ typedef enum { ADDRESS_NONE, ADDRESS_BAD, ADDRESS_SUPPRESSED, ADDRESS_USABLE } A
 
 typedef struct {
     AddressStatus status;
-    char *text;   /* to send to; NULL if none or bad */
-    char *folded; /* to compare: the same in lower case */
+    char *text;         /* to send to; NULL if none or bad */
+    char *folded;       /* to compare: the same in lower case */
     Digest fingerprint; /* of the folded form */
 } Address;
 

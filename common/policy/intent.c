@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 
-void attempt_free(Attempt *attempt)
+static void attempt_free(Attempt *attempt)
 {
     g_free(attempt->worker);
     g_free(attempt->route);

@@ -172,7 +172,6 @@ typedef struct {
 Intent *intent_new(void);
 void intent_free(Intent *intent);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Intent, intent_free)
-void attempt_free(Attempt *attempt);
 
 /* "ROUTE" or "SITE/ROUTE". */
 char *attempt_route_id(const Attempt *attempt);
@@ -234,9 +233,6 @@ const char *intent_decide(Intent *intent, const Decision *decision, Millis now);
 
 /* Whether prune may remove its data and history. */
 bool intent_settled(const Intent *intent);
-
-/* Whether evidence says that the message reached its recipient. A bounce says the opposite. */
-bool intent_reached(const Intent *intent);
 
 /* Applies "sensitive" and "confirm_within" to a changed intent that is about to be saved. */
 void intent_apply_event(Intent *intent, const Event *event);

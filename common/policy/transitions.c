@@ -181,6 +181,12 @@ void intent_lapse(Intent *intent, bool worker_alive, Millis now)
         follow(intent, attempt, &attempt->verdict, now);
 }
 
+/* Whether evidence says that the message reached its recipient. A bounce says the opposite. */
+static bool reached(const Intent *intent)
+{
+    return intent->delivery != DELIVERY_NONE && intent->delivery != DELIVERY_BOUNCED;
+}
+
 static bool same_evidence(const Fact *a, const Fact *b)
 {
     return a->kind == b->kind && a->evidence == b->evidence && a->attempt == b->attempt &&
@@ -201,14 +207,9 @@ EvidenceResult intent_add_evidence(Intent *intent, const Fact *evidence, Millis 
         return EVIDENCE_UNFOUNDED;
     change_add_fact(intent, evidence, now);
     change_recount(intent, now);
-    if (intent_reached(intent))
+    if (reached(intent))
         intent->confirm_by = 0;
     return EVIDENCE_ADDED;
-}
-
-bool intent_reached(const Intent *intent)
-{
-    return intent->delivery != DELIVERY_NONE && intent->delivery != DELIVERY_BOUNCED;
 }
 
 void intent_apply_event(Intent *intent, const Event *event)
@@ -219,6 +220,6 @@ void intent_apply_event(Intent *intent, const Event *event)
         g_clear_pointer(&intent->data, g_free);
     /* A lease still runs if evidence accepted it with an attempt open; the watch follows that. */
     bool newly = intent->saved.state != STATE_ACCEPTED || intent->saved.lease_until;
-    if (accepted && newly && event->confirm_within && !intent_reached(intent))
+    if (accepted && newly && event->confirm_within && !reached(intent))
         intent->confirm_by = intent->changed_at + event->confirm_within;
 }

@@ -1,4 +1,4 @@
-#include "ledger/results.h"
+#include "ledger/lost_result.h"
 
 #include <inttypes.h>
 
