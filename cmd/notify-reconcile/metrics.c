@@ -96,33 +96,33 @@ static void add_route(GTree *samples, const char *id, bool paused)
     samples_add(samples, g_strdup_printf("route=\"%s\"", label), paused);
 }
 
-static void print_routes(const Config *config, const Survey *survey)
+static void print_routes(const Config *config, const Census *census)
 {
     g_autoptr(GTree) samples = samples_new();
     g_autofree const char **ids =
         (const char **)g_hash_table_get_keys_as_array(config->routes, NULL);
     for (const char **id = ids; *id; id++)
         add_route(samples, *id, false);
-    for (guint i = 0; i < survey->paused->len; i++)
-        add_route(samples, g_array_index(survey->paused, PausedRoute, i).id, true);
+    for (guint i = 0; i < census->paused->len; i++)
+        add_route(samples, g_array_index(census->paused, PausedRoute, i).id, true);
     samples_print(samples, "route_paused", "Whether the route is paused.");
 }
 
-void metrics_print(const Config *config, const Survey *survey, const GPtrArray *tallies,
+void metrics_print(const Config *config, const Census *census, const GPtrArray *tallies,
                    guint problems)
 {
     int64_t troubled = 0;
     for (State state = STATE_PENDING; state <= STATE_CANCELLED; state++)
-        troubled += survey_troubled(survey, state);
+        troubled += census_troubled(census, state);
     print_intents(config, tallies);
-    print_routes(config, survey);
-    print_plain("due_intents", "Pending intents whose time has come.", survey->due.count);
+    print_routes(config, census);
+    print_plain("due_intents", "Pending intents whose time has come.", census->due.count);
     print_plain("oldest_due_age_seconds", "How long the oldest of them has been due.",
-                survey->due.count ? (survey->now - survey->due.oldest) / SECOND : 0);
+                census->due.count ? (census->now - census->due.oldest) / SECOND : 0);
     print_plain("troubled_intents", "Recent failures, expiries and defects not yet seen to.",
                 troubled);
     print_plain("overdue_intents", "Intents unconfirmed past confirm_within.",
-                survey->overdue.count);
-    print_plain("stray_evidence", "Pieces of evidence that match nothing yet.", survey->strays);
+                census->overdue.count);
+    print_plain("stray_evidence", "Pieces of evidence that match nothing yet.", census->strays);
     print_plain("problems", "Findings that fail status --check.", problems);
 }

@@ -1,8 +1,8 @@
 /* The status in Prometheus's text format. */
 #pragma once
 
-#include "survey.h"
+#include "ledger/census.h"
 
-/* `tallies` is from census_all. */
-void metrics_print(const Config *config, const Survey *survey, const GPtrArray *tallies,
+/* `tallies` is from census_tallies. */
+void metrics_print(const Config *config, const Census *census, const GPtrArray *tallies,
                    guint problems);

@@ -115,18 +115,18 @@ static bool run_status(const Invocation *invocation, GError **error)
         return false;
 
     bool metrics = invocation->format == FORMAT_PROMETHEUS;
-    g_auto(Survey) survey = survey_take(outbox->ledger, now, since, max_age);
+    g_auto(Census) census = census_take(outbox->ledger, now, since, max_age);
     g_autoptr(GPtrArray) tallies =
-        check && !metrics ? g_ptr_array_new() : census_all(outbox->ledger);
+        check && !metrics ? g_ptr_array_new() : census_tallies(outbox->ledger);
     if (!db_check(outbox->ledger->db, error))
         return false;
-    g_autoptr(GArray) findings = findings_new(invocation, &survey);
+    g_autoptr(GArray) findings = findings_new(invocation, &census);
     guint problems = findings->len;
     if (!check && !metrics)
-        findings_add_remarks(findings, outbox, &survey);
+        findings_add_remarks(findings, outbox, &census);
 
     if (metrics)
-        metrics_print(outbox->config, &survey, tallies, problems);
+        metrics_print(outbox->config, &census, tallies, problems);
     else if (!(invocation->format == FORMAT_TABLE
                    ? print_summary(tallies, findings, problems, error)
                    : print_records(invocation->format, tallies, findings, error)))

@@ -1,6 +1,7 @@
 #include "ledger/census.h"
 
 #include "base/output.h"
+#include "ledger/lanes.h"
 #include "ledger/search.h"
 #include "policy/words.h"
 
@@ -64,7 +65,7 @@ static int64_t add_rows(GPtrArray *tallies, GHashTable *known, Rows *result)
 }
 
 /* In stretches, since without WAL a long read would hold up the application's writes. */
-GPtrArray *census_all(Ledger *ledger)
+GPtrArray *census_tallies(Ledger *ledger)
 {
     GPtrArray *tallies = g_ptr_array_new_with_free_func(tally_free);
     g_autoptr(GHashTable) known = g_hash_table_new(tally_hash, tally_equal);
@@ -84,7 +85,7 @@ GPtrArray *census_all(Ledger *ledger)
     return tallies;
 }
 
-GPtrArray *census_troubled(Ledger *ledger, Millis since)
+static GPtrArray *tally_troubled(Ledger *ledger, Millis since)
 {
     GPtrArray *tallies = g_ptr_array_new_with_free_func(tally_free);
     g_autoptr(GHashTable) known = g_hash_table_new(tally_hash, tally_equal);
@@ -97,7 +98,8 @@ GPtrArray *census_troubled(Ledger *ledger, Millis since)
     return tallies;
 }
 
-Backlog census_lane(Ledger *ledger, const char *lane, int64_t rank, Millis until)
+/* The intents of one rank of a lane whose due_at is no later than `until`. */
+static Backlog lane_backlog(Ledger *ledger, const char *lane, int64_t rank, Millis until)
 {
     g_autoptr(Rows) rows = db_query(ledger->db,
                                     "SELECT count(*), min(due_at) FROM notify_work"
@@ -108,7 +110,8 @@ Backlog census_lane(Ledger *ledger, const char *lane, int64_t rank, Millis until
     return (Backlog){rows_integer(rows, 0), rows_integer(rows, 1)};
 }
 
-Millis census_lane_start(Ledger *ledger, const char *lane, int64_t rank)
+/* When the first of them was enqueued, retried or past its not_before, whatever held it since. */
+static Millis lane_start(Ledger *ledger, const char *lane, int64_t rank)
 {
     g_autoptr(Rows) rows =
         db_query(ledger->db,
@@ -120,10 +123,111 @@ Millis census_lane_start(Ledger *ledger, const char *lane, int64_t rank)
     return rows_next(rows) ? rows_integer(rows, 0) : 0;
 }
 
-int64_t census_strays(Ledger *ledger)
+static int64_t count_strays(Ledger *ledger)
 {
     g_autoptr(Rows) rows = db_query(ledger->db, "SELECT count(*) FROM notify_strays", DB_NO_ARGS);
     return rows_next(rows) ? rows_integer(rows, 0) : 0;
+}
+
+static void paused_route_clear(void *route)
+{
+    g_free(((PausedRoute *)route)->id);
+}
+
+static GArray *paused_among(GHashTable *routes)
+{
+    GArray *paused = g_array_new(false, false, sizeof(PausedRoute));
+    g_array_set_clear_func(paused, paused_route_clear);
+    g_autofree const char **ids = table_names(routes);
+    for (const char **id = ids; *id; id++) {
+        const Health *health = g_hash_table_lookup(routes, *id);
+        if (health->pause == PAUSE_NONE)
+            continue;
+        PausedRoute route = {.id = g_strdup(*id), .health = *health};
+        g_array_append_val(paused, route);
+    }
+    return paused;
+}
+
+static PausedRoute *find_paused(const Census *census, const char *id)
+{
+    for (guint i = 0; id && i < census->paused->len; i++)
+        if (g_str_equal(g_array_index(census->paused, PausedRoute, i).id, id))
+            return &g_array_index(census->paused, PausedRoute, i);
+    return NULL;
+}
+
+static void merge(Backlog *total, Backlog part)
+{
+    if (part.count && (!total->count || part.oldest < total->oldest))
+        total->oldest = part.oldest;
+    total->count += part.count;
+}
+
+/* Nothing in the lane was due before `opened`, when its route's rate let it go. */
+static Backlog due_by(Ledger *ledger, const Place *head, Millis opened, Millis time)
+{
+    if (head->due_at > time || opened > time)
+        return (Backlog){0};
+    Backlog backlog = lane_backlog(ledger, head->lane, head->rank, time);
+    backlog.oldest = MAX(backlog.oldest, opened);
+    return backlog;
+}
+
+static void add_lane(Census *census, Ledger *ledger, const Place *head, GHashTable *routes)
+{
+    const char *route = lane_route(head->lane);
+    const Health *health = route ? g_hash_table_lookup(routes, route) : NULL;
+    PausedRoute *paused = find_paused(census, route);
+    Millis opened = health && !paused ? health->throttled_until : 0;
+    Backlog due = due_by(ledger, head, opened, census->now);
+    if (paused) {
+        /* Each look at a paused route moves due_at on, which would make a long outage seem new. */
+        Millis start = lane_start(ledger, head->lane, head->rank);
+        due.oldest = MIN(due.oldest, MAX(start, paused->health.paused_at));
+        merge(&paused->waiting, due);
+    } else {
+        merge(&census->late, due_by(ledger, head, opened, census->now - census->max_age));
+    }
+    merge(&census->due, due);
+}
+
+Census census_take(Ledger *ledger, Millis now, Millis since, Millis max_age)
+{
+    g_autoptr(GHashTable) routes = ledger_read_routes(ledger);
+    Census census = {
+        .now = now,
+        .since = since,
+        .max_age = max_age,
+        .abandoned = lane_backlog(ledger, LANE_LEASED, 0, now - max_age),
+        .review = lane_backlog(ledger, LANE_REVIEW, 0, NEVER),
+        .overdue = lane_backlog(ledger, LANE_WATCHED, 0, now),
+        .troubled = tally_troubled(ledger, since),
+        .paused = paused_among(routes),
+        .strays = count_strays(ledger),
+    };
+    /* As of time 0 no rank is due, so none is left out. */
+    g_autoptr(GArray) heads = lanes_heads(ledger, 0);
+    for (guint i = 0; i < heads->len; i++)
+        if (lane_pending(g_array_index(heads, Place, i).lane))
+            add_lane(&census, ledger, &g_array_index(heads, Place, i), routes);
+    return census;
+}
+
+void census_clear(Census *census)
+{
+    g_ptr_array_unref(census->troubled);
+    g_array_unref(census->paused);
+}
+
+int64_t census_troubled(const Census *census, State state)
+{
+    int64_t count = 0;
+    for (guint i = 0; i < census->troubled->len; i++) {
+        const Tally *tally = census->troubled->pdata[i];
+        count += tally->state == state ? tally->count : 0;
+    }
+    return count;
 }
 
 void census_outcomes(Ledger *ledger, const int64_t *ids, size_t count,

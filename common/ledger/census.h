@@ -11,25 +11,37 @@ typedef struct {
     int64_t count;
 } Tally;
 
-/* Each returns Tallies by event, state and falling count. census_all reads the whole ledger. */
-GPtrArray *census_all(Ledger *ledger);
-
-/* What went wrong from `since` on and has not been seen to, for all events together. */
-GPtrArray *census_troubled(Ledger *ledger, Millis since);
+/* Tallies by event, state and falling count. It reads the whole ledger. */
+GPtrArray *census_tallies(Ledger *ledger);
 
 typedef struct {
     int64_t count;
     Millis oldest; /* the earliest due_at; 0 if there is none */
 } Backlog;
 
-/* The intents of one rank of a lane whose due_at is no later than `until`. */
-Backlog census_lane(Ledger *ledger, const char *lane, int64_t rank, Millis until);
+typedef struct {
+    char *id;
+    Health health;
+    Backlog waiting;
+} PausedRoute;
 
-/* When the first of them was enqueued, retried or past its not_before, whatever held it since. */
-Millis census_lane_start(Ledger *ledger, const char *lane, int64_t rank);
+/* What may need an operator, from the lanes and routes alone: finished intents cost it nothing. */
+typedef struct {
+    Millis now, since, max_age;
+    Backlog due;       /* pending, and its time has come */
+    Backlog late;      /* the part of that older than max_age, but for what a pause explains */
+    Backlog abandoned; /* claims whose lease ran out more than max_age ago */
+    Backlog review, overdue;
+    GPtrArray *troubled; /* of Tally, for all events together, from `since` on */
+    GArray *paused;      /* of PausedRoute, by id */
+    int64_t strays;      /* evidence that matches nothing yet */
+} Census;
 
-/* Evidence that matches nothing yet. */
-int64_t census_strays(Ledger *ledger);
+Census census_take(Ledger *ledger, Millis now, Millis since, Millis max_age);
+void census_clear(Census *census);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Census, census_clear)
+
+int64_t census_troubled(const Census *census, State state);
 
 /* Adds the attempts of these intents to `counts`, by the outcome that each was recorded with. */
 void census_outcomes(Ledger *ledger, const int64_t *ids, size_t count,
