@@ -134,7 +134,7 @@ int main(int argc, char **argv)
             "Record an intent from the flags, or one for each line of JSON in FILE or stdin.",
         .example = "notify-enqueue --event order_created --object order:1001 --recipient u42 \\\n"
                    "    --data '{\"order_no\":\"PO-1001\"}'",
-        .options = {ENQUEUE_FLAGS, options},
+        .options = {enqueue_flags, options},
         .run = run,
     };
     static const Command *const commands[] = {&command, NULL};

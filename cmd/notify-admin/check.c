@@ -1,5 +1,5 @@
+#include "checkup.h"
 #include "commands.h"
-#include "findings.h"
 #include "routes.h"
 
 #include "provider/provider.h"
@@ -42,27 +42,27 @@ static bool run(const Invocation *invocation, GError **error)
     Config *config = config_inspect(invocation->config, invocation->db, error);
     if (!config)
         return false;
-    g_auto(Findings) findings = findings_gather(config);
-    for (guint i = 0; i < findings.defects->len; i++)
-        complain("%s", (const char *)findings.defects->pdata[i]);
-    for (guint i = 0; i < findings.advice->len; i++)
-        complain("note: %s", (const char *)findings.advice->pdata[i]);
-    if (findings.status)
-        fail_quietly(error, findings.status);
+    g_auto(Checkup) checkup = checkup_run(config);
+    for (guint i = 0; i < checkup.defects->len; i++)
+        complain("%s", (const char *)checkup.defects->pdata[i]);
+    for (guint i = 0; i < checkup.advice->len; i++)
+        complain("note: %s", (const char *)checkup.advice->pdata[i]);
+    if (checkup.status)
+        fail_quietly(error, checkup.status);
 
     /* A route with a mistyped key may lead anywhere, such as to a provider's default. */
-    if (probe_option && findings.config->errors->len)
+    if (probe_option && checkup.config->errors->len)
         complain("no route is probed until the configuration is mended");
     else if (probe_option)
-        probe_routes(findings.config, invocation->format, error);
+        probe_routes(checkup.config, invocation->format, error);
     if (!*error && invocation->format == FORMAT_TABLE)
         printf("No defect found.\n");
     return !*error;
 }
 
-const Command CHECK_COMMAND = {
+const Command check_command = {
     .name = "check",
-    .summary = "Report every defect in the configuration, templates, secrets and queries",
+    .summary = "Report every defect in the configuration, templates, secrets and queries.",
     .example = "notify-admin check --probe",
     .options = {options},
     .run = run,

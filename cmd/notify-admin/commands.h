@@ -2,5 +2,5 @@
 
 #include "base/program.h"
 
-extern const Command INIT_COMMAND, CHECK_COMMAND, PREVIEW_COMMAND, SEAL_COMMAND, PAUSE_COMMAND,
-    RESUME_COMMAND, PRUNE_COMMAND;
+extern const Command init_command, check_command, preview_command, seal_command, pause_command,
+    resume_command, prune_command;

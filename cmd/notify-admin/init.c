@@ -120,9 +120,9 @@ static bool run(const Invocation *invocation, GError **error)
     return path ? set_up(path, invocation->db, error) : start_afresh(invocation, error);
 }
 
-const Command INIT_COMMAND = {
+const Command init_command = {
     .name = "init",
-    .summary = "Create, repair or migrate the ledger; write a first configuration",
+    .summary = "Create, repair or migrate the ledger; write a first configuration.",
     .example = "notify-admin init --db /srv/shop/app.db",
     .options = {options},
     .run = run,

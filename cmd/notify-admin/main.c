@@ -1,8 +1,8 @@
 #include "commands.h"
 
 static const Command *const commands[] = {
-    &INIT_COMMAND,  &CHECK_COMMAND,  &PREVIEW_COMMAND, &SEAL_COMMAND,
-    &PAUSE_COMMAND, &RESUME_COMMAND, &PRUNE_COMMAND,   NULL,
+    &init_command,  &check_command,  &preview_command, &seal_command,
+    &pause_command, &resume_command, &prune_command,   NULL,
 };
 
 int main(int argc, char **argv)

@@ -76,19 +76,19 @@ static bool run_resume(const Invocation *invocation, GError **error)
     return change_routes(invocation, NULL, error);
 }
 
-const Command PAUSE_COMMAND = {
+const Command pause_command = {
     .name = "pause",
     .arguments = "ROUTE...",
-    .summary = "Hold everything for a route until it is resumed",
+    .summary = "Hold everything for a route until it is resumed.",
     .example = "notify-admin pause mail east/sms --note 'wrong price in the template'",
     .options = {pause_options},
     .run = run_pause,
 };
 
-const Command RESUME_COMMAND = {
+const Command resume_command = {
     .name = "resume",
     .arguments = "ROUTE...",
-    .summary = "Lift a route's pause, whether an operator's or automatic",
+    .summary = "Lift a route's pause, whether an operator's or automatic.",
     .example = "notify-admin resume mail",
     .run = run_resume,
 };

@@ -166,13 +166,13 @@ static bool run(const Invocation *invocation, GError **error)
            print(intent, &preview, invocation->format, error);
 }
 
-const Command PREVIEW_COMMAND = {
+const Command preview_command = {
     .name = "preview",
     .arguments = "[ID]",
-    .summary = "Show the message that an intent would make, and change nothing",
+    .summary = "Show the message that an intent would make, and change nothing.",
     .example = "notify-admin preview 17\n"
                "notify-admin preview --event order_created --recipient u42 \\\n"
                "    --data '{\"order_no\":\"PO-1001\"}'",
-    .options = {ENQUEUE_FLAGS, options},
+    .options = {enqueue_flags, options},
     .run = run,
 };

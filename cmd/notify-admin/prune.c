@@ -32,9 +32,9 @@ static bool run(const Invocation *invocation, GError **error)
     return output_flush(output, error) && finished;
 }
 
-const Command PRUNE_COMMAND = {
+const Command prune_command = {
     .name = "prune",
-    .summary = "Remove the data and history of intents that finished long ago",
+    .summary = "Remove the data and history of intents that finished long ago.",
     .example = "notify-admin prune --older-than 90d",
     .options = {options},
     .run = run,

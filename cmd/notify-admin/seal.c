@@ -6,8 +6,6 @@
 
 #include <unistd.h>
 
-#define BOM "\xef\xbb\xbf"
-
 static GString *read_input(GError **error)
 {
     if (!isatty(STDIN_FILENO))
@@ -49,10 +47,10 @@ static bool run(const Invocation *invocation, GError **error)
     return output_flush(output, error);
 }
 
-const Command SEAL_COMMAND = {
+const Command seal_command = {
     .name = "seal",
     .arguments = "< SECRET",
-    .summary = "Seal a secret from stdin, for the configuration or a settings row",
+    .summary = "Seal a secret from stdin, for the configuration or a settings row.",
     .example = "notify-admin seal < east.secret",
     .run = run,
 };

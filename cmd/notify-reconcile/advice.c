@@ -50,11 +50,11 @@ static const char *const causes[] = {
     [REASON_NO_LONGER_DUE] = "The event's query found that it no longer applied.",
 };
 
-static void step_clear(void *data)
+static void suggestion_clear(void *data)
 {
-    Step *step = data;
-    g_free(step->purpose);
-    g_free(step->command);
+    Suggestion *suggestion = data;
+    g_free(suggestion->purpose);
+    g_free(suggestion->command);
 }
 
 static void say(Adviser *adviser, const char *sentence)
@@ -73,8 +73,8 @@ static void say_when(Adviser *adviser, const char *opening, Millis time)
 
 static void suggest(Adviser *adviser, const char *purpose, const char *command)
 {
-    Step step = {g_strdup(purpose), prose_command(adviser->invocation, "%s", command)};
-    g_array_append_val(adviser->advice.steps, step);
+    Suggestion suggestion = {g_strdup(purpose), prose_command(adviser->invocation, "%s", command)};
+    g_array_append_val(adviser->advice.suggestions, suggestion);
 }
 
 static void suggest_decision(Adviser *adviser, const char *purpose, const char *verb,
@@ -231,9 +231,11 @@ static void advise_closed(Adviser *adviser)
 Advice advice_for(const Invocation *invocation, const Intent *intent, const Health *held,
                   Millis now)
 {
-    Adviser adviser = {
-        invocation, intent, now, {g_string_new(NULL), g_array_new(false, false, sizeof(Step))}};
-    g_array_set_clear_func(adviser.advice.steps, step_clear);
+    Adviser adviser = {invocation,
+                       intent,
+                       now,
+                       {g_string_new(NULL), g_array_new(false, false, sizeof(Suggestion))}};
+    g_array_set_clear_func(adviser.advice.suggestions, suggestion_clear);
     if (intent->state == STATE_PENDING)
         advise_pending(&adviser, held);
     else if (intent->state == STATE_CLAIMED)
@@ -252,5 +254,5 @@ Advice advice_for(const Invocation *invocation, const Intent *intent, const Heal
 void advice_clear(Advice *advice)
 {
     g_string_free(advice->meaning, true);
-    g_array_unref(advice->steps);
+    g_array_unref(advice->suggestions);
 }

@@ -8,11 +8,11 @@
 typedef struct {
     char *purpose; /* "If the server has it" */
     char *command;
-} Step;
+} Suggestion;
 
 typedef struct {
     GString *meaning;
-    GArray *steps; /* of Step */
+    GArray *suggestions; /* of Suggestion */
 } Advice;
 
 /* `held` is the state of the route that the intent is held for, or NULL. */

@@ -34,7 +34,7 @@ typedef struct {
     const Intent *intent; /* NULL for a message that is not ours, which has a line instead */
     int64_t line, copies;
     Bounds bounds;
-} Finding;
+} Discrepancy;
 
 typedef struct {
     Outbox *outbox;
@@ -43,7 +43,7 @@ typedef struct {
     Millis began;
     GHashTable *seen;
     GArray *suspects; /* ids of intents that need a closer look */
-    int64_t lines, intents, findings;
+    int64_t lines, intents, discrepancies;
 } Audit;
 
 static void sighting_clear(void *sighting)
@@ -51,50 +51,52 @@ static void sighting_clear(void *sighting)
     g_free(((Sighting *)sighting)->message_id);
 }
 
-static void print_finding(const Finding *finding)
+static void print_discrepancy(const Discrepancy *discrepancy)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    const Intent *intent = finding->intent;
+    const Intent *intent = discrepancy->intent;
     if (intent) {
         g_string_printf(text, "intent %" PRId64 " (%s): %" PRId64 " in the log, %" PRId64,
-                        intent->id, intent->key.object, finding->copies, finding->bounds.least);
-        if (finding->bounds.most != finding->bounds.least)
-            g_string_append_printf(text, " to %" PRId64, finding->bounds.most);
+                        intent->id, intent->key.object, discrepancy->copies,
+                        discrepancy->bounds.least);
+        if (discrepancy->bounds.most != discrepancy->bounds.least)
+            g_string_append_printf(text, " to %" PRId64, discrepancy->bounds.most);
         g_string_append(text, " in the ledger");
     } else {
-        g_string_printf(text, "line %" PRId64 ": %s", finding->line, finding->message_id);
+        g_string_printf(text, "line %" PRId64 ": %s", discrepancy->line, discrepancy->message_id);
     }
     progress_clear();
-    prose_print(TONE_BAD, finding->problem, PROBLEM_WIDTH, text->str);
+    prose_print(TONE_BAD, discrepancy->problem, PROBLEM_WIDTH, text->str);
 }
 
-static json_t *finding_record(const Finding *finding)
+static json_t *discrepancy_record(const Discrepancy *discrepancy)
 {
-    const Intent *intent = finding->intent;
-    json_t *record = json_pack("{ss sn sn sn sn sn sn sn sn so}", "problem", finding->problem, "id",
-                               "event", "object", "state", "copies", "copies_min", "copies_max",
-                               "line", "message_id", json_text_or_null(finding->message_id));
+    const Intent *intent = discrepancy->intent;
+    json_t *record =
+        json_pack("{ss sn sn sn sn sn sn sn sn so}", "problem", discrepancy->problem, "id", "event",
+                  "object", "state", "copies", "copies_min", "copies_max", "line", "message_id",
+                  json_text_or_null(discrepancy->message_id));
     if (!intent) {
-        json_object_set_new(record, "line", json_integer(finding->line));
+        json_object_set_new(record, "line", json_integer(discrepancy->line));
         return record;
     }
     json_object_set_new(record, "id", json_integer(intent->id));
     json_object_set_new(record, "event", json_text_or_null(intent->key.event));
     json_object_set_new(record, "object", json_text_or_null(intent->key.object));
     json_object_set_new(record, "state", json_string(state_word(intent->state)));
-    json_object_set_new(record, "copies", json_integer(finding->copies));
-    json_object_set_new(record, "copies_min", json_integer(finding->bounds.least));
-    json_object_set_new(record, "copies_max", json_integer(finding->bounds.most));
+    json_object_set_new(record, "copies", json_integer(discrepancy->copies));
+    json_object_set_new(record, "copies_min", json_integer(discrepancy->bounds.least));
+    json_object_set_new(record, "copies_max", json_integer(discrepancy->bounds.most));
     return record;
 }
 
-static void report(Audit *audit, const Finding *finding)
+static void report(Audit *audit, const Discrepancy *discrepancy)
 {
     if (audit->outbox->invocation->format == FORMAT_TABLE)
-        print_finding(finding);
+        print_discrepancy(discrepancy);
     else
-        output_record(audit->output, finding_record(finding));
-    audit->findings++;
+        output_record(audit->output, discrepancy_record(discrepancy));
+    audit->discrepancies++;
 }
 
 /* Trims the text in place. */
@@ -186,9 +188,9 @@ static bool count_batch(Audit *audit, Sighting *batch, guint count, GError **err
         if (is_ours(audit, &batch[i], intents))
             count_copy(audit, batch[i].id);
         else
-            report(audit, &(Finding){.problem = "never_sent",
-                                     .line = batch[i].line,
-                                     .message_id = batch[i].message_id});
+            report(audit, &(Discrepancy){.problem = "never_sent",
+                                         .line = batch[i].line,
+                                         .message_id = batch[i].message_id});
     }
     progress_show("lines", audit->lines += count);
     return true;
@@ -243,11 +245,11 @@ static void judge(Audit *audit, const Intent *intent, Millis now)
     if (!too_few && copies <= bounds.most)
         return;
     const Attempt *last = intent_attempt(intent, intent->attempt_count);
-    report(audit, &(Finding){.problem = too_few ? "too_few" : "too_many",
-                             .intent = intent,
-                             .copies = copies,
-                             .bounds = bounds,
-                             .message_id = last ? last->message_id : NULL});
+    report(audit, &(Discrepancy){.problem = too_few ? "too_few" : "too_many",
+                                 .intent = intent,
+                                 .copies = copies,
+                                 .bounds = bounds,
+                                 .message_id = last ? last->message_id : NULL});
 }
 
 static void judge_suspects(Audit *audit)
@@ -301,9 +303,10 @@ static void print_total(const Audit *audit)
 {
     g_autofree char *messages = prose_count(audit->lines, "message");
     g_autofree char *intents = prose_count(audit->intents, "intent");
-    g_autofree char *problems = prose_count(audit->findings, "problem");
-    g_autofree char *text = g_strdup_printf("%s in the log, %s in the ledger: %s.", messages,
-                                            intents, audit->findings ? problems : "they agree");
+    g_autofree char *problems = prose_count(audit->discrepancies, "problem");
+    g_autofree char *text =
+        g_strdup_printf("%s in the log, %s in the ledger: %s.", messages, intents,
+                        audit->discrepancies ? problems : "they agree");
     prose_print(TONE_PLAIN, "", 0, text);
 }
 
@@ -333,7 +336,8 @@ static bool run_audit(const Invocation *invocation, GError **error)
         return false;
     if (invocation->format == FORMAT_TABLE)
         print_total(&audit);
-    return lines_finish(lines, error) && (!audit.findings || fail_quietly(error, EX_DISCREPANCY));
+    return lines_finish(lines, error) &&
+           (!audit.discrepancies || fail_quietly(error, EX_DISCREPANCY));
 }
 
 const Command audit_command = {

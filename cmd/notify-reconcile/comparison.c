@@ -81,14 +81,14 @@ typedef struct {
     GTimeZone *utc;
     GPtrArray *defects;
     bool lacks_column;
-} Reading;
+} Asking;
 
-static Millis row_time(Reading *reading, const char *object, const json_t *at)
+static Millis row_time(Asking *asking, const char *object, const json_t *at)
 {
     g_autofree char *text = json_scalar_text(at);
     Millis time = 0;
-    if (text && *text && !time_parse(text, reading->utc, &time))
-        g_ptr_array_add(reading->defects,
+    if (text && *text && !time_parse(text, asking->utc, &time))
+        g_ptr_array_add(asking->defects,
                         g_strdup_printf("%s: \"at\" is neither RFC 3339 nor epoch seconds, so the "
                                         "row counts in every period",
                                         object));
@@ -109,24 +109,24 @@ static void expect_once(Book *book, const Expectation *row)
 
 static void take_row(const json_t *columns, void *data)
 {
-    Reading *reading = data;
-    Book *book = reading->book;
-    reading->lacks_column =
+    Asking *asking = data;
+    Book *book = asking->book;
+    asking->lacks_column =
         !json_object_get(columns, "object") || !json_object_get(columns, "recipient");
     Expectation row = {.key = {.tenant = column(book, columns, "tenant", "default"),
                                .event = book->event,
                                .object = column(book, columns, "object", NULL),
                                .version = column(book, columns, "version", "1"),
                                .recipient = column(book, columns, "recipient", "")}};
-    const char *tenant = reading->filter->tenant;
-    if (reading->lacks_column || (tenant && !g_str_equal(tenant, row.key.tenant)))
+    const char *tenant = asking->filter->tenant;
+    if (asking->lacks_column || (tenant && !g_str_equal(tenant, row.key.tenant)))
         return;
     if (!row.key.object) {
-        g_ptr_array_add(reading->defects, g_strdup("a row has an empty object, and is left out"));
+        g_ptr_array_add(asking->defects, g_strdup("a row has an empty object, and is left out"));
         return;
     }
-    row.at = row_time(reading, row.key.object, json_object_get(columns, "at"));
-    row.counted = !row.at || in_period(reading->filter, row.at);
+    row.at = row_time(asking, row.key.object, json_object_get(columns, "at"));
+    row.counted = !row.at || in_period(asking->filter, row.at);
     if (row.counted) {
         row.site = column(book, columns, "site", NULL);
         row.data = column(book, columns, "data", NULL);
@@ -142,12 +142,12 @@ static void open_book(Comparison *comparison, const Event *event)
     g_autoptr(GError) error = NULL;
     g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
     g_autoptr(GPtrArray) defects = g_ptr_array_new_with_free_func(g_free);
-    Reading reading = {.filter = &comparison->filter, .book = book, .utc = utc, .defects = defects};
+    Asking asking = {.filter = &comparison->filter, .book = book, .utc = utc, .defects = defects};
     const Outbox *outbox = comparison->outbox;
     book->compared =
-        directory_ask_each(outbox->directory, outbox->config, event->expect, take_row, &reading,
+        directory_ask_each(outbox->directory, outbox->config, event->expect, take_row, &asking,
                            &error) &&
-        (!reading.lacks_column ||
+        (!asking.lacks_column ||
          fail(&error, EX_CONFIG, "it needs columns named object and recipient; use AS"));
     if (!book->compared) {
         g_hash_table_remove_all(book->by_key);

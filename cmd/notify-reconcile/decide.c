@@ -19,7 +19,7 @@ static gboolean dry_run, force, allow_duplicate, accepted, not_accepted;
 typedef struct {
     State was;
     const char *refusal;
-} Ruling;
+} Effect;
 
 typedef struct {
     Decision decision;
@@ -27,86 +27,86 @@ typedef struct {
     Selection *selection;
     Output *output;
     int64_t decided, refused;
-} Session;
+} Deciding;
 
-static Ruling rule(Intent *intent, Decision decision, Millis now)
+static Effect rule(Intent *intent, Decision decision, Millis now)
 {
     const Attempt *silent = intent_silent_attempt(intent);
     decision.worker_alive = silent && worker_alive(silent->worker);
     State was = intent->state;
-    return (Ruling){was, intent_decide(intent, &decision, now)};
+    return (Effect){was, intent_decide(intent, &decision, now)};
 }
 
-static void report(Session *session, const Intent *intent, const Ruling *ruling)
+static void report(Deciding *deciding, const Intent *intent, const Effect *effect)
 {
-    if (ruling->refusal) {
-        complain("intent %" PRId64 ": %s", intent->id, ruling->refusal);
-        session->refused++;
+    if (effect->refusal) {
+        complain("intent %" PRId64 ": %s", intent->id, effect->refusal);
+        deciding->refused++;
         return;
     }
-    session->decided++;
-    output_record(session->output,
+    deciding->decided++;
+    output_record(deciding->output,
                   json_pack("{sI so so so ss ss ss so sb}", "id", (json_int_t)intent->id, "event",
                             json_text_or_null(intent->key.event), "object",
                             json_text_or_null(intent->key.object), "recipient",
-                            json_text_or_null(intent->key.recipient), "result", session->result,
-                            "was", state_word(ruling->was), "state", state_word(intent->state),
+                            json_text_or_null(intent->key.recipient), "result", deciding->result,
+                            "was", state_word(effect->was), "state", state_word(intent->state),
                             "reason", json_text_or_null(reason_word(intent->reason)), "dry_run",
                             dry_run));
 }
 
 /* A commit in doubt is not repeated: a second retry could send a second copy. */
-static bool decide_batch(Session *session, GError **error)
+static bool decide_batch(Deciding *deciding, GError **error)
 {
-    Ledger *ledger = selection_ledger(session->selection);
+    Ledger *ledger = selection_ledger(deciding->selection);
     if (!dry_run)
         db_begin(ledger->db);
     g_autoptr(GPtrArray) intents =
-        dry_run ? selection_read(session->selection) : selection_lock(session->selection);
-    Ruling rulings[SELECTION_BATCH] = {0};
+        dry_run ? selection_read(deciding->selection) : selection_lock(deciding->selection);
+    Effect effects[SELECTION_BATCH] = {0};
     Millis now = db_now(ledger->db);
     bool changed = false;
     for (guint i = 0; i < intents->len; i++) {
-        rulings[i] = rule(intents->pdata[i], session->decision, now);
-        if (!dry_run && !rulings[i].refusal) {
+        effects[i] = rule(intents->pdata[i], deciding->decision, now);
+        if (!dry_run && !effects[i].refusal) {
             ledger_save(ledger, intents->pdata[i]);
             changed = true;
         }
     }
-    if (changed && session->decision.kind == FACT_RETRY)
+    if (changed && deciding->decision.kind == FACT_RETRY)
         db_announce(ledger->db);
     if (!(dry_run ? db_check(ledger->db, error) : db_commit(ledger->db, error)))
         return false;
     for (guint i = 0; i < intents->len; i++)
-        report(session, intents->pdata[i], &rulings[i]);
+        report(deciding, intents->pdata[i], &effects[i]);
     return true;
 }
 
-static void print_total(const Session *session)
+static void print_total(const Deciding *deciding)
 {
-    g_autofree char *count = prose_count(session->decided, "intent");
-    printf("%s %s%s", count, dry_run ? "would be " : "", session->result);
-    if (session->refused)
-        printf(", %" PRId64 " refused", session->refused);
+    g_autofree char *count = prose_count(deciding->decided, "intent");
+    printf("%s %s%s", count, dry_run ? "would be " : "", deciding->result);
+    if (deciding->refused)
+        printf(", %" PRId64 " refused", deciding->refused);
     printf("%s\n", dry_run ? "; nothing was changed." : ".");
 }
 
-static bool decide_all(Session *session, Format format, GError **error)
+static bool decide_all(Deciding *deciding, Format format, GError **error)
 {
-    while (selection_next(session->selection)) {
+    while (selection_next(deciding->selection)) {
         /* The lines of a table wait to be measured together. */
-        if (!decide_batch(session, error) ||
-            (format != FORMAT_TABLE && !output_flush(session->output, error)))
+        if (!decide_batch(deciding, error) ||
+            (format != FORMAT_TABLE && !output_flush(deciding->output, error)))
             return false;
-        progress_show("intents", session->decided + session->refused);
+        progress_show("intents", deciding->decided + deciding->refused);
     }
     progress_clear();
-    if (!output_flush(session->output, error))
+    if (!output_flush(deciding->output, error))
         return false;
     if (format == FORMAT_TABLE)
-        print_total(session);
-    return selection_finish(session->selection, error) &&
-           (!session->refused || fail_quietly(error, EX_DATAERR));
+        print_total(deciding);
+    return selection_finish(deciding->selection, error) &&
+           (!deciding->refused || fail_quietly(error, EX_DATAERR));
 }
 
 static bool decide(const Invocation *invocation, FactKind kind, const char *result, GError **error)
@@ -125,7 +125,7 @@ static bool decide(const Invocation *invocation, FactKind kind, const char *resu
         return false;
     g_autofree char *who = operator_name();
     g_autoptr(Output) output = output_new(invocation->format, columns);
-    Session session = {
+    Deciding deciding = {
         .decision = {.kind = kind,
                      .who = who,
                      .note = note,
@@ -135,7 +135,7 @@ static bool decide(const Invocation *invocation, FactKind kind, const char *resu
         .selection = selection,
         .output = output,
     };
-    return decide_all(&session, invocation->format, error);
+    return decide_all(&deciding, invocation->format, error);
 }
 
 static bool run_retry(const Invocation *invocation, GError **error)

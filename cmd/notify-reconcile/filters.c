@@ -5,11 +5,6 @@
 #include "base/text.h"
 #include "policy/words.h"
 
-#define LIST_OPTION(name, target, value, help)                                                     \
-    {                                                                                              \
-        name, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, target, help, value                               \
-    }
-
 static char *event, *tenant, *since, *until, *site, *recipient, *object;
 static char **states, **reasons, **deliveries, **routes;
 static gboolean overdue, troubled;
@@ -105,8 +100,7 @@ void filter_doubt_event(const Filter *filter, const Config *config)
 {
     if (!filter->event || !config->path || config_event(config, filter->event))
         return;
-    g_autofree const char **names =
-        (const char **)g_hash_table_get_keys_as_array(config->events, NULL);
+    g_autofree const char **names = table_names(config->events);
     const char *nearest = word_nearest(names, filter->event);
     complain("--event: the configuration has no event \"%s\"%s%s%s", filter->event,
              nearest ? "; did you mean " : "", nearest ? nearest : "", nearest ? "?" : "");

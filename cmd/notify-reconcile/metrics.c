@@ -66,8 +66,7 @@ static void print_intents(const Config *config, const GPtrArray *tallies)
     g_autoptr(GTree) states = samples_new();
     g_autoptr(GTree) reasons = samples_new();
     g_autoptr(GTree) deliveries = samples_new();
-    g_autofree const char **events =
-        (const char **)g_hash_table_get_keys_as_array(config->events, NULL);
+    g_autofree const char **events = table_names(config->events);
     for (const char **event = events; *event; event++)
         add_states(states, *event, STATE_PENDING, 0);
     for (guint i = 0; i < tallies->len; i++) {
@@ -99,8 +98,7 @@ static void add_route(GTree *samples, const char *id, bool paused)
 static void print_routes(const Config *config, const Census *census)
 {
     g_autoptr(GTree) samples = samples_new();
-    g_autofree const char **ids =
-        (const char **)g_hash_table_get_keys_as_array(config->routes, NULL);
+    g_autofree const char **ids = table_names(config->routes);
     for (const char **id = ids; *id; id++)
         add_route(samples, *id, false);
     for (guint i = 0; i < census->paused->len; i++)

@@ -41,11 +41,11 @@ static void print_timeline(const GArray *timeline)
 {
     int kind_width = KIND_WIDTH;
     for (guint i = 0; i < timeline->len; i++)
-        kind_width = MAX(kind_width, (int)strlen(g_array_index(timeline, Entry, i).kind));
+        kind_width = MAX(kind_width, (int)strlen(g_array_index(timeline, TimelineEntry, i).kind));
 
     TimeText previous = {""};
     for (guint i = 0; i < timeline->len; i++) {
-        const Entry *entry = &g_array_index(timeline, Entry, i);
+        const TimelineEntry *entry = &g_array_index(timeline, TimelineEntry, i);
         TimeText time = time_text(entry->at);
         if (strncmp(time.text, previous.text, DATE_LENGTH) != 0)
             printf("%.*s UTC\n", DATE_LENGTH, time.text);
@@ -70,14 +70,14 @@ static void print_advice(const Intent *intent, const Advice *advice)
     prose_print(tone ? tone : TONE_HEADING, state, 0, rest->str);
 
     prose_print(TONE_PLAIN, "", 2, advice->meaning->str);
-    for (guint i = 0; i < advice->steps->len; i++) {
-        const Step *step = &g_array_index(advice->steps, Step, i);
-        printf("  %s:\n", step->purpose);
-        prose_print_command(step->command);
+    for (guint i = 0; i < advice->suggestions->len; i++) {
+        const Suggestion *suggestion = &g_array_index(advice->suggestions, Suggestion, i);
+        printf("  %s:\n", suggestion->purpose);
+        prose_print_command(suggestion->command);
     }
 }
 
-static json_t *entry_record(const Entry *entry)
+static json_t *entry_record(const TimelineEntry *entry)
 {
     return json_pack("{so ss so}", "at", json_time_or_null(entry->at), "kind", entry->kind, "text",
                      json_text_or_null(entry->text));
@@ -87,15 +87,15 @@ static json_t *story_record(const Intent *intent, const GArray *timeline, const 
 {
     json_t *entries = json_array();
     for (guint i = 0; i < timeline->len; i++) {
-        const Entry *entry = &g_array_index(timeline, Entry, i);
+        const TimelineEntry *entry = &g_array_index(timeline, TimelineEntry, i);
         json_t *record = entry_record(entry);
         json_object_update(record, entry->details);
         json_array_append_new(entries, record);
     }
     json_t *commands = json_array();
-    for (guint i = 0; i < advice->steps->len; i++)
-        json_array_append_new(commands,
-                              json_text_or_null(g_array_index(advice->steps, Step, i).command));
+    for (guint i = 0; i < advice->suggestions->len; i++)
+        json_array_append_new(
+            commands, json_text_or_null(g_array_index(advice->suggestions, Suggestion, i).command));
 
     json_t *record = intent_record(intent);
     json_object_set_new(record, "message_id", json_text_or_null(message_id_of(intent)));
@@ -109,7 +109,7 @@ static void output_entries(Output *output, const Intent *intent, const GArray *t
 {
     for (guint i = 0; i < timeline->len; i++) {
         json_t *record = json_pack("{sI}", "id", (json_int_t)intent->id);
-        json_object_update_new(record, entry_record(&g_array_index(timeline, Entry, i)));
+        json_object_update_new(record, entry_record(&g_array_index(timeline, TimelineEntry, i)));
         output_record(output, record);
     }
 }

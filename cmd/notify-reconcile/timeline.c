@@ -6,7 +6,7 @@
 
 static void entry_clear(void *data)
 {
-    Entry *entry = data;
+    TimelineEntry *entry = data;
     g_free(entry->text);
     json_decref(entry->details);
 }
@@ -28,7 +28,7 @@ static void set_text(json_t *details, const char *name, const char *value)
 static void add(GArray *timeline, Millis at, int64_t claim, const char *kind, GString *text,
                 json_t *details)
 {
-    Entry entry = {at, kind, g_string_free(text, false), details, claim};
+    TimelineEntry entry = {at, kind, g_string_free(text, false), details, claim};
     g_array_append_val(timeline, entry);
 }
 
@@ -159,8 +159,8 @@ static void add_fact(GArray *timeline, const Fact *fact, int64_t claim)
 
 static int by_time(const void *first, const void *second)
 {
-    const Entry *a = first;
-    const Entry *b = second;
+    const TimelineEntry *a = first;
+    const TimelineEntry *b = second;
     if (a->at != b->at)
         return a->at < b->at ? -1 : 1;
     return (a->claim > b->claim) - (a->claim < b->claim);
@@ -168,7 +168,7 @@ static int by_time(const void *first, const void *second)
 
 GArray *timeline_new(const Intent *intent)
 {
-    GArray *timeline = g_array_new(false, false, sizeof(Entry));
+    GArray *timeline = g_array_new(false, false, sizeof(TimelineEntry));
     g_array_set_clear_func(timeline, entry_clear);
     g_autoptr(GHashTable) told = g_hash_table_new(g_int64_hash, g_int64_equal);
     add_commit(timeline, intent);

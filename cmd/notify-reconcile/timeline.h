@@ -9,7 +9,7 @@ typedef struct {
     char *text;       /* the rest of the sentence */
     json_t *details;  /* the same for programs */
     int64_t claim;    /* the latest so far, which orders the entries of one millisecond */
-} Entry;
+} TimelineEntry;
 
-/* An array of Entry. The intent must be whole. */
+/* An array of TimelineEntry. The intent must be whole. */
 GArray *timeline_new(const Intent *intent);

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-struct Http {
+struct HttpServer {
     Sink *sink;
     struct MHD_Daemon *daemon;
     Memory memory;
@@ -75,7 +75,7 @@ static enum MHD_Result add_parameter(void *query, enum MHD_ValueKind kind G_GNUC
     return MHD_YES;
 }
 
-static Request *request_new(Http *http, struct MHD_Connection *connection, const char *method,
+static Request *request_new(HttpServer *http, struct MHD_Connection *connection, const char *method,
                             const char *path)
 {
     Request *request = g_new(Request, 1);
@@ -122,7 +122,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                                   const char *version G_GNUC_UNUSED, const char *piece,
                                   size_t *piece_size, void **state)
 {
-    Http *http = context;
+    HttpServer *http = context;
     Request *request = *state;
     if (!request) {
         *state = request_new(http, connection, method, path);
@@ -170,10 +170,10 @@ static void on_connection(void *sink, struct MHD_Connection *connection, void **
     *peer = peer_new(sink, fd, "http");
 }
 
-Http *http_start(Sink *sink, int listener, GError **error)
+HttpServer *http_start(Sink *sink, int listener, GError **error)
 {
     enum { LONGEST_HEADERS = 256 * 1024 }; /* an SMS's variables come in the URL */
-    Http *http = g_new0(Http, 1);
+    HttpServer *http = g_new0(HttpServer, 1);
     http->sink = sink;
     memory_init(&http->memory);
     http->daemon = MHD_start_daemon(
@@ -188,7 +188,7 @@ Http *http_start(Sink *sink, int listener, GError **error)
     return NULL;
 }
 
-void http_stop(Http *http)
+void http_stop(HttpServer *http)
 {
     g_clear_pointer(&http->daemon, MHD_stop_daemon);
     memory_clear(&http->memory);

@@ -3,8 +3,8 @@
 
 #include "sink.h"
 
-typedef struct Http Http;
+typedef struct HttpServer HttpServer;
 
 /* Takes the listening socket, unless it fails. */
-Http *http_start(Sink *sink, int listener, GError **error);
-void http_stop(Http *http);
+HttpServer *http_start(Sink *sink, int listener, GError **error);
+void http_stop(HttpServer *http);

@@ -16,11 +16,6 @@ static struct {
     char **accounts, **faults;
 } given;
 
-#define LIST_OPTION(name, target, value, help)                                                     \
-    {                                                                                              \
-        name, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, target, help, value                               \
-    }
-
 static const GOptionEntry control_options[] = {
     TEXT_OPTION("control", &given.control, "SOCKET", "Where faults are changed ($NOTIFY_SINK)"),
     G_OPTION_ENTRY_NULL,
@@ -191,7 +186,7 @@ static bool run_clear(const Invocation *invocation G_GNUC_UNUSED, GError **error
 
 static const Command serve_command = {
     .name = "serve",
-    .summary = "Take messages on loopback and log each copy, until stopped",
+    .summary = "Take messages on loopback and log each copy, until stopped.",
     .example = "notify-sink --smtp 2525 --log sink.log --fault 'lose times=1'",
     .options = {serve_options, control_options},
     .run = run_serve,
@@ -200,7 +195,7 @@ static const Command serve_command = {
 static const Command fault_command = {
     .name = "fault",
     .arguments = "ACTION [KEY=VALUE...]",
-    .summary = "Make a running sink refuse, defer, lose, hang, delay, hold and more",
+    .summary = "Make a running sink refuse, defer, lose, hang, delay, hold and more.",
     .example = "notify-sink fault --control sink.control refuse at=rcpt to=bob@example.com",
     .options = {control_options},
     .run = run_fault,
@@ -208,7 +203,7 @@ static const Command fault_command = {
 
 static const Command release_command = {
     .name = "release",
-    .summary = "Let go of what a running sink holds, and hold no more",
+    .summary = "Let go of what a running sink holds, and hold no more.",
     .example = "notify-sink release --control sink.control",
     .options = {control_options},
     .run = run_release,
@@ -216,7 +211,7 @@ static const Command release_command = {
 
 static const Command clear_command = {
     .name = "clear",
-    .summary = "Make a running sink behave again",
+    .summary = "Make a running sink behave again.",
     .example = "notify-sink clear --control sink.control",
     .options = {control_options},
     .run = run_clear,
@@ -229,7 +224,7 @@ int main(int argc, char **argv)
     };
     static const Program program = {
         .name = "notify-sink",
-        .summary = "A local mail server and SMS and webhook gateway that misbehaves on demand",
+        .summary = "A local mail server and SMS and webhook gateway that misbehaves on demand.",
         .commands = commands,
         .default_command = &serve_command,
     };

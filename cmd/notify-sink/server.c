@@ -110,7 +110,7 @@ static bool accept_until_stopped(const Server *server, GThreadPool *pool, GError
 
 static bool serve(Server *server, const char *ports_file, GError **error)
 {
-    Http *http = NULL;
+    HttpServer *http = NULL;
     if (server->http.fd >= 0) {
         http = http_start(server->sink, server->http.fd, error);
         if (!http)

@@ -24,8 +24,7 @@ Millis clock_steady(void);
 /* RFC 3339 in UTC, with milliseconds. */
 TimeText time_text(Millis time);
 
-/* Reads RFC 3339 or epoch seconds. A time without a zone is in `zone`, or refused if that is NULL.
- */
+/* Reads RFC 3339 or epoch seconds. A time without a zone is in `zone`; NULL refuses it. */
 bool time_parse(const char *text, GTimeZone *zone, Millis *time);
 
 /* Reads 250ms, 30s, 5m, 24h or 3d, up to 100 years. A minus sign is the caller's to refuse. */

@@ -15,13 +15,11 @@ Output *output_new(Format format, const char *const *columns);
 
 /*
  * Takes the record. A table holds records back to measure them, a bounded number at a time. It
- * leaves out empty columns, and to fit the terminal shortens cells, but wraps sentences in the
- * last.
+ * leaves out empty columns. To fit the terminal it shortens cells, or wraps the last one.
  */
 void output_record(Output *output, json_t *record);
 
-/* Writes all that is held. Fails with EX_IOERR if any write has failed; quietly for a closed pipe.
- */
+/* Writes all that is held. EX_IOERR if any write has failed; quietly for a closed pipe. */
 bool output_flush(Output *output, GError **error);
 
 /* Whether a write has failed, so that there is no use in going on. */

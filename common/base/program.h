@@ -33,6 +33,10 @@ typedef struct {
     {                                                                                              \
         name, 0, 0, G_OPTION_ARG_FILENAME, target, help, value                                     \
     }
+#define LIST_OPTION(name, target, value, help)                                                     \
+    {                                                                                              \
+        name, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, target, help, value                               \
+    }
 #define FLAG_OPTION(name, target, help)                                                            \
     {                                                                                              \
         name, 0, 0, G_OPTION_ARG_NONE, target, help, NULL                                          \

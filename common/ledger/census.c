@@ -116,8 +116,8 @@ static Millis lane_start(Ledger *ledger, const char *lane, int64_t rank)
     g_autoptr(Rows) rows =
         db_query(ledger->db,
                  "SELECT min(CASE WHEN not_before > queued THEN not_before ELSE queued END) FROM"
-                 " (SELECT not_before, CASE WHEN renewed_at > 0 THEN renewed_at ELSE created_at "
-                 "END AS queued"
+                 " (SELECT not_before,"
+                 "  CASE WHEN renewed_at > 0 THEN renewed_at ELSE created_at END AS queued"
                  "  FROM notify_work WHERE lane = ? AND rank = ?) waiting",
                  DB_ARGS(DB_STR(lane), DB_INT(rank)));
     return rows_next(rows) ? rows_integer(rows, 0) : 0;

@@ -7,7 +7,7 @@ static struct {
     char *priority, *not_before, *expires_at, *template_version;
 } given;
 
-const GOptionEntry ENQUEUE_FLAGS[] = {
+const GOptionEntry enqueue_flags[] = {
     TEXT_OPTION("event", &given.event, "NAME", "An event from the configuration"),
     TEXT_OPTION("object", &given.object, "ID", "The business object that it is about"),
     TEXT_OPTION("recipient", &given.recipient, "ID", "Who is told: an identity, not an address"),
@@ -25,7 +25,7 @@ const GOptionEntry ENQUEUE_FLAGS[] = {
 json_t *enqueue_flags_object(GError **error)
 {
     g_autoptr(json_t) object = json_object();
-    for (const GOptionEntry *entry = ENQUEUE_FLAGS; entry->long_name; entry++) {
+    for (const GOptionEntry *entry = enqueue_flags; entry->long_name; entry++) {
         const char *value = *(char **)entry->arg_data;
         g_autofree char *name = g_strdelimit(g_strdup(entry->long_name), "-", '_');
         if (value)

@@ -3,7 +3,7 @@
 
 #include "ledger/enqueue.h"
 
-extern const GOptionEntry ENQUEUE_FLAGS[];
+extern const GOptionEntry enqueue_flags[];
 
 /* Those given, as a line would have them: --not-before is the member not_before. May be empty. */
 json_t *enqueue_flags_object(GError **error);

@@ -39,14 +39,9 @@ size_t enqueue_request_size(const EnqueueRequest *request)
     return size;
 }
 
-static void free_element(void *request)
-{
-    enqueue_request_free(request);
-}
-
 GPtrArray *enqueue_requests_new(void)
 {
-    return g_ptr_array_new_with_free_func(free_element);
+    return g_ptr_array_new_with_free_func((GDestroyNotify)enqueue_request_free);
 }
 
 static bool refuse_word(const char *what, const char *word, const char *const *known,
@@ -61,12 +56,13 @@ static bool refuse_word(const char *what, const char *word, const char *const *k
 
 static bool check_keys(const json_t *object, GError **error)
 {
-    const char *name;
-    json_t *value;
-    json_object_foreach((json_t *)object, name, value) if (
-        !g_strv_contains(
-            fields, name)) return refuse_word("key", name, fields,
-                                              "a message's own values belong in \"data\"", error);
+    json_t *members = (json_t *)object;
+    for (void *at = json_object_iter(members); at; at = json_object_iter_next(members, at)) {
+        const char *name = json_object_iter_key(at);
+        if (!g_strv_contains(fields, name))
+            return refuse_word("key", name, fields, "a message's own values belong in \"data\"",
+                               error);
+    }
     return true;
 }
 
@@ -74,9 +70,9 @@ static bool check_event(const char *event, const Config *config, GError **error)
 {
     if (!config->path || config_event(config, event))
         return true;
-    g_autofree gpointer *known = g_hash_table_get_keys_as_array(config->events, NULL);
+    g_autofree const char **known = table_names(config->events);
     g_autofree char *advice = g_strdup_printf("add it to \"events\" in %s", config->path);
-    return refuse_word("event", event, (const char *const *)known, advice, error);
+    return refuse_word("event", event, known, advice, error);
 }
 
 static const json_t *member(const json_t *object, const char *name)

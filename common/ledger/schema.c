@@ -26,7 +26,7 @@ typedef struct {
     bool exists;
     int64_t version; /* 0 if its row is gone */
     char lost[64];   /* the first part that is missing, or "" */
-} Survey;
+} Inventory;
 
 const char *schema_sql(DbKind kind)
 {
@@ -34,66 +34,67 @@ const char *schema_sql(DbKind kind)
 }
 
 /* The parts are read off the migrations: each line that starts with CREATE names one. */
-static void find_lost_part(const char *sql, GHashTable *present, Survey *survey)
+static void find_lost_part(const char *sql, GHashTable *present, Inventory *inventory)
 {
     for (const char *line = sql; (line = strstr(line + 1, "\nCREATE "));) {
         if (g_str_has_prefix(line, "\nCREATE OR REPLACE FUNCTION"))
             continue; /* it cannot go without the trigger or index that uses it */
         const char *name = strstr(line, "notify_");
-        g_snprintf(survey->lost, sizeof survey->lost, "%.*s", (int)strcspn(name, " (;\n"), name);
-        if (!g_hash_table_contains(present, survey->lost))
+        g_snprintf(inventory->lost, sizeof inventory->lost, "%.*s", (int)strcspn(name, " (;\n"),
+                   name);
+        if (!g_hash_table_contains(present, inventory->lost))
             return;
     }
-    survey->lost[0] = '\0';
+    inventory->lost[0] = '\0';
 }
 
-static Survey take_survey(Db *db)
+static Inventory take_inventory(Db *db)
 {
     g_autoptr(Rows) parts = db_query(db, list_parts[db_kind(db)], DB_NO_ARGS);
     g_autoptr(GHashTable) present = g_hash_table_new(g_str_hash, g_str_equal);
     while (rows_next(parts))
         g_hash_table_add(present, (void *)rows_text(parts, 0));
 
-    Survey survey = {.exists = g_hash_table_contains(present, "notify_ledger") ||
-                               g_hash_table_contains(present, "notify_keys")};
-    find_lost_part(schema_sql(db_kind(db)), present, &survey);
+    Inventory inventory = {.exists = g_hash_table_contains(present, "notify_ledger") ||
+                                     g_hash_table_contains(present, "notify_keys")};
+    find_lost_part(schema_sql(db_kind(db)), present, &inventory);
     if (g_hash_table_contains(present, "notify_ledger")) {
         g_autoptr(Rows) rows = db_query(db, "SELECT version FROM notify_ledger", DB_NO_ARGS);
-        survey.version = rows_next(rows) ? rows_integer(rows, 0) : 0;
+        inventory.version = rows_next(rows) ? rows_integer(rows, 0) : 0;
     }
-    return survey;
+    return inventory;
 }
 
-static bool judge(Db *db, const Survey *survey, GError **error)
+static bool judge(Db *db, const Inventory *inventory, GError **error)
 {
-    if (!survey->exists)
+    if (!inventory->exists)
         return fail(error, EX_NOINPUT, "%s holds no ledger; run notify-admin init", db_name(db));
-    if (survey->version > SCHEMA_VERSION)
+    if (inventory->version > SCHEMA_VERSION)
         return fail(error, EX_CONFIG,
                     "%s: the ledger has version %" PRId64 ", and this program knows only %d; "
                     "upgrade notify-outbox",
-                    db_name(db), survey->version, SCHEMA_VERSION);
-    if (survey->lost[0])
+                    db_name(db), inventory->version, SCHEMA_VERSION);
+    if (inventory->lost[0])
         return fail(error, EX_CONFIG,
                     "%s: the ledger has lost %s; run notify-admin init to repair it", db_name(db),
-                    survey->lost);
-    if (survey->version < SCHEMA_VERSION)
+                    inventory->lost);
+    if (inventory->version < SCHEMA_VERSION)
         return fail(error, EX_CONFIG,
                     "%s: the ledger has version %" PRId64 "; run notify-admin init to reach %d",
-                    db_name(db), survey->version, SCHEMA_VERSION);
+                    db_name(db), inventory->version, SCHEMA_VERSION);
     return true;
 }
 
 bool schema_verify(Db *db, GError **error)
 {
-    Survey survey = take_survey(db);
-    return db_check(db, error) && judge(db, &survey, error);
+    Inventory inventory = take_inventory(db);
+    return db_check(db, error) && judge(db, &inventory, error);
 }
 
 static bool needs_work(Db *db)
 {
-    Survey survey = take_survey(db);
-    return survey.version <= SCHEMA_VERSION && !judge(db, &survey, NULL);
+    Inventory inventory = take_inventory(db);
+    return inventory.version <= SCHEMA_VERSION && !judge(db, &inventory, NULL);
 }
 
 bool schema_install(Db *db, GError **error)

@@ -16,8 +16,6 @@ typedef struct {
     bool overdue, troubled;
 } Filter;
 
-#define FILTER_ALL ((Filter){.until = NEVER})
-
 /* The same test as a search makes, for a whole intent that is already loaded. */
 bool filter_admits(const Filter *filter, const Intent *intent, Millis now);
 bool filter_admits_attempt(const Filter *filter, const Attempt *attempt);

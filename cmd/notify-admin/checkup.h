@@ -8,10 +8,10 @@ typedef struct {
     GPtrArray *defects; /* of char *, each once */
     GPtrArray *advice;  /* of char *; no reason to fail */
     int status;         /* the exit status that the defects call for */
-} Findings;
+} Checkup;
 
 /* Takes the configuration as config_inspect gave it. Writes nothing and uses no route. */
-Findings findings_gather(Config *config);
+Checkup checkup_run(Config *config);
 
-void findings_clear(Findings *findings);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Findings, findings_clear)
+void checkup_clear(Checkup *checkup);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Checkup, checkup_clear)
