@@ -104,8 +104,15 @@ delay for=1ms|1|220 250 250 250 354 250 221
 END
     fault reset times=1
     run -56 send
+    # Not with curl, which would wait two minutes for the reply to its QUIT, whatever --max-time.
     fault hang times=1
-    run -28 send ann@example.com --max-time 0.3
+    local socket
+    exec {socket}<>"/dev/tcp/127.0.0.1/$SMTP_PORT"
+    printf '%s\r\n' 'HELO c' 'MAIL FROM:<>' 'RCPT TO:<a@b>' DATA '' . QUIT >&"$socket"
+    wait_until prints 1 traced fault '.action == "hang"'
+    run -124 timeout 0.3 cat <&"$socket"
+    assert_regex "${lines[-1]}" '^354 '
+    exec {socket}>&-
     assert_equal "$(copies)" "$before"
 
     fault drip at=connect for=1ms
