@@ -1,0 +1,16 @@
+/* A token that is accepted must read the same once it has been written again. */
+#include "policy/token.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    g_autofree char *text = g_strndup(size ? (const char *)bytes : "", size);
+    Token token, again;
+    if (!token_parse(text, &token))
+        return 0;
+    g_assert(token.id > 0 && token_parse(token_text(&token).text, &again));
+    g_assert(again.id == token.id && again.attempt == token.attempt &&
+             g_str_equal(again.digest.text, token.digest.text));
+    return 0;
+}
