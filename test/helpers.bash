@@ -126,10 +126,17 @@ needs() {
 ## The ledger
 
 # add_contact RECIPIENT [COLUMN=VALUE...]: its email is RECIPIENT@example.com unless one is given.
+# The values go into JSON strings as they are.
 add_contact() {
-    jq -cn --arg id "$1" '{recipient: $id, email: "\($id)@example.com"} +
-        ($ARGS.positional | map(capture("(?<key>[^=]*)=(?<value>.*)")) | from_entries)' \
-        --args "${@:2}" | notify-contact import - >/dev/null
+    local -A row=([recipient]=$1 [email]=$1@example.com)
+    local pair column members=''
+    for pair in "${@:2}"; do
+        row[${pair%%=*}]=${pair#*=}
+    done
+    for column in "${!row[@]}"; do
+        members+=",\"$column\":\"${row[$column]}\""
+    done
+    notify-contact import - <<<"{${members#,}}" >/dev/null
 }
 
 # add_contacts N: u1 to uN, with u1@example.com and +8613800000001 and so on.
@@ -204,13 +211,22 @@ clear_faults() { notify-sink clear --control "$SINK.control"; }
 release() { notify-sink release --control "$SINK.control"; }
 
 # copies [JQ CONDITION]: counts the log's lines. taken JQ_FILTER: prints something of each.
-copies() { jq -n "[inputs | select(${1:-true})] | length" "$SINK.log"; }
+copies() { count_lines '' "$SINK.log" "$@"; }
 taken() { jq -rc "$1" "$SINK.log"; }
 
 # traced connect|disconnect|login|refusal|fault [JQ CONDITION]: counts those lines of the trace.
-traced() { jq -n "[inputs | select(.event == \"$1\" and (${2:-true}))] | length" "$SINK.trace"; }
-held() { traced fault '.action == "hold"'; }
+traced() { count_lines "\"event\":\"$1\"" "$SINK.trace" "${@:2}"; }
+held() { count_lines '"action":"hold"' "$SINK.trace"; }
 most_connections() { jq -n '[inputs.open] | max // 0' "$SINK.trace"; }
+
+# count_lines TEXT FILE [JQ CONDITION]. jq is slow to start, and wait_until asks often.
+count_lines() {
+    if [[ ${3:-} ]]; then
+        jq -Rn --arg text "$1" "[inputs | select(contains(\$text)) | fromjson | select($3)] | length" "$2"
+    else
+        grep -cF -- "$1" "$2" || (($? == 1))
+    fi
+}
 
 ## Processes and time
 

@@ -16,7 +16,8 @@ postgres_start() {
 # postgres_create: the same, without starting it. It is quicker if POSTGRES_TEMPLATE names a copy of
 # what it once made.
 postgres_create() {
-    [[ ${1:-} != --no-fsync ]] || set -- fsync=off full_page_writes=off "${@:2}"
+    [[ ${1:-} != --no-fsync ]] ||
+        set -- fsync=off full_page_writes=off autovacuum=off shared_buffers=32MB "${@:2}"
     POSTGRES_DIR=$(mktemp -d /tmp/notify-postgres.XXXXXX) || return
     if [[ ${POSTGRES_TEMPLATE:-} ]]; then
         cp -aT "$POSTGRES_TEMPLATE" "$POSTGRES_DIR" || return
