@@ -74,8 +74,11 @@ $(BUILD)/replay/%: $(BUILD)/obj/test/fuzz/%.o $(BUILD)/obj/test/replay.o $(LIBRA
 $(BUILD)/fuzzers/%: $(BUILD)/obj/test/fuzz/%.o $(LIBRARY)
 	$(link) -fsanitize=fuzzer
 
+# TIDY_STEPS bounds how far the static analyser follows the paths through one function.
+TIDY_STEPS ?= 225000
 tidy/%: $(SCHEMAS)
-	clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -std=c11 -fno-caret-diagnostics
+	clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -std=c11 -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STEPS)
 
 install: all
 install uninstall:
