@@ -145,22 +145,13 @@ static void look_up_remote_ids(Ledger *ledger, Sighting *batch, guint count)
     }
 }
 
-static int id_against_intent(const void *id, const void *intent)
-{
-    int64_t wanted = *(const int64_t *)id;
-    int64_t here = (*(Intent *const *)intent)->id;
-    return (wanted > here) - (wanted < here);
-}
-
 static bool is_ours(const Audit *audit, const Sighting *sighting, const GPtrArray *intents)
 {
     if (!sighting->token.id)
         return sighting->id != 0;
-    Intent **found = intents->len ? bsearch(&sighting->id, intents->pdata, intents->len,
-                                            sizeof(void *), id_against_intent)
-                                  : NULL;
-    return found && sighting->token.attempt <= (*found)->attempt_count &&
-           token_verify(audit->outbox->key, TOKEN_MESSAGE, *found, &sighting->token);
+    const Intent *found = intents_find(intents, sighting->id);
+    return found && sighting->token.attempt <= found->attempt_count &&
+           token_verify(audit->outbox->key, TOKEN_MESSAGE, found, &sighting->token);
 }
 
 static void count_copy(Audit *audit, int64_t id)
