@@ -49,6 +49,8 @@ misjudged() {
     dsn "$ID" u1@example.com delayed 4.1.1 '450 User unknown' >mails/delayed.live.report
     dsn "$ID" u1@example.com delivered 2.0.0 '250 Ok' >mails/delivered.live.report
     dsn "$ID" u1@example.com relayed 2.0.0 '250 Ok' >mails/none.live.relayed
+    dead_bounce "$ID" u1@example.com | grep -v ^Action >mails/bounced.dead.no-action
+    dead_bounce "$ID" u1@example.com | sed 's/MAILER-DAEMON/postmaster/; s/^Subject: /&Re: /' >mails/bounced.dead.re
     complaint "$ID" >mails/complained.live.abuse
     complaint "$ID" not-spam >mails/none.live.not-spam
     complaint "$ID" auth-failure >mails/none.live.dmarc
@@ -74,6 +76,11 @@ could not be delivered.'
     returned bounced.live.chinese '系统退信' '收件人邮箱已满，邮件无法送达。'
     returned delayed.live.english 'Notification' 'Your message could not be delivered for 4 hours: 450 User
 unknown. It will be retried.'
+    returned bounced.live.given-up 'Mail delivery failed' 'This is a permanent error. 451 Your message is delayed'
+    returned delayed.live.queue 'Notification' 'Your message could not be delivered. It remains in the queue.'
+    returned delayed.live.attempts 'Undelivered mail' 'We were unable to deliver it. More attempts will be made.'
+    returned delayed.live.resend '通知' '您的邮件暂时未能投递成功，系统正在重试。'
+    returned none.live.success 'Successful delivery' 'You may still hear of mail delivery errors.'
     returned delayed.live.subject 'Warning: could not send message' '451 4.4.1 No answer'
     returned delayed.live.chinese '通知' '邮件暂时无法投递，系统将继续尝试。'
     returned delayed.live.german 'Zustellung verzögert: Order' 'Die Nachricht wurde noch nicht zugestellt.'
@@ -101,6 +108,7 @@ Message-ID: <$ID>"
 Call 550 1234.' "${auto[@]}"
     mail none.live.left u1@example.com 'Order PO-1' 'This address no longer exists.' "${auto[@]}"
     mail none.live.daemon MAILER-DAEMON@example.com 'Out of Office' 'Room 550, ask for the key.' "${auto[@]}"
+    mail none.live.daemon-words MAILER-DAEMON@example.com 'Auto reply' 'Your message will not be delivered to my phone.' "${auto[@]}"
     mail none.live.postmaster-away postmaster@example.com 'Delivery failed' 'I am on vacation.' "${auto[@]}"
     mail none.live.chinese u1@example.com '自动回复: 退信' '邮件无法送达本人。' "${auto[@]}"
     dead_bounce "$ID" u1@example.com |
@@ -139,6 +147,7 @@ Call 550 1234.' "${auto[@]}"
 
     { printf 'To: ' && yes a: | head -n 200000 | tr -d '\n' && printf '\n\n'; } >mails/none.live.groups
     { echo 'To: ' && yes ' a:a:a:a:a:a:a:a:a:a:' | head -n 15000 && echo; } >mails/none.live.folded
+    { printf 'Content-Type: text/html\n\n' && yes '<b>é</b> ' | head -n 90000 | tr -d '\n'; } >mails/none.live.markup
     seq 5000 | sed 's/.*/Content-Type: multipart\/mixed; boundary=b&\n\n--b&/' >mails/none.live.nested
     run -0 misjudged
     refute_output

@@ -8,7 +8,8 @@
 
 #define TOKEN "(?<![0-9A-Za-z])[0-9]{1,18}-[0-9a-f]{32}"
 
-enum { MAX_BLOCKS = 100 };
+/* We send to one recipient, so only an alias makes more. */
+enum { MAX_BLOCKS = 100, MAX_RECIPIENTS = 8 };
 
 /* What the mail says of one recipient. Any text may be NULL. */
 typedef struct {
@@ -42,6 +43,16 @@ static EvidenceKind action_kind(const char *action)
     if (g_ascii_strncasecmp(action, "delayed", 7) == 0)
         return EVIDENCE_DELAYED;
     return g_ascii_strncasecmp(action, "delivered", 9) == 0 ? EVIDENCE_DELIVERED : EVIDENCE_NONE;
+}
+
+/* A report that leaves out the action is taken at its status. */
+static char *action_of(const char *block)
+{
+    g_autofree char *status = notice_field(block, "Status");
+    char *action = notice_field(block, "Action");
+    if (action || !status || (*status != '4' && *status != '5'))
+        return action;
+    return g_strdup(*status == '5' ? "failed" : "delayed");
 }
 
 /* The remote server's own status is more telling than the one that the reporting server chose. */
@@ -94,9 +105,9 @@ static Finding read_block(const Notice *notice, const char *block, const char *a
 static bool read_status_fields(const Notice *notice, const char *fields, Finding *worst)
 {
     g_auto(GStrv) blocks = g_strsplit(fields, "\n\n", MAX_BLOCKS);
-    bool found = false;
-    for (char **block = blocks; *block && !worst->dead; block++) {
-        g_autofree char *action = notice_field(*block, "Action");
+    int found = 0;
+    for (char **block = blocks; *block && !worst->dead && found < MAX_RECIPIENTS; block++) {
+        g_autofree char *action = action_of(*block);
         if (!action)
             continue;
         Finding finding = read_block(notice, *block, action);
@@ -104,9 +115,9 @@ static bool read_status_fields(const Notice *notice, const char *fields, Finding
         finding_clear(worse ? worst : &finding);
         if (worse)
             *worst = finding;
-        found = true;
+        found++;
     }
-    return found;
+    return found > 0;
 }
 
 static void read_prose(const Notice *notice, Finding *finding)

@@ -15,7 +15,10 @@ static Phrases unattended_sender = PHRASES("(?i)no[-_.]?reply|mailer-daemon|post
 /* Subjects, by how they start: the rest is often our own subject. */
 static Phrases reply_subject = PHRASES(
     "^(?:\\[[^]]*\\] ?)*(?:re|fwd?|aw|wg|sv|vs|tr|rv|res|enc|odp|antw|回复|回覆|答复|转发|轉寄) "
-    "?[:：]",
+    "?[:：]");
+
+static Phrases automatic_subject = PHRASES(
+    "^(?:absen(?:ce|t)|away\\b|autosvar|automatiskt? svar|afwezig)",
     "^(?:auto(?:matic|mated)?[- ]?(?:reply|response)|auto:|out of (?:the )?office|vacation)",
     "^(?:automatische antwort|abwesen|réponse automatique|respuesta automática|resposta "
     "automática)",
@@ -26,13 +29,15 @@ static Phrases reply_subject = PHRASES(
 static Phrases warning_subject = PHRASES(
     "^(?:warning|delay(?:ed)?|(?:mail |message |e-?mail )?delivery (?:is |has been "
     ")?(?:delay|warning))",
-    "^(?:message|mail) (?:delayed|deferred)", "^[^:]*\\((?:delay|warning)",
+    "^(?:message|mail) (?:status\\W+)?(?:delayed|deferred)",
+    "^(?:warnung|avertissement|transient|temporary|deferral)\\b", "^[^:]*\\((?:delay|warning)",
     "^delivery (?:status )?(?:notification|report)[^a-z]+(?:delivery (?:is |has been "
     ")?)?(?:delay|warn)",
     "^[^:：]*(?:verzöger|retardé|différé|retrasad|atrasad|ritardat|vertraagd|задерж|отложен)",
     "^[^:：]*(?:延迟|延遲|遅延|遅れ|지연)");
 
 static Phrases failure_subject = PHRASES(
+    "^failed:",
     "^[^:]*(?:undeliver|non[- ]?deliver|not (?:be )?delivered|returned (?:e-?)?mail|failure "
     "notice)",
     "^[^:]*(?:deliver[^:]*(?:fail|error|problem)|(?:fail|error)[^:]*deliver|mail (?:system "
@@ -43,6 +48,8 @@ static Phrases failure_subject = PHRASES(
     "^[^:：]*(?:退信|退回|未送达|无法送达|无法投递|投递失败|無法傳遞|配信不能|エラー|не "
     "доставлено)");
 
+static Phrases success_subject = PHRASES("^(?:success|(?:delivered|relayed):)");
+
 static Phrases complaint_subject =
     PHRASES("^(?:complaint about message from|(?:e-?mail )?(?:abuse|feedback|spam) report)\\b");
 
@@ -51,6 +58,7 @@ static Phrases absence =
     PHRASES("\\bout of (?:the )?office\\b",
             "\\bi(?: am|'m| will be) (?:currently )?(?:away|out|on|travell?ing)\\b",
             "\\bon (?:vacation|holiday|(?:annual|parental|maternity|sick) leave)\\b",
+            "\\bi(?: am|'m| will be) (?:currently )?(?:back|unavailable|not in the office)\\b",
             "nicht im büro|abwesend|absente? du bureau|fuera de la oficina",
             "休假|出差|不在办公室|不在にして|休暇");
 
@@ -62,11 +70,22 @@ static Phrases still_trying = PHRASES(
     "(?:\\bwill|'ll) (?:keep (?:on )?(?:re)?trying|continue)",
     "\\bstill (?:being|trying|undelivered|in the queue|queued)",
     "(?:\\bnot|n't) (?:yet been delivered|been delivered yet|yet delivered)",
+    "(?<!no )\\b(?:further|more) (?:delivery )?attempts will\\b|\\battempts will continue",
+    "\\bwill be (?:attempted|tried) again|\\bnext (?:retry|attempt)\\b|(?<!not )\\bgoing to "
+    "(?:re)?try",
+    "\\b(?:remains|kept) in (?:the|our) queue|\\b(?:has been|is) deferred|\\bnon-fatal",
+    "\\bdelivered so far|noch nicht zugestellt|(?<!keine )weitere zustellversuche|pas encore",
+    "пока не доставлен|будут продолж|正在重[试試]|仍在投递|暂未|暂时未|无需重新发送",
     "verzögert|weiterhin versuch|weiter versuch|retardée?\\b|continuera|réessa[iy]era",
     "se ha retrasado|seguirá intent|volverá a intent|continuará tent|tentará novamente|riproverà",
     "будет повтор|продолжит|задерж",
     "延迟|延遲|(?<![不再会會])(?:继续|繼續|将|將)[会會]?(?:尝试|嘗試|重试|重試|投递)",
     "遅延|遅れて|(?:再試行|再送)(?:します|されます|を試み|を続)|지연|재시도(?:합|됩|할)");
+
+/* A notice that gives up may quote a server that had asked it to wait. */
+static Phrases given_up =
+    PHRASES("\\bthis is a permanent (?:error|failure)", "\\bretry time(?:out)? exceeded",
+            "\\b(?:i've|i have|has) (?:given up|stopped trying)");
 
 #define MAIL "(?:message|e-?mail|mail)"
 static Phrases failure = PHRASES(
@@ -77,7 +96,8 @@ static Phrases failure = PHRASES(
     "\\b(?:undeliver(?:able|ed)|non-?delivery|permanent (?:fatal )?(?:error|failure)|did not "
     "reach)",
     "\\b(?:address(?:es|\\(es\\))?|recipients?) failed", "\\brejected your " MAIL,
-    "\\b" MAIL " (?:was |has been )?(?:rejected|blocked|refused|bounced)",
+    "\\b" MAIL
+    " (?:to @ )?(?:was |has been )?(?:automatically )?(?:rejected|blocked|refused|bounced)",
     "nicht zugestellt|unzustellbar|(?:pas pu être|pas été|non) (?:remis|distribué|délivré)",
     "no se (?:ha |pudo |ha podido )?entreg|não (?:foi|pôde ser) entregue|non è stato "
     "(?:recapit|consegn)",
@@ -112,15 +132,24 @@ static bool from_daemon(const Notice *notice)
     return (*notice->from || *notice->subject) && phrases_occur(&daemon_sender, notice->from);
 }
 
+/* Some mail systems title their bounces as replies. */
 bool notice_is_reply(const Notice *notice)
 {
-    return says(&reply_subject, notice->subject) &&
-           (!from_daemon(notice) || says(&absence, notice->prose->str));
+    bool automatic = says(&automatic_subject, notice->subject);
+    if (!automatic && !says(&reply_subject, notice->subject))
+        return false;
+    g_autofree char *reply = notice_refusal(notice);
+    bool reports = notice->status->len || (reply && g_str_equal(notice->return_path, "<>"));
+    bool system = from_daemon(notice) ? !automatic || reports
+                                      : reports && phrases_occur(&postmaster, notice->from);
+    return !system || says(&absence, notice->prose->str);
 }
 
 bool notice_is_warning(const Notice *notice)
 {
-    return says(&warning_subject, notice->subject) || says(&still_trying, notice->prose->str);
+    const char *prose = notice->prose->str;
+    return says(&warning_subject, notice->subject) ||
+           (says(&still_trying, prose) && !says(&given_up, prose));
 }
 
 char *notice_refusal(const Notice *notice)
@@ -141,7 +170,8 @@ static EvidenceKind notification_kind(const char *prose)
 EvidenceKind notice_kind(const Notice *notice)
 {
     EvidenceKind notified = notification_kind(notice->prose->str);
-    if (notified != EVIDENCE_NONE || says(&absence, notice->prose->str))
+    if (notified != EVIDENCE_NONE || says(&absence, notice->prose->str) ||
+        says(&success_subject, notice->subject))
         return notified;
     if (notice->returns_mail && !*notice->thread && says(&complaint_subject, notice->subject))
         return EVIDENCE_COMPLAINED;
@@ -163,6 +193,8 @@ EvidenceKind notice_kind(const Notice *notice)
     else if (unattended && !(notice->automatic && *notice->thread && !refused))
         failed =
             (warning && notice->returns_mail) || (signs >= 2 && (refused || notice->returns_mail));
+    else
+        failed = notice->automatic && refused && titled && worded && notice->returns_mail;
     if (!failed)
         return EVIDENCE_NONE;
     return warning ? EVIDENCE_DELAYED : EVIDENCE_BOUNCED;

@@ -20,6 +20,9 @@ static Phrases other_cause = PHRASES(
     "\\b(?:invalid|unknown|bad|unverified|unrout\\w+|of|such|verify|for|rejected) sender",
     "\\b(?:mail from|from:? (?:address|domain|header)|return[- ](?:path|address)|reverse[- ]path)",
     "\\b(?:envelope (?:from|sender)|originator|sending (?:domain|address|ip)|your (?:domain|ip))",
+    "\\b(?:your (?:e-?mail )?address|call-?back|password)\\b", "\\bin (?:\\S+ ){0,2}(?:header|url)",
+    "(?:发件人|发信人|寄件[者人]|送信元|差出人).{0,8}(?:不存在|无效|無效|存在しません)",
+    "absender(?:-?adresse|domain)|(?:adresse|domaine) de l'expéditeur|(?:адрес|домен) отправителя",
     "\\b(?:client host|helo|ehlo|reverse (?:dns|host|lookup)|rdns|ptr|spf|dkim|dmarc)\\b",
     "\\brelay(?:ing)? (?:\\S+ ){0,4}(?:denied|prohibited|refused|not (?:permitted|allowed))",
     "\\b(?:to|not|no|n't|cannot) relay", "\\b(?:rcpthosts|not local|non-?local)\\b", "authenticat",
@@ -27,10 +30,13 @@ static Phrases other_cause = PHRASES(
     /* A block, or the message. */
     "\\b(?:spam|junk|ube|uce|virus|malware|phishing|unsolicited|reputation|abuse|banned)\\b",
     "(?:black|block|deny|gr[ae]y) ?list", "\\b(?:blocked|dnsbl|rbl|spamhaus|polic(?:y|ies))\\b",
+    "(?<!not )\\blisted (?:at|on|by)\\b|\\bip (?:\\S+ ){0,2}is listed|\\binvalid dns\\b",
+    "\\b(?:mailbox unavailable or|unknown host \\S+) access denied",
     "\\btoo (?:many|large|big|long|fast)", "\\b(?:rate|size) limit", "\\bloop",
     /* A mailbox that exists, or a fault that passes. */
     "\\b(?:box|mailbox|inbox|folder|mailfolder|disk|account) (?:\\S+ ){0,2}full\\b", "quota\\b",
-    "\\b(?:storage|disk space|out of space)", "\\b(?:temporar(?:y|ily)|try again later)\\b",
+    "\\b(?:storage|disk space|out of space|exceeded (?:\\S+ ){0,2}(?:allocation|size|limit))",
+    "\\bover (?:\\S+ )?limit", "\\bsoft error", "\\b(?:temporar(?:y|ily)|try again later)\\b",
     "\\b(?:timed out|connection refused|suspended|frozen|locked|disabled|inactive)\\b",
     "已满|已滿|空间不足|空間不足|容量|垃圾邮件|垃圾郵件|黑名单|黑名單|频率|发件人地址|寄件者地址",
     "いっぱい|一杯|迷惑メール|受信拒否|가득|용량|스팸|переполнен|заполнен|спам",
@@ -39,20 +45,23 @@ static Phrases other_cause = PHRASES(
 static Phrases no_mailbox = PHRASES(
     "\\b(?:unknown|invalid|illegal|bad|no such|non-?exist[ae]nt|not a valid|no "
     "valid|unrecogni[sz]ed) "
-    "(?:(?:local|virtual|e-?mail|mail|destination|final|or illegal|delivery) ){0,2}" MAILBOX "\\b",
+    "(?:(?:local|virtual|e-?mail|mail|destination|final|or illegal|delivery) ){0,2}" MAILBOX
+    "\\b(?! error)", /* IronPort puts "Unknown address error" before any refusal. */
     "\\b" MAILBOX ":? (?:\\S{0,80}@\\S{0,3} |[\"'(]\\S+ )?(?:is |was |were )?"
     "(?:unknown|invalid|not (?:found|known|exist|valid|recogni[sz]ed|listed|present|registered))",
-    "(?:\\b" MAILBOX "|@)\\b.{0,40}\\b(?:does ?n[o']t|do not|no longer|not) exists?\\b",
+    "(?:\\b" MAILBOX "|@)\\b.{0,40}\\b(?:doe?s ?n[o']t|do not|no longer|not) exists?\\b",
     "(?:\\b" MAILBOX "|@) (?:\\S+ ){0,4}(?:was ?n[o']t|could ?n[o']t be|can ?n?[o']t be) found",
     "@ (?:does ?n[o']t exist|(?:is )?not found|is unknown|is not a (?:known|valid))",
     "\\b(?:could ?n[o']t|can ?n?[o']t|unable to) (?:find|locate) (?:\\S+ ){0,2}" MAILBOX,
     "\\bno (?:mailbox|account|user) (?:here|by|with|found|named)", "\\bno such person",
-    "\\bnot (?:listed|found) in .{0,30}(?:directory|address book)",
+    "\\bis not a known " MAILBOX "|\\bno one at this address|\\bnot our customer",
+    "#5\\.1\\.0 address rejected", "\\bnot (?:listed|found) in .{0,30}(?:directory|address book)",
     "\\brecipient name (?:is )?not recogni[sz]ed", "\\bdoes ?n[o']t have an? \\S+ account",
-    "\\b" MAILBOX
-    " (?:has (?:moved|been (?:deleted|removed))|(?:is )?no longer (?:valid|in use|on))",
+    "\\b" MAILBOX " (?:discontinued|has (?:moved|been (?:deleted|removed))|(?:is )?no longer "
+    "(?:valid|in use|on))",
     "(?:recip(?:ient)?|user|mailbox)_?notfound|nosuchuser|unknown_user|user_unknown",
-    "(?:用户|用戶|使用者|收件人|收件者|邮箱|郵箱|信箱|地址|[帐账帳][号户號戶]).{0,12}(?:不存在|"
+    "(?:用户|用戶|使用者|收件人|收信人|收件者|邮箱|郵箱|信箱|地址|[帐账帳][号户號戶]).{0,12}(?:"
+    "不存在|"
     "无效|無效)",
     "(?:找不到|没有找到|未找到|不存在).{0,12}(?:用户|使用者|收件人|收件者|邮箱|地址|位址)|[无無查]"
     "此(?:用户|人)",

@@ -28,13 +28,13 @@ static Phrases returned_mail =
 /* Lines that repeat our own subject and sender, whose words must not pass for a server's. */
 static Phrases echoed_lines = PHRASES(
     "(?i)^[ \\t]{0,16}(?:(?:the )?(?:original |message |mail )?subject(?: was)?|from|"
-    "(?:original )?sender(?: address)?|betreff|objet|asunto|assunto|oggetto|тема)[ \\t]*:.*",
-    "^[ \\t]{0,16}(?:主[ 　]*[题題旨]|邮件主题|件名|제목).*", "^> .*");
+    "(?:original )?sender(?: address)?|betreff|objet|asunto|assunto|oggetto|Тема)[ \\t]*:.*",
+    "^[ \\t]{0,16}(?:主(?: |　)*(?:题|題|旨)|邮件主题|件名|제목).*", "^> .*");
 
 static Phrases html_hidden = PHRASES("(?is)<(style|script|title)\\b.*?(?:</\\1>|\\z)");
-static Phrases html_spaces = PHRASES("(?:\\s|&nbsp;)+");
-static Phrases html_breaks = PHRASES("(?i)</?(?:br|p|div|tr|li|pre|h\\d)\\b[^<>]*>");
-static Phrases html_markup = PHRASES("(?i)</?[a-z!][^<>]*>", "&(?:lt|gt|quot);");
+static Phrases html_spaces = PHRASES("(?:[\\t-\\r ]|&nbsp;)++");
+static Phrases html_breaks = PHRASES("(?i)</?(?:br|p|div|tr|li|pre|h\\d)\\b[^<>]*+>");
+static Phrases html_markup = PHRASES("(?i)</?[a-z!][^<>]*+>", "&(?:lt|gt|quot);");
 static Phrases html_apostrophe = PHRASES("&(?:#39|#x27|apos|rsquo|#8217);");
 static Phrases carriage_returns = PHRASES("\\r");
 

@@ -26,5 +26,8 @@ bool phrases_occur(Phrases *phrases, const char *text);
 /* The first match, for g_free, or NULL. `offset`, unless NULL, receives where it starts. */
 char *phrases_find(Phrases *phrases, const char *text, size_t *offset);
 
-/* Takes the text, and returns it with every match replaced. */
+/*
+ * Takes the text, and returns it with every match replaced. These phrases match bytes: they can
+ * hold other letters than ASCII's, but not in brackets, and cannot use \s or serve for searching.
+ */
 char *phrases_replace(Phrases *phrases, char *text, const char *replacement);

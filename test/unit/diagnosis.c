@@ -24,6 +24,9 @@ static void test_dead(void)
         "556 5.1.10 Domain has a null MX",
         "550 5.4.4 Host or domain name not found",
         "550 收件人邮件地址（a@example.com）不存在",
+        "550 a@example.com...No such user",
+        "550 #5.1.0 Address rejected.",
+        "5.1.0 - Unknown address error 550-'5.1.1 User unknown'",
         "550 Die Adresse wurde nicht gefunden",
         "550 user unknown \xff\xfe",
     };
@@ -55,6 +58,14 @@ static void test_other_causes(void)
         "550 Mailbox unavailable; 10.5.1.1 is blacklisted",
         "550 Refused by 10.5.1.1",
         "550 邮箱已满",
+        "5.1.0 - Unknown address error 550-'Administrative prohibition'",
+        "550 Invalid address in the Reply-To header",
+        "550 Mailbox unavailable or access denied",
+        "550 mailbox unavailable: IP 10.0.0.1 is listed at list.example",
+        "552 mailbox unavailable: exceeded allocation",
+        "550 Your email address does not exist",
+        "550 发信人邮箱不存在",
+        "550 Absenderadresse unbekannt",
     };
     expect(replies, G_N_ELEMENTS(replies), false);
 }
