@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# TLS, logins and relaying, against servers that we did not write.
+# TLS, logins, proxies and relaying, against servers that we did not write.
 
 load helpers
 setup() { setup_outbox; }
@@ -20,6 +20,16 @@ start_peer() {
     wait_until listening "$port"
     configure ".routes.mail += {url: \"$scheme://127.0.0.1:$port\", tls: \"required\",
                ca_file: \"cert.pem\", username: \"outbox\", password: \"right-horse\"}"
+}
+
+# start_go_between: sets HTTPS_PORT, PROXY_PORT and TLS_PROXY_PORT, and adds the event hook.
+start_go_between() {
+    certificate cert.pem
+    background between /usr/bin/python3 "$ROOT/test/peers/go_between.py" "$HTTP_PORT"
+    wait_until test -s between.out
+    read -r HTTPS_PORT PROXY_PORT TLS_PROXY_PORT <between.out
+    configure ".routes.out = webhook + {url: \"https://127.0.0.1:$HTTPS_PORT/hook\", ca_file: \"cert.pem\"} |
+               .events.hook = {send: [\"out\"]}"
 }
 
 mails() { SINK=peer copies ".event == \"mail\" and (${1:-true})"; }
@@ -87,6 +97,49 @@ last_attempt() { attempts order:1 outcome stage code | tail -n 1; }
     configure '.routes.mail.url |= sub("smtp:"; "smtps:")'
     run -69 notify-admin check --probe
     assert_output --partial 'this port does not begin with TLS'
+}
+
+@test "HTTPS: a stranger's certificate gets nothing, and a kept connection repeats no request" {
+    local change
+    start_go_between
+    enqueue order:1 event=hook
+    cp notify.json good.json
+    for change in 'del(.ca_file)' '.url |= sub("127.0.0.1"; "localhost")'; do
+        configure ".routes.out |= ($change)"
+        run -69 pipeline
+        assert_equal "$(last_attempt) $(copies)" 'deferred|connect| 0'
+        cp good.json notify.json
+    done
+
+    configure ".routes.sms = aliyun + {url: \"https://127.0.0.1:$HTTPS_PORT\", ca_file: \"cert.pem\"} |
+               .events.text = {send: [\"sms\"], templates: {sms: \"SMS_1\"}}"
+    fault lose to=+8613800000002
+    enqueue_many 3 text
+    run -0 pipeline --jobs 1
+    assert_equal "$(states) $(copies)" 'accepted=3 review=1 4'
+    assert_equal "$(taken 'select(.template).connection' | uniq | wc -l)" 2
+}
+
+@test "a proxy carries mail and HTTPS, and one that refuses us is the route's fault" {
+    local proxy
+    start_go_between
+    for proxy in "http://outbox:right-horse@127.0.0.1:$PROXY_PORT" "socks5://127.0.0.1:$PROXY_PORT" \
+        "https://outbox:right-horse@127.0.0.1:$TLS_PROXY_PORT"; do
+        configure ".routes[] += {proxy: \"$proxy\", ca_file: \"cert.pem\"}"
+        enqueue "mail:${proxy%%:*}"
+        enqueue "hook:${proxy%%:*}" event=hook
+        no_proxy='*' run -0 pipeline
+    done
+    assert_equal "$(states) $(copies) $(wc -l <tunnels.log)" 'accepted=6 6 6'
+
+    configure '.routes[].proxy |= sub("right"; "wrong")'
+    enqueue order:1
+    enqueue order:2 event=hook
+    run -69 pipeline
+    assert_output --partial 407
+    refute_output --partial horse
+    assert_equal "$(attempts order:1 outcome stage) $(attempts order:2 outcome stage) $(copies)" \
+        'deferred|connect deferred|connect 6'
 }
 
 @test "a token logs in, and is never tried as a password" {

@@ -32,6 +32,9 @@ static void judge(const Http *http, const Message *message, Verdict *verdict)
         *verdict = (Verdict){OUTCOME_UNKNOWN, STAGE_RESPONSE, .retry_after = reply.retry_after};
         g_snprintf(verdict->code, sizeof verdict->code, "%ld", reply.status);
         driver_of(http->route)->judge(http->route, message, &reply, verdict);
+        /* An answer that was cut short is better explained by what cut it. */
+        if (verdict->outcome == OUTCOME_UNKNOWN && http->transport->result != CURLE_OK)
+            verdict_quote(verdict, http->transport->problem, http->route, NULL);
         return;
     }
     if (http->transport->requested) {

@@ -97,6 +97,8 @@ Transport *transport_new(const Route *route)
     if (route->ca_file) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, route->ca_file);
         curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+        curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, route->ca_file);
+        curl_easy_setopt(curl, CURLOPT_PROXY_CAPATH, NULL);
     }
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transport->problem);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_head);
@@ -166,6 +168,10 @@ static CURLcode drive(Transport *transport)
 /* Our own words, where libcurl's would tell an operator nothing. */
 static const char *problem_with(const Transport *transport)
 {
+    long tunnel = 0;
+    curl_easy_getinfo(transport->curl, CURLINFO_HTTP_CONNECTCODE, &tunnel);
+    if (tunnel >= 300)
+        return tunnel == 407 ? "the proxy wants another login (407); check \"proxy\"" : NULL;
     switch (transport->result) {
     case CURLE_OPERATION_TIMEDOUT:
         return "no answer within the timeout";
