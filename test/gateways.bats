@@ -46,6 +46,7 @@ defer => deferred|isv.BUSINESS_LIMIT_CONTROL|pending 0 0
 refuse code=isp.SYSTEM_ERROR => unknown|isp.SYSTEM_ERROR|review 0 0
 refuse status=200 body=<html> => unknown|200|review 0 0
 refuse code=isv.AMOUNT_NOT_ENOUGH => deferred|isv.AMOUNT_NOT_ENOUGH|pending 0 69
+refuse code=isv.SMS_SIGNATURE_ILLEGAL => deferred|isv.SMS_SIGNATURE_ILLEGAL|pending 0 69
 lose => unknown||review 1 0
 refuse code=Throttling.User status=503 => deferred|Throttling.User|pending 0 69
 END

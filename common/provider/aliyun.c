@@ -14,6 +14,7 @@ static const CodeRule RULES[] = {
     {OUTCOME_DEFERRED, BLAME_ROUTE,
      "isv.AMOUNT_NOT_ENOUGH isv.OUT_OF_SERVICE isv.ACCOUNT_* isv.SECURITY_FROZEN_ACCOUNT "
      "isv.PRODUCT_UN* isv.DENY_IP_RANGE isv.DAY_LIMIT_CONTROL isv.MONTH_LIMIT_CONTROL "
+     "isv.SMS_SIGNATURE_ILLEGAL isv.SMS_SIGN_ILLEGAL isv.SIGN_STATE_ILLEGAL "
      "isp.RAM_PERMISSION_DENY *Throttling* Forbidden* NoPermission* SignatureDoesNotMatch "
      "IncompleteSignature InvalidAccessKeyId* InvalidSecurityToken* InvalidTimeStamp* "
      "IllegalTimestamp InvalidVersion InvalidAction*"},
@@ -32,21 +33,14 @@ char *aliyun_number(const char *phone)
     return g_strconcat(looks_mainland ? "00" : "", phone + 1, NULL);
 }
 
-/* Splits a checked URL into "scheme://host:port", which is returned, and its path. */
-static char *url_origin(const char *url, const char **path)
-{
-    const char *host = strstr(url, "://") + strlen("://");
-    const char *end = host + strcspn(host, "/?#");
-    *path = *end == '/' ? end : "/";
-    return g_strndup(url, end - url);
-}
-
 static void prepare(Http *http, const char *action, const Pair *parameters)
 {
     const Route *route = http->route;
-    const char *rest = NULL;
-    g_autofree char *origin = url_origin(route->url, &rest);
-    g_autofree char *path = g_strndup(rest, strcspn(rest, "?#"));
+    g_autoptr(GUri) base = g_uri_parse(route->url, G_URI_FLAGS_ENCODED, NULL);
+    g_autofree char *origin =
+        g_uri_join(G_URI_FLAGS_ENCODED, g_uri_get_scheme(base), NULL, g_uri_get_host(base),
+                   g_uri_get_port(base), "", NULL, NULL);
+    const char *path = *g_uri_get_path(base) ? g_uri_get_path(base) : "/";
     g_autoptr(GDateTime) now = g_date_time_new_from_unix_utc(clock_wall() / SECOND);
     g_autofree char *date = g_date_time_format_iso8601(now);
     g_autofree char *nonce = g_uuid_string_random();

@@ -20,12 +20,9 @@ static void prepare(Http *http, const char *resource, const char *form)
     g_autofree char *account = g_uri_escape_string(route->twilio.account_sid, NULL, false);
     g_autofree char *url = g_strconcat(route->url, g_str_has_suffix(route->url, "/") ? "" : "/",
                                        "2010-04-01/Accounts/", account, "/", resource, NULL);
-    g_autofree char *login =
-        g_strconcat(route->twilio.account_sid, ":", route->twilio.auth_token, NULL);
-    g_autofree char *encoded = g_base64_encode((const guchar *)login, strlen(login));
-    g_autofree char *authorization = g_strconcat("Basic ", encoded, NULL);
+    curl_easy_setopt(http->transport->curl, CURLOPT_USERNAME, route->twilio.account_sid);
+    curl_easy_setopt(http->transport->curl, CURLOPT_PASSWORD, route->twilio.auth_token);
     const Pair headers[] = {
-        {"Authorization", authorization},
         {"Accept", "application/json"},
         {"Content-Type", form ? "application/x-www-form-urlencoded" : NULL},
         {0},
