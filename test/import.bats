@@ -36,6 +36,8 @@ imports() {
         run -65 notify-contact import file
         assert_output --regexp 'line [12]: not UTF-8 text.*--encoding'
     done
+    run -65 notify-contact import - <<<$'Caf\xe9 staff\nrecipient,email\nu1,a@example.com'
+    assert_output --regexp 'line 1: not UTF-8 text.*"created":1'
 }
 
 @test "a bad row is named by its line and cause, and the others take effect" {

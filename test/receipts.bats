@@ -41,6 +41,9 @@ questions() { traced login; }
     run sql 'SELECT note FROM notify_facts'
     refute_output --partial 13800000001
 
+    run -65 notify-feedback aliyun < <(jq -n '[range(500)]')
+    assert_equal "${#lines[@]}" 101
+
     run -0 notify-feedback aliyun < <(jq -c '.[:3][]' push)
     refute_output
     send order:3

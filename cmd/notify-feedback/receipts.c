@@ -8,14 +8,27 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LIMIT_PUSH = 8 * 1024 * 1024 };
+enum { LIMIT_PUSH = 8 * 1024 * 1024, MOST_NAMED = 100 };
 
 typedef struct {
     Intake *intake;
     const char *name;
     size_t line;
-    bool rejected;
+    size_t rejected;
 } Push;
+
+/* Anyone can push, so what a push makes us write is bounded. `report` is 0 for a whole line. */
+static void reject(Push *push, size_t report, const GError *defect)
+{
+    if (push->rejected == MOST_NAMED)
+        complain("%s: and more that cannot be used", push->name);
+    if (push->rejected++ >= MOST_NAMED)
+        return;
+    if (report)
+        complain("%s: line %zu: report %zu: %s", push->name, push->line, report, defect->message);
+    else
+        complain("%s: line %zu: %s", push->name, push->line, defect->message);
+}
 
 /* An array of reports, or one. */
 static bool take_push(Push *push, const json_t *value, GError **error)
@@ -30,8 +43,7 @@ static bool take_push(Push *push, const json_t *value, GError **error)
                 return false;
             continue;
         }
-        complain("%s: line %zu: report %zu: %s", push->name, push->line, i + 1, defect->message);
-        push->rejected = true;
+        reject(push, i + 1, defect);
     }
     return true;
 }
@@ -43,10 +55,8 @@ static bool take_push_lines(Push *push, const char *text, GError **error)
         g_autoptr(GError) defect = NULL;
         g_autoptr(json_t) value =
             strspn(text, " \t\r") < length ? json_parse(text, length, &defect) : NULL;
-        if (defect) {
-            complain("%s: line %zu: %s", push->name, push->line, defect->message);
-            push->rejected = true;
-        }
+        if (defect)
+            reject(push, 0, defect);
         if (value && !take_push(push, value, error))
             return false;
         text += length + (text[length] == '\n');
@@ -58,7 +68,7 @@ static bool take_push_lines(Push *push, const char *text, GError **error)
 static bool read_aliyun(Intake *intake, const char *path, GError **error)
 {
     bool standard = g_str_equal(path, "-");
-    Push push = {intake, standard ? "stdin" : path, 1, false};
+    Push push = {intake, standard ? "stdin" : path, 1, 0};
     g_autoptr(GString) text = standard ? fd_read(STDIN_FILENO, push.name, LIMIT_PUSH, error)
                                        : file_read(path, LIMIT_PUSH, error);
     if (!text)

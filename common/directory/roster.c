@@ -18,7 +18,7 @@ struct Roster {
     const char *tenant;
     Form form;
     GArray *titles;      /* the numbers of the lines that came before the form was known */
-    GError *title_fault; /* the first of them that was not text */
+    GError *title_fault; /* the first of them that was not text, or too long */
     GHashTable *ignored; /* columns that have had their notice */
     char delimiter;
     GPtrArray *header;
@@ -278,6 +278,10 @@ static void find_form(Roster *roster, const InputLine *line)
     roster->delimiter = header_delimiter(line);
     if (roster->delimiter) {
         roster->form = FORM_CSV;
+        if (roster->title_fault) {
+            complain("%s", roster->title_fault->message);
+            roster->rejected++;
+        }
         read_header(roster, line);
         return;
     }
