@@ -22,13 +22,13 @@ start_peer() {
                ca_file: \"cert.pem\", username: \"outbox\", password: \"right-horse\"}"
 }
 
-# start_go_between: sets HTTPS_PORT, PROXY_PORT and TLS_PROXY_PORT, and adds the event hook.
+# start_go_between: sets FRONT_PORT, PROXY_PORT and TLS_PROXY_PORT, and adds the event hook.
 start_go_between() {
     certificate cert.pem
     background between /usr/bin/python3 "$ROOT/test/peers/go_between.py" "$HTTP_PORT"
     wait_until test -s between.out
-    read -r HTTPS_PORT PROXY_PORT TLS_PROXY_PORT <between.out
-    configure ".routes.out = webhook + {url: \"https://127.0.0.1:$HTTPS_PORT/hook\", ca_file: \"cert.pem\"} |
+    read -r FRONT_PORT PROXY_PORT TLS_PROXY_PORT <between.out
+    configure ".routes.out = webhook + {url: \"https://127.0.0.1:$FRONT_PORT/hook\", ca_file: \"cert.pem\"} |
                .events.hook = {send: [\"out\"]}"
 }
 
@@ -111,7 +111,7 @@ last_attempt() { attempts order:1 outcome stage code | tail -n 1; }
         cp good.json notify.json
     done
 
-    configure ".routes.sms = aliyun + {url: \"https://127.0.0.1:$HTTPS_PORT\", ca_file: \"cert.pem\"} |
+    configure ".routes.sms = aliyun + {url: \"https://127.0.0.1:$FRONT_PORT\", ca_file: \"cert.pem\"} |
                .events.text = {send: [\"sms\"], templates: {sms: \"SMS_1\"}}"
     fault lose to=+8613800000002
     enqueue_many 3 text
