@@ -27,6 +27,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Contact, contact_clear)
 /* Says why the directory has no such person, and fails with EX_DATAERR. */
 bool fail_unknown(const Person *person, Lookup lookup, GError **error);
 
+/* Opens the outbox and finds the person asked for, who must be in the directory. */
+Outbox *open_for_contact(const Invocation *invocation, Person *person, Contact *contact,
+                         GError **error);
+
 /* Prints one record: the person's tenant and recipient, then `members`, which it takes. */
 bool print_person(const Invocation *invocation, const Person *person, json_t *members,
                   GError **error);

@@ -95,14 +95,10 @@ static bool lift(Outbox *outbox, const Address *address, GError **error)
 static bool run_unsuppress(const Invocation *invocation, GError **error)
 {
     Person person;
-    g_autoptr(Outbox) outbox =
-        asked_person(&person, error) ? outbox_open(invocation, NEED_KEY, error) : NULL;
     g_auto(Contact) contact = {0};
-    if (!outbox || !check_asked_event(outbox->config, error) ||
-        !look_up(outbox, &person, &contact, error))
+    g_autoptr(Outbox) outbox = open_for_contact(invocation, &person, &contact, error);
+    if (!outbox)
         return false;
-    if (contact.lookup != LOOKUP_FOUND)
-        return fail_unknown(&person, contact.lookup, error);
     bool suppressed =
         contact.email.status == ADDRESS_SUPPRESSED || contact.phone.status == ADDRESS_SUPPRESSED;
     return lift(outbox, &contact.email, error) && lift(outbox, &contact.phone, error) &&

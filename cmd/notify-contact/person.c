@@ -63,6 +63,17 @@ bool fail_unknown(const Person *person, Lookup lookup, GError **error)
                 person->tenant, why);
 }
 
+Outbox *open_for_contact(const Invocation *invocation, Person *person, Contact *contact,
+                         GError **error)
+{
+    g_autoptr(Outbox) outbox =
+        asked_person(person, error) ? outbox_open(invocation, NEED_KEY, error) : NULL;
+    bool found = outbox && check_asked_event(outbox->config, error) &&
+                 look_up(outbox, person, contact, error) &&
+                 (contact->lookup == LOOKUP_FOUND || fail_unknown(person, contact->lookup, error));
+    return found ? g_steal_pointer(&outbox) : NULL;
+}
+
 bool print_person(const Invocation *invocation, const Person *person, json_t *members,
                   GError **error)
 {

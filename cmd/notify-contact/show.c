@@ -115,14 +115,10 @@ static void print_view(const View *view)
 static bool run_show(const Invocation *invocation, GError **error)
 {
     Person person;
-    g_autoptr(Outbox) outbox =
-        asked_person(&person, error) ? outbox_open(invocation, NEED_KEY, error) : NULL;
     g_auto(Contact) contact = {0};
-    if (!outbox || !check_asked_event(outbox->config, error) ||
-        !look_up(outbox, &person, &contact, error))
+    g_autoptr(Outbox) outbox = open_for_contact(invocation, &person, &contact, error);
+    if (!outbox)
         return false;
-    if (contact.lookup != LOOKUP_FOUND)
-        return fail_unknown(&person, contact.lookup, error);
     Db *db = outbox->ledger->db;
     g_auto(Subscriptions) subscriptions = consent_subscriptions(db, &person);
     View view = {&person, &contact, .subscriptions = subscriptions};

@@ -136,7 +136,7 @@ static bool run(const Invocation *invocation, GError **error)
 const Command json_command = {
     .name = "json",
     .arguments = "[FILE...]",
-    .summary = "Read evidence, or notify-send's unrecorded results, as JSON Lines",
+    .summary = "Read evidence, or notify-send's unrecorded results, as JSON Lines.",
     .example = "echo '{\"id\":1,\"kind\":\"confirmed\"}' | notify-feedback json",
     .options = {intake_options},
     .run = run,

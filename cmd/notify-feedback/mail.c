@@ -44,7 +44,7 @@ static bool run(const Invocation *invocation, GError **error)
 const Command mail_command = {
     .name = "mail",
     .arguments = "[FILE|MBOX|MAILDIR...]",
-    .summary = "Read bounces and complaints",
+    .summary = "Read bounces and complaints.",
     .example = "notify-feedback mail /var/mail/bounces",
     .options = {intake_options},
     .run = run,

@@ -52,7 +52,7 @@ static bool run(const Invocation *invocation, GError **error)
 
 const Command poll_command = {
     .name = "poll",
-    .summary = "Ask the SMS providers about messages that have no receipt",
+    .summary = "Ask the SMS providers about messages that have no receipt.",
     .example = "notify-feedback poll -q",
     .options = {poll_options, intake_options},
     .run = run,

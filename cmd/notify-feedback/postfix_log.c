@@ -72,7 +72,7 @@ static bool run(const Invocation *invocation, GError **error)
 const Command postfix_log_command = {
     .name = "postfix-log",
     .arguments = "[FILE...]",
-    .summary = "Follow our messages through Postfix's log",
+    .summary = "Follow our messages through Postfix's log.",
     .example = "tail -F /var/log/mail.log | notify-feedback postfix-log -q",
     .options = {intake_options},
     .run = run,

@@ -88,7 +88,7 @@ static bool run_aliyun(const Invocation *invocation, GError **error)
 const Command aliyun_command = {
     .name = "aliyun",
     .arguments = "[FILE...]",
-    .summary = "Read Aliyun's SmsReport pushes",
+    .summary = "Read Aliyun's SmsReport pushes.",
     .example = "notify-feedback aliyun < report.json",
     .options = {intake_options},
     .run = run_aliyun,
@@ -128,7 +128,7 @@ static bool run_twilio(const Invocation *invocation, GError **error)
 const Command twilio_command = {
     .name = "twilio",
     .arguments = "[FILE...]",
-    .summary = "Read Twilio's status callbacks",
+    .summary = "Read Twilio's status callbacks.",
     .example = "notify-feedback twilio --query \"$QUERY_STRING\" < form",
     .options = {twilio_options, intake_options},
     .run = run_twilio,
