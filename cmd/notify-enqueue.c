@@ -1,6 +1,7 @@
 /* Records intents, from flags or from JSON Lines, and reports each once it is committed. */
 #include "base/lines.h"
 #include "base/program.h"
+#include "base/progress.h"
 #include "ledger/enqueue_flags.h"
 #include "ledger/ledger.h"
 
@@ -12,7 +13,7 @@ enum { BATCH_BYTES = 1024 * 1024 };
 static gboolean quiet;
 
 static const GOptionEntry options[] = {
-    {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print no results", NULL},
+    QUIET_OPTION(&quiet, "Print no results"),
     G_OPTION_ENTRY_NULL,
 };
 

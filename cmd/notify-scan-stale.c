@@ -9,7 +9,7 @@ static gboolean dry_run, quiet;
 static const GOptionEntry options[] = {
     TEXT_OPTION("now", &now_option, "TIME", "Scan as if this were the time"),
     FLAG_OPTION("dry-run", &dry_run, "Change nothing; print lines for notify-enqueue"),
-    {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print only trouble", NULL},
+    QUIET_OPTION(&quiet, "Print only trouble"),
     G_OPTION_ENTRY_NULL,
 };
 

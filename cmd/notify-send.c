@@ -9,7 +9,7 @@ static gboolean quiet;
 
 static const GOptionEntry options[] = {
     TEXT_OPTION("jobs", &jobs, "N", "Send up to N messages at once (4)"),
-    {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print only trouble", NULL},
+    QUIET_OPTION(&quiet, "Print only trouble"),
     G_OPTION_ENTRY_NULL,
 };
 

@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "starter.h"
 
+#include "base/progress.h"
 #include "ledger/key_check.h"
 #include "ledger/schema.h"
 #include "ledger/upkeep.h"

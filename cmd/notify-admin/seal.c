@@ -1,7 +1,7 @@
 #include "commands.h"
 
+#include "base/file.h"
 #include "base/limits.h"
-#include "base/text.h"
 #include "dispatch/outbox.h"
 
 #include <unistd.h>

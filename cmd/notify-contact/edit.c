@@ -1,6 +1,7 @@
 /* set, import, disable, enable and erase: the changes to the built-in contacts. */
 #include "commands.h"
 
+#include "base/progress.h"
 #include "directory/roster.h"
 #include "ledger/erase.h"
 

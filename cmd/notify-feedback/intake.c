@@ -8,7 +8,7 @@ static gboolean dry_run, quiet;
 
 const GOptionEntry intake_options[] = {
     FLAG_OPTION("dry-run", &dry_run, "Print all that is read, and record nothing"),
-    {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Do not print what was recorded", NULL},
+    QUIET_OPTION(&quiet, "Do not print what was recorded"),
     G_OPTION_ENTRY_NULL,
 };
 

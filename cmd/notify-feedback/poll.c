@@ -1,5 +1,6 @@
 #include "feedback.h"
 
+#include "base/progress.h"
 #include "dispatch/poller.h"
 
 enum { STEP = 20 };

@@ -1,8 +1,8 @@
 /* The commands that take what a provider pushes to the user's web server. */
 #include "feedback.h"
 
+#include "base/file.h"
 #include "base/lines.h"
-#include "base/text.h"
 #include "provider/receipts.h"
 
 #include <string.h>

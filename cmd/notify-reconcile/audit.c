@@ -4,6 +4,7 @@
 #include "prose.h"
 
 #include "base/lines.h"
+#include "base/progress.h"
 #include "dispatch/outbox.h"
 #include "policy/token.h"
 #include "policy/words.h"

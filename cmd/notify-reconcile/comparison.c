@@ -3,6 +3,7 @@
 #include "filters.h"
 #include "records.h"
 
+#include "base/progress.h"
 #include "ledger/census.h"
 
 static guint key_hash(const void *data)

@@ -4,6 +4,7 @@
 #include "prose.h"
 #include "selection.h"
 
+#include "base/progress.h"
 #include "base/redact.h"
 #include "base/worker.h"
 #include "policy/words.h"

@@ -2,17 +2,11 @@
 #include "filters.h"
 #include "records.h"
 
+#include "base/file.h"
+#include "base/progress.h"
 #include "dispatch/outbox.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
-
-/* The reader may be a pager, which owns the screen. */
-static bool piped(void)
-{
-    struct stat file;
-    return fstat(STDOUT_FILENO, &file) == 0 && S_ISFIFO(file.st_mode);
-}
 
 static bool run_list(const Invocation *invocation, GError **error)
 {
@@ -26,7 +20,7 @@ static bool run_list(const Invocation *invocation, GError **error)
     Millis now = db_now(outbox->ledger->db);
     g_autoptr(Output) output = listing_new(invocation->format);
     g_autoptr(Search) search = search_new(outbox->ledger, &filter);
-    bool progress = !piped();
+    bool progress = !fd_is_pipe(STDOUT_FILENO); /* else a pager may own the screen */
     int64_t found = 0;
     for (GPtrArray *page; !output_failed(output) && (page = search_next(search));) {
         for (guint i = 0; i < page->len; i++)

@@ -1,9 +1,10 @@
 #include "base/error.h"
 
-#include "base/output.h"
+#include "base/progress.h"
 #include "base/text.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 static GQuark domain(void)
 {

@@ -1,12 +1,11 @@
 #include "base/lines.h"
 
+#include "base/file.h"
 #include "base/limits.h"
-#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <unistd.h>
 
 enum { BLOCK = 64 * 1024 };
@@ -49,12 +48,6 @@ void lines_close(Lines *lines)
     g_free(lines);
 }
 
-static bool readable(int fd, int timeout)
-{
-    struct pollfd watch = {.fd = fd, .events = POLLIN};
-    return TEMP_FAILURE_RETRY(poll(&watch, 1, timeout)) != 0;
-}
-
 void lines_fill(Lines *lines)
 {
     GString *buffer = lines->buffer;
@@ -71,7 +64,7 @@ void lines_fill(Lines *lines)
     ssize_t got;
     while ((got = read(lines->fd, buffer->str + kept, BLOCK)) < 0 &&
            (errno == EINTR || errno == EAGAIN))
-        readable(lines->fd, -1);
+        fd_readable(lines->fd, -1);
     if (got < 0)
         fail_errno(&lines->error, lines->name);
     g_string_set_size(buffer, kept + (size_t)MAX(got, 0));
@@ -146,7 +139,7 @@ bool lines_ended(const Lines *lines)
 
 bool lines_waiting(Lines *lines)
 {
-    return find_newline(lines) || (!lines->ended && readable(lines->fd, 0));
+    return find_newline(lines) || (!lines->ended && fd_readable(lines->fd, 0));
 }
 
 int64_t lines_number(const Lines *lines)

@@ -1,5 +1,6 @@
 #include "base/output.h"
 
+#include "base/progress.h"
 #include "base/table.h"
 
 #include <csv.h>

@@ -28,7 +28,3 @@ bool output_failed(const Output *output);
 /* Writes what is still held. */
 void output_free(Output *output);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_free)
-
-/* One line on stderr that rewrites itself: only on a terminal, and only once a run proves long. */
-void progress_show(const char *what, int64_t done);
-void progress_clear(void);

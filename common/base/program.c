@@ -1,5 +1,6 @@
 #include "base/program.h"
 
+#include "base/progress.h"
 #include "base/text.h"
 
 #include <errno.h>

@@ -37,6 +37,10 @@ typedef struct {
     {                                                                                              \
         name, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, target, help, value                               \
     }
+#define QUIET_OPTION(target, help)                                                                 \
+    {                                                                                              \
+        "quiet", 'q', 0, G_OPTION_ARG_NONE, target, help, NULL                                     \
+    }
 #define FLAG_OPTION(name, target, help)                                                            \
     {                                                                                              \
         name, 0, 0, G_OPTION_ARG_NONE, target, help, NULL                                          \

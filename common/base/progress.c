@@ -1,4 +1,6 @@
-#include "base/output.h"
+#include "base/progress.h"
+
+#include "base/clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>

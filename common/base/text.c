@@ -1,57 +1,5 @@
 #include "base/text.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
-
-GString *fd_read(int fd, const char *name, size_t limit, GError **error)
-{
-    g_autoptr(GString) content = g_string_new(NULL);
-    char block[16384];
-    for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(fd, block, sizeof block))) != 0;) {
-        if (got < 0) {
-            fail_errno(error, name);
-            return NULL;
-        }
-        if (content->len + (size_t)got > limit) {
-            fail(error, EX_DATAERR, "%s: larger than the limit of %zu KiB", name, limit / 1024);
-            return NULL;
-        }
-        g_string_append_len(content, block, got);
-    }
-    return g_steal_pointer(&content);
-}
-
-GString *file_read(const char *path, size_t limit, GError **error)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) {
-        fail_errno(error, path);
-        return NULL;
-    }
-    GString *content = fd_read(fd, path, limit, error);
-    close(fd);
-    return content;
-}
-
-char *text_file_read(const char *path, size_t limit, GError **error)
-{
-    g_autoptr(GString) content = file_read(path, limit, error);
-    if (!content)
-        return NULL;
-    const char *bad;
-    if (!g_utf8_validate_len(content->str, content->len, &bad)) {
-        size_t line = 1;
-        for (const char *at = content->str; at < bad; at++)
-            line += *at == '\n';
-        fail(error, EX_DATAERR, "%s: line %zu: not UTF-8 text; save the file as UTF-8", path, line);
-        return NULL;
-    }
-    const char *start = content->str + (g_str_has_prefix(content->str, BOM) ? strlen(BOM) : 0);
-    g_auto(GStrv) lines = g_strsplit(start, "\r\n", -1);
-    return g_strjoinv("\n", lines);
-}
-
 static bool disturbs_display(gunichar c)
 {
     return g_unichar_iscntrl(c) || (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
@@ -71,6 +19,22 @@ char *text_printable(const char *text)
     }
     *out = '\0';
     return copy;
+}
+
+static bool is_blank(const char *at)
+{
+    gunichar c = g_utf8_get_char(at);
+    return g_unichar_isspace(c) || g_unichar_type(c) == G_UNICODE_FORMAT;
+}
+
+char *text_trimmed(const char *text)
+{
+    const char *end = text + strlen(text);
+    while (text < end && is_blank(text))
+        text = g_utf8_next_char(text);
+    while (text < end && is_blank(g_utf8_prev_char(end)))
+        end = g_utf8_prev_char(end);
+    return g_strndup(text, end - text);
 }
 
 void text_copy(char *target, size_t size, const char *text)

@@ -1,6 +1,6 @@
 #include "base/worker.h"
 
-#include "base/text.h"
+#include "base/file.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 #include "config/parts.h"
 
+#include "base/file.h"
 #include "base/limits.h"
-#include "base/text.h"
 
 #define DEFAULT_DB_TIMEOUT (30 * SECOND)
 

@@ -1,6 +1,6 @@
 #include "config/key.h"
 
-#include "base/text.h"
+#include "base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

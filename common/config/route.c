@@ -1,7 +1,7 @@
 #include "config/parts.h"
 
+#include "base/file.h"
 #include "base/limits.h"
-#include "base/text.h"
 
 #define STEP_TIMEOUT (60 * SECOND)
 #define FINAL_TIMEOUT (10 * MINUTE)

@@ -1,5 +1,6 @@
 #include "config/parts.h"
 
+#include "base/file.h"
 #include "base/limits.h"
 #include "base/text.h"
 

@@ -1,6 +1,6 @@
 #include "config/parts.h"
 
-#include "base/trim.h"
+#include "base/text.h"
 
 static void choice_free(TemplateChoice *choice)
 {

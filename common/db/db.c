@@ -199,6 +199,12 @@ Rows *db_query(Db *db, const char *sql, DbArgs args)
     return fetch(db, db->driver->run, sql, args);
 }
 
+int64_t db_query_integer(Db *db, const char *sql, DbArgs args)
+{
+    g_autoptr(Rows) rows = db_query(db, sql, args);
+    return rows_next(rows) ? rows_integer(rows, 0) : 0;
+}
+
 Rows *db_query_any(Db *db, const char *sql, DbArgs keys)
 {
     return keys.count ? fetch(db, db->driver->run_any, sql, keys) : rows_new();

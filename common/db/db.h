@@ -99,6 +99,9 @@ void db_script(Db *db, const char *sql);
 /* Never NULL. All rows are fetched at once, so no cursor stays open. */
 Rows *db_query(Db *db, const char *sql, DbArgs args);
 
+/* The first column of the first row; 0 if it is NULL or there is none. */
+int64_t db_query_integer(Db *db, const char *sql, DbArgs args);
+
 /* For SQL whose one argument is "= ANY(?)": the rows for all the keys, in one round trip. */
 Rows *db_query_any(Db *db, const char *sql, DbArgs keys);
 

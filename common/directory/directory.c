@@ -57,8 +57,10 @@ static Db *query_db(Directory *directory, const Config *config, GError **error)
     return directory->queries;
 }
 
-json_t *directory_ask(Directory *directory, const Config *config, const char *sql,
-                      const DbParameter *parameters, size_t count, size_t limit, GError **error)
+/* db_ask on app_db, or else on the ledger's database. Never call it within a transaction. */
+static json_t *directory_ask(Directory *directory, const Config *config, const char *sql,
+                             const DbParameter *parameters, size_t count, size_t limit,
+                             GError **error)
 {
     Db *db = query_db(directory, config, error);
     return db ? db_ask(db, sql, parameters, count, limit, error) : NULL;

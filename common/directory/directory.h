@@ -12,11 +12,7 @@ Directory *directory_new(Db *ledger);
 void directory_free(Directory *directory);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Directory, directory_free)
 
-/* db_ask on app_db, or else on the ledger's database. Never call it within a transaction. */
-json_t *directory_ask(Directory *directory, const Config *config, const char *sql,
-                      const DbParameter *parameters, size_t count, size_t limit, GError **error);
-
-/* Likewise db_ask_each. */
+/* db_ask_each on app_db, or else on the ledger's database. Never call it within a transaction. */
 bool directory_ask_each(Directory *directory, const Config *config, const char *sql,
                         DbTakeRow *take, void *data, GError **error);
 

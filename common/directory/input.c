@@ -1,11 +1,10 @@
 #include "directory/input.h"
 
+#include "base/file.h"
 #include "base/limits.h"
-#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <unistd.h>
 
 enum { BLOCK = 16 * 1024, MOST_GROWTH = 16 };
@@ -84,17 +83,11 @@ static void convert(Input *input)
     g_string_truncate(input->decoded, to - input->decoded->str);
 }
 
-static bool readable(const Input *input, int timeout)
-{
-    struct pollfd watch = {.fd = input->fd, .events = POLLIN};
-    return TEMP_FAILURE_RETRY(poll(&watch, 1, timeout)) != 0;
-}
-
 /* Whether there is a byte to take, after reading more if need be. */
 static bool fill(Input *input)
 {
     while (input->taken == input->decoded->len && !input->ended) {
-        readable(input, -1);
+        fd_readable(input->fd, -1);
         ssize_t got = TEMP_FAILURE_RETRY(
             read(input->fd, input->raw + input->raw_length, BLOCK - input->raw_length));
         if (got < 0)
@@ -146,7 +139,7 @@ bool input_next(Input *input, InputLine *line)
 bool input_waiting(Input *input)
 {
     size_t left = input->decoded->len - input->taken;
-    return left > (size_t)input->after_cr || readable(input, 0);
+    return left > (size_t)input->after_cr || fd_readable(input->fd, 0);
 }
 
 const char *input_name(const Input *input)

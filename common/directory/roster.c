@@ -1,7 +1,6 @@
 #include "directory/roster.h"
 
 #include "base/text.h"
-#include "base/trim.h"
 #include "directory/headings.h"
 #include "directory/sheet.h"
 

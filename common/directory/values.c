@@ -1,7 +1,6 @@
 #include "directory/values.h"
 
 #include "base/text.h"
-#include "base/trim.h"
 #include "config/config.h"
 #include "message/address.h"
 

@@ -1,12 +1,12 @@
 /* The loop of notify-claim, which keeps about one batch ahead of its reader. */
 #include "dispatch/claimer.h"
 
+#include "base/file.h"
 #include "dispatch/batch.h"
 
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define BATCH_LASTS_US 100000        /* so that an urgent intent never has long to wait */
@@ -175,13 +175,12 @@ static bool outlast(Claimer *claimer, const GError *problem)
 
 bool claimer_run(Outbox *outbox, const ClaimOptions *options, GError **error)
 {
-    struct stat out;
     g_autoptr(Output) output = output_new(outbox->invocation->format, NULL);
     Claimer claimer = {.options = options,
                        .ledger = outbox->ledger,
                        .output = output,
                        .stop_fd = stop_signals_catch(error),
-                       .piped = fstat(STDOUT_FILENO, &out) == 0 && S_ISFIFO(out.st_mode),
+                       .piped = fd_is_pipe(STDOUT_FILENO),
                        .left = options->limit};
     if (claimer.stop_fd < 0)
         return false;

@@ -1,9 +1,10 @@
 /* Claim lines become jobs, no faster than they can be sent. */
 #include "dispatch/sending.h"
 
+#include "base/file.h"
+
 #include <inttypes.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -46,12 +47,6 @@ static void end_input(Sender *sender)
     g_clear_pointer(&sender->input, lines_close);
 }
 
-static bool input_is_pipe(void)
-{
-    struct stat input;
-    return fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode);
-}
-
 void intake_read(Sender *sender, bool writer_gone, Millis now)
 {
     /*
@@ -60,7 +55,7 @@ void intake_read(Sender *sender, bool writer_gone, Millis now)
      */
     bool shed = false;
     for (guint i = 0; !writer_gone && i < sender->outlets->len; i++)
-        if (outlet_waiting(sender->outlets->pdata[i], now) && input_is_pipe())
+        if (outlet_waiting(sender->outlets->pdata[i], now) && fd_is_pipe(STDIN_FILENO))
             shed |= outlet_shed(sender, sender->outlets->pdata[i], now);
     if (shed)
         return;

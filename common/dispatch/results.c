@@ -1,5 +1,6 @@
 #include "dispatch/results.h"
 
+#include "base/progress.h"
 #include "policy/words.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "ledger/census.h"
 
-#include "base/output.h"
+#include "base/progress.h"
 #include "ledger/lanes.h"
 #include "ledger/search.h"
 #include "policy/words.h"
@@ -113,20 +113,13 @@ static Backlog lane_backlog(Ledger *ledger, const char *lane, int64_t rank, Mill
 /* When the first of them was enqueued, retried or past its not_before, whatever held it since. */
 static Millis lane_start(Ledger *ledger, const char *lane, int64_t rank)
 {
-    g_autoptr(Rows) rows =
-        db_query(ledger->db,
-                 "SELECT min(CASE WHEN not_before > queued THEN not_before ELSE queued END) FROM"
-                 " (SELECT not_before,"
-                 "  CASE WHEN renewed_at > 0 THEN renewed_at ELSE created_at END AS queued"
-                 "  FROM notify_work WHERE lane = ? AND rank = ?) waiting",
-                 DB_ARGS(DB_STR(lane), DB_INT(rank)));
-    return rows_next(rows) ? rows_integer(rows, 0) : 0;
-}
-
-static int64_t count_strays(Ledger *ledger)
-{
-    g_autoptr(Rows) rows = db_query(ledger->db, "SELECT count(*) FROM notify_strays", DB_NO_ARGS);
-    return rows_next(rows) ? rows_integer(rows, 0) : 0;
+    return db_query_integer(
+        ledger->db,
+        "SELECT min(CASE WHEN not_before > queued THEN not_before ELSE queued END) FROM"
+        " (SELECT not_before,"
+        "  CASE WHEN renewed_at > 0 THEN renewed_at ELSE created_at END AS queued"
+        "  FROM notify_work WHERE lane = ? AND rank = ?) waiting",
+        DB_ARGS(DB_STR(lane), DB_INT(rank)));
 }
 
 static void paused_route_clear(void *route)
@@ -204,7 +197,7 @@ Census census_take(Ledger *ledger, Millis now, Millis since, Millis max_age)
         .overdue = lane_backlog(ledger, LANE_WATCHED, 0, now),
         .troubled = tally_troubled(ledger, since),
         .paused = paused_among(routes),
-        .strays = count_strays(ledger),
+        .strays = db_query_integer(ledger->db, "SELECT count(*) FROM notify_strays", DB_NO_ARGS),
     };
     /* As of time 0 no rank is due, so none is left out. */
     g_autoptr(GArray) heads = lanes_heads(ledger, 0);

@@ -88,8 +88,7 @@ static void create_or_repeat(Db *db, EnqueueRequest *request, Millis now)
 
 static int64_t last_id(Db *db)
 {
-    g_autoptr(Rows) rows = db_query(db, "SELECT max(id) FROM notify_keys", DB_NO_ARGS);
-    return rows_next(rows) ? rows_integer(rows, 0) : 0;
+    return db_query_integer(db, "SELECT max(id) FROM notify_keys", DB_NO_ARGS);
 }
 
 static void write_to_sqlite(Db *db, const GPtrArray *requests)

@@ -105,11 +105,9 @@ static GPtrArray *match(Batch *batch, GPtrArray *(*load)(Ledger *, const int64_t
 
     Millis now = db_now(batch->ledger->db);
     for (Item *item = batch->items; item < batch->items + batch->count; item++) {
-        for (guint i = 0; i < intents->len; i++) {
-            Intent *intent = intents->pdata[i];
-            if (intent->id == item->intent_id)
-                offer(item, batch->key, intent, now);
-        }
+        Intent *intent = intents_find(intents, item->intent_id);
+        if (intent)
+            offer(item, batch->key, intent, now);
         /* A bare id that names no intent yet is a mistake, and must not strike a later one. */
         if (item->report.intent_id && item->revision < 0)
             item->intent_id = 0;

@@ -58,10 +58,8 @@ static Inventory take_inventory(Db *db)
     Inventory inventory = {.exists = g_hash_table_contains(present, "notify_ledger") ||
                                      g_hash_table_contains(present, "notify_keys")};
     find_lost_part(schema_sql(db_kind(db)), present, &inventory);
-    if (g_hash_table_contains(present, "notify_ledger")) {
-        g_autoptr(Rows) rows = db_query(db, "SELECT version FROM notify_ledger", DB_NO_ARGS);
-        inventory.version = rows_next(rows) ? rows_integer(rows, 0) : 0;
-    }
+    if (g_hash_table_contains(present, "notify_ledger"))
+        inventory.version = db_query_integer(db, "SELECT version FROM notify_ledger", DB_NO_ARGS);
     return inventory;
 }
 

@@ -226,18 +226,12 @@ static bool fetch_by_index(Search *search)
     return (object || lane) && search->page->len < STRETCH;
 }
 
-static int64_t only_integer(Rows *result)
-{
-    g_autoptr(Rows) rows = result;
-    return rows_next(rows) ? rows_integer(rows, 0) : 0;
-}
-
 int64_t search_stretch_end(Ledger *ledger, int64_t after)
 {
-    return only_integer(db_query(
+    return db_query_integer(
         ledger->db,
         "SELECT max(id) FROM (SELECT id FROM notify_keys WHERE id > ? ORDER BY id LIMIT ?) stretch",
-        DB_ARGS(DB_INT(after), DB_INT(STRETCH))));
+        DB_ARGS(DB_INT(after), DB_INT(STRETCH)));
 }
 
 Search *search_new(Ledger *ledger, const Filter *filter)
@@ -246,8 +240,7 @@ Search *search_new(Ledger *ledger, const Filter *filter)
     search->ledger = ledger;
     search->filter = filter;
     search->now = db_now(ledger->db);
-    search->newest =
-        only_integer(db_query(ledger->db, "SELECT max(id) FROM notify_keys", DB_NO_ARGS));
+    search->newest = db_query_integer(ledger->db, "SELECT max(id) FROM notify_keys", DB_NO_ARGS);
     search->routes = ledger_read_routes(ledger);
     search->page = g_ptr_array_new_with_free_func((GDestroyNotify)intent_free);
     return search;

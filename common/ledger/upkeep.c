@@ -1,6 +1,6 @@
 #include "ledger/upkeep.h"
 
-#include "base/output.h"
+#include "base/progress.h"
 
 enum { STEP = 200 };
 
@@ -13,8 +13,7 @@ typedef struct {
 
 static Walk walk_start(Db *db)
 {
-    g_autoptr(Rows) rows = db_query(db, "SELECT max(id) FROM notify_work", DB_NO_ARGS);
-    return (Walk){.end = rows_next(rows) ? rows_integer(rows, 0) : 0};
+    return (Walk){.end = db_query_integer(db, "SELECT max(id) FROM notify_work", DB_NO_ARGS)};
 }
 
 /* Reads a bounded number of rows, however few are candidates, so that no read lock lasts. */

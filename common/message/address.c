@@ -1,6 +1,6 @@
 #include "message/address.h"
 
-#include "base/trim.h"
+#include "base/text.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "message/templates.h"
 
+#include "base/file.h"
 #include "base/limits.h"
-#include "base/text.h"
 #include "message/mustache.h"
 
 #include <inttypes.h>
