@@ -103,7 +103,7 @@ busiest() {
     assert_equal "$(states) $(most_connections)" 'accepted=4 1'
 }
 
-@test "a dead sender's open attempt counts against the rate, yet the next run ends" {
+@test "a dead sender's open attempt counts against the rate for one window, not for its lease" {
     configure '.routes.mail.rate = ["1/s"]'
     fault hold times=1
     enqueue order:1
@@ -114,7 +114,7 @@ busiest() {
     finish "$PID"
     enqueue order:2
     pipeline -q
-    assert_equal "$(intent order:2 state reason attempts)" 'pending|rate|0'
+    assert_equal "$(intent order:2 state reason attempts)" 'accepted||1'
 }
 
 @test "a refused message does not use up its recipient's allowance" {
@@ -125,4 +125,12 @@ busiest() {
     enqueue order:2
     pipeline
     assert_equal "$(states) $(copies)" 'accepted=1 failed=1 1'
+}
+
+@test "many intents for one address are held a window apart" {
+    configure '.routes.mail.per_recipient = ["2/h"]'
+    for n in 1 2 3 4 5 6; do enqueue "order:$n"; done
+    pipeline -q
+    assert_equal "$(sql "SELECT (next_at - created_at + 600000) / 3600000 FROM notify_work
+                         WHERE state = 'pending' ORDER BY 1" | xargs)" '1 1 2 2'
 }

@@ -212,3 +212,20 @@ setup() { setup_outbox; }
     assert_equal "$status $(states)" '0 accepted=900'
     assert_equal "$(copies) $(taken .message_id | sort -u | wc -l)" '900 900'
 }
+
+@test "a phone number stays out of the history however a server writes it, and 19.99 stays 19.99" {
+    fault refuse at=rcpt 'reply=550 5.7.1 Not 138-0013-8001, +86 138 0013 8001 or %2B8613800138001'
+    notify-enqueue --event order_created --object order:1 --recipient u1 --data '{"order_no":19.99}'
+    pipeline
+    assert_regex "$(attempts order:1 reply)" '5.7.1 Not \*\*\*, \+\*\*\* or %2B\*\*\*$'
+    assert_equal "$(intent order:1 data)" '{"order_no":19.99}'
+}
+
+@test "data may nest as deep as the limit says, and no deeper" {
+    nested() { jq -cn "{event: \"order_created\", object: \"o$1\", recipient: \"u1\",
+                        data: {order_no: 1, deep: (reduce range($1 - 1) as \$i (0; [.]))}}"; }
+    run -65 notify-enqueue < <(nested 32 && nested 33)
+    assert_line --partial 'line 2: JSON nested deeper'
+    pipeline
+    assert_equal "$(states)" accepted=1
+}

@@ -222,3 +222,13 @@ add_sms() {
     notify-admin resume mail
     wait_until at_least 2 copies
 }
+
+@test "after a pause that bad messages caused, the probe is the newest intent not yet tried" {
+    fault lose to=u1@example.com
+    for n in 1 2 3 4 5; do enqueue "order:$n"; done
+    run -69 pipeline -q --jobs 1
+    add_contact good
+    enqueue order:6 recipient=good
+    run at_time '+10 seconds' pipeline -q --jobs 1
+    assert_equal "$(taken .recipient | sed -n 4p)" good@example.com
+}

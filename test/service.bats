@@ -67,3 +67,29 @@ sends() {
                   WHERE w.priority = 10 AND u.intent_id = w.id AND a.started_at BETWEEN w.created_at AND u.started_at")
     assert [ "$passed" -lt 200 ]
 }
+
+@test "a route that hangs keeps no intent from another" {
+    configure '.routes.hook = webhook | .events.ping = {send: ["hook"]}'
+    fault hold via=webhook
+    known() { enqueue "ping:$((++COUNT))" event=ping && (($(held) > 0)); }
+    wait_until known
+    enqueue_many 500 ping
+    wait_until at_least 4 held
+    enqueue other
+    wait_until prints accepted intent other state
+    assert [ "$(sql "SELECT count(*) FROM notify_intents WHERE state = 'claimed'")" -lt 300 ]
+}
+
+@test "it outlives a lock that outlasts db_timeout, with work in hand" {
+    sqlite_only
+    kill "$CLAIMER" && finish "$SENDER"
+    configure '.db_timeout = "100ms" | .routes.mail.rate = ["2/s"]'
+    enqueue_many 4
+    background service eval 'notify-claim --follow | notify-send -q'
+    wait_until prints 'accepted=2 claimed=2' states
+    sql "BEGIN IMMEDIATE;
+.shell timeout 30 sh -c 'until grep -q \"notify-send.*still trying\" service.err; do sleep 0.05; done'
+         COMMIT;"
+    wait_until prints accepted=4 states
+    assert_equal "$(copies)" 4
+}

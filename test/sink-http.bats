@@ -172,7 +172,7 @@ END
     run -56 hook b
     for fault in hang 'drip for=10ms'; do
         eval "fault $fault times=1"
-        run -28 twilio $MESSAGES.json -d 'To=%2B15005550001&From=1&Body=x' --max-time 0.3
+        run -28 twilio $MESSAGES.json -d 'To=%2B15005550001&From=1&Body=x' --max-time 1
     done
     assert_equal "$(copies)" 2
 

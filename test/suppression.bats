@@ -107,3 +107,11 @@ suppress_and_lift() {
     at_time '+2 hours' notify-feedback json -q <<<'{"id":1,"kind":"confirmed"}'
     run -0 at_time '+2 hours' notify-reconcile status --check
 }
+
+@test "a delivery ends the watch whether a bounce came before it or after" {
+    configure '.events.order_created.confirm_within = "1ms"'
+    for n in 1 2 3; do enqueue "order:$n"; done
+    pipeline
+    printf '{"id":%s,"kind":"%s"}\n' 1 delivered 1 bounced 2 bounced 2 delivered 3 bounced | notify-feedback json
+    assert_equal "$(notify-reconcile list --overdue | jq .id)" 3
+}

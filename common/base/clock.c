@@ -52,7 +52,9 @@ bool time_parse(const char *text, GTimeZone *zone, Millis *time)
         return true;
     }
     bool date_only = strlen(text) == strlen("YYYY-MM-DD");
-    g_autofree char *whole = g_strconcat(text, date_only ? "T00:00:00" : "", NULL);
+    bool minutes_only = strlen(text) == strlen("YYYY-MM-DD hh:mm") && text[13] == ':';
+    g_autofree char *whole =
+        g_strconcat(text, date_only ? "T00:00" : "", date_only || minutes_only ? ":00" : "", NULL);
     if (g_str_has_suffix(whole, "z"))
         whole[strlen(whole) - 1] = 'Z';
     g_autoptr(GDateTime) parsed = g_date_time_new_from_iso8601(whole, zone);

@@ -21,11 +21,11 @@ static bool nests_within(json_t *value, int levels) // NOLINT(misc-no-recursion)
     return true;
 }
 
-json_t *json_parse(const char *text, size_t length, GError **error)
+static json_t *parse(const char *text, size_t length, int levels, GError **error)
 {
     json_error_t problem;
     g_autoptr(json_t) value = json_loadb(text, length, JSON_DECODE_ANY, &problem);
-    if (value && nests_within(value, LIMIT_NESTING))
+    if (value && nests_within(value, levels))
         return g_steal_pointer(&value);
     if (value || json_error_code(&problem) == json_error_stack_overflow) {
         fail(error, EX_DATAERR, "JSON nested deeper than the limit of %d levels", LIMIT_NESTING);
@@ -40,13 +40,33 @@ json_t *json_parse(const char *text, size_t length, GError **error)
     return NULL;
 }
 
+json_t *json_parse(const char *text, size_t length, GError **error)
+{
+    return parse(text, length, LIMIT_NESTING, error);
+}
+
+json_t *json_parse_line(const char *text, size_t length, GError **error)
+{
+    return parse(text, length, LIMIT_NESTING + 1, error);
+}
+
 char *json_text(const json_t *value)
 {
     /* GLib and jansson both allocate with malloc. */
     char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
     if (!text)
         g_error("out of memory");
-    return text;
+    /* jansson's 17 digits make 19.99 into 19.989999999999998; 15 serve if they lose nothing. */
+    g_autofree char *brief =
+        strchr(text, '.')
+            ? json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
+            : NULL;
+    g_autoptr(json_t) again =
+        brief && !g_str_equal(brief, text) ? json_loads(brief, JSON_DECODE_ANY, NULL) : NULL;
+    if (!json_equal(again, value))
+        return text;
+    g_free(text);
+    return g_steal_pointer(&brief);
 }
 
 static char *real_text(double real)

@@ -10,6 +10,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 /* One JSON value, within LIMIT_NESTING. The EX_DATAERR message quotes none of the text. */
 json_t *json_parse(const char *text, size_t length, GError **error);
 
+/* Likewise for a line of input, whose own object does not count towards its data's levels. */
+json_t *json_parse_line(const char *text, size_t length, GError **error);
+
 /* Compact JSON, for g_free. */
 char *json_text(const json_t *value);
 

@@ -116,7 +116,7 @@ json_t *lines_take_object(Lines *lines)
 {
     for (const char *line; (line = take_line(lines));) {
         g_autoptr(GError) error = NULL;
-        g_autoptr(json_t) value = json_parse(line, lines->length, &error);
+        g_autoptr(json_t) value = json_parse_line(line, lines->length, &error);
         if (json_is_object(value))
             return g_steal_pointer(&value);
         lines_reject(lines, "%s", error ? error->message : "not a JSON object");

@@ -3,7 +3,9 @@
 #include "base/text.h"
 
 enum {
-    PHONE_DIGITS = 7,   /* this many digits may be a phone number */
+    PHONE_DIGITS = 7,    /* this many digits may be a phone number */
+    GROUPED_DIGITS = 10, /* and this many, written in groups */
+    PHONE_GROUPS = 6,
     LONGEST_LOOK = 2048 /* no more of a reply can reach the target */
 };
 
@@ -38,10 +40,21 @@ static size_t hidden_length(const char *at, const char *const *hidden)
 /* The length of a phone number that starts here and is no part of a word, such as a queue id. */
 static size_t number_length(const char *text, const char *at)
 {
-    if (at > text && g_ascii_isalnum(at[-1]))
+    bool after_plus = at - text >= 3 && g_ascii_strncasecmp(at - 3, "%2B", 3) == 0;
+    if (!g_ascii_isdigit(*at) || (at > text && g_ascii_isalnum(at[-1]) && !after_plus))
         return 0;
-    size_t length = strspn(at, "0123456789");
-    return length >= PHONE_DIGITS && !g_ascii_isalnum(at[length]) ? length : 0;
+    size_t digits = 0;
+    size_t found = 0;
+    for (size_t end = 0, groups = 1; g_ascii_isdigit(at[end]) && groups <= PHONE_GROUPS; groups++) {
+        size_t run = strspn(at + end, "0123456789");
+        digits += run;
+        end += run;
+        if (digits >= (groups == 1 ? PHONE_DIGITS : GROUPED_DIGITS) && !g_ascii_isalnum(at[end]) &&
+            !(at[end] == '.' && g_ascii_isdigit(at[end + 1])))
+            found = end;
+        end += strspn(at + end, " -()");
+    }
+    return found;
 }
 
 /* Takes back the local part that was copied before its @ was seen. */

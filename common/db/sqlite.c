@@ -1,12 +1,15 @@
 /* The SQLite driver: statements and transactions. */
 #include "db/sqlite.h"
 
+#include "base/redact.h"
+
 enum { MOST_STATEMENTS = 128 };
 
 void sqlite_report(Sqlite *self, int status)
 {
     int code = sqlite3_errcode(self->handle);
-    const char *message = sqlite3_errmsg(self->handle);
+    char message[512]; /* an error in a query may quote a row */
+    redact(message, sizeof message, sqlite3_errmsg(self->handle), NULL);
     if (code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_PROTOCOL)
         db_fail(&self->db, EX_TEMPFAIL, "%s; another program held it for over %s (db_timeout)",
                 message, duration_text(self->db.timeout).text);

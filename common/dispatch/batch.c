@@ -23,11 +23,12 @@ static int by_urgency(const void *a, const void *b)
 }
 
 /*
- * Adds up to `room` entries from sources of one rank, and says whether they have more to give.
- * Oldest first; but no lane may fill more than its share, so a backlog in one delays no other.
+ * Adds about `room` entries, and no more than `most`, from sources of one rank, and says whether
+ * they have more to give. Oldest first; but no lane may fill more than its share, so a backlog in
+ * one delays no other.
  */
 static bool take_rank(const Survey *survey, const Source *sources, guint count, int64_t room,
-                      bool lock, GArray *taken)
+                      int64_t most, bool lock, GArray *taken)
 {
     enum { SMALLEST_SHARE = 4 };
     guint lanes = MIN(count, MOST_LANES);
@@ -41,11 +42,11 @@ static bool take_rank(const Survey *survey, const Source *sources, guint count, 
         more |= got == share || (giving == lanes && i + 1 < count);
     }
     g_array_sort(entries, by_age);
-    g_array_append_vals(taken, entries->data, (guint)MIN(entries->len, room));
+    g_array_append_vals(taken, entries->data, (guint)MIN(entries->len, most));
     return more || entries->len >= room;
 }
 
-static GArray *take_due(const Survey *survey, int64_t size, bool lock)
+static GArray *take_due(const Survey *survey, int64_t size, int64_t limit, bool lock)
 {
     GArray *taken = g_array_new(false, false, sizeof(LaneEntry));
     const Source *sources = (const Source *)survey->sources->data;
@@ -53,7 +54,8 @@ static GArray *take_due(const Survey *survey, int64_t size, bool lock)
     for (guint first = 0, last = 0; first < survey->sources->len && !more; first = last) {
         while (last < survey->sources->len && sources[last].from.rank == sources[first].from.rank)
             last++;
-        more = take_rank(survey, sources + first, last - first, size - taken->len, lock, taken);
+        more = take_rank(survey, sources + first, last - first, size - taken->len,
+                         limit - taken->len, lock, taken);
     }
     return taken;
 }
@@ -108,10 +110,10 @@ static void charge_paces(Survey *survey, const GPtrArray *intents, Millis now)
     }
 }
 
-static GPtrArray *claim(Survey *survey, int64_t size, Millis lease)
+static GPtrArray *claim(Survey *survey, int64_t size, int64_t limit, Millis lease)
 {
     Ledger *ledger = survey->outbox->ledger;
-    g_autoptr(GArray) entries = take_due(survey, size, true);
+    g_autoptr(GArray) entries = take_due(survey, MIN(size, limit), limit, true);
     GPtrArray *intents = lock_entries(ledger, entries);
     Millis now = db_now(ledger->db);
     charge_paces(survey, intents, now);
@@ -130,11 +132,11 @@ static bool anything_wanted(const Survey *survey)
 {
     if (!survey->filter->event && !survey->filter->tenant)
         return survey->sources->len > 0;
-    g_autoptr(GArray) entries = take_due(survey, 1, false);
+    g_autoptr(GArray) entries = take_due(survey, 1, 1, false);
     return entries->len > 0;
 }
 
-GPtrArray *batch_claim(Survey *survey, int64_t size, Millis lease)
+GPtrArray *batch_claim(Survey *survey, int64_t size, int64_t limit, Millis lease)
 {
     Ledger *ledger = survey->outbox->ledger;
     GPtrArray *claimed = g_ptr_array_new();
@@ -146,7 +148,7 @@ GPtrArray *batch_claim(Survey *survey, int64_t size, Millis lease)
         hand_back(ledger, claimed);
         if (!db_failed(ledger->db)) {
             g_ptr_array_unref(claimed);
-            claimed = claim(survey, size, lease);
+            claimed = claim(survey, size, limit, lease);
         }
     } while (db_commit_or_retry(ledger->db));
     g_ptr_array_sort(claimed, by_urgency);

@@ -6,9 +6,10 @@
 
 enum { LARGEST_BATCH = 256 };
 
-/* Leases up to `size` intents from the survey's sources, and returns them, the most urgent first.
+/* Leases about `size` intents, but no more than `limit`, from the survey's sources, and returns
+ * them, the most urgent first.
  */
-GPtrArray *batch_claim(Survey *survey, int64_t size, Millis lease);
+GPtrArray *batch_claim(Survey *survey, int64_t size, int64_t limit, Millis lease);
 
 /* Gives up those of the claims that have begun no attempt. */
 void batch_hand_back(Ledger *ledger, const GPtrArray *claimed);

@@ -105,10 +105,11 @@ static bool deliver(Claimer *claimer, bool *done, GError **error)
     }
     claimer->left -= claimer->batch->len;
     claimer->survey.claimed_any = true;
-    if (output_flush(claimer->output, error))
+    g_autoptr(GError) unheard = NULL;
+    if (output_flush(claimer->output, &unheard))
         return await_reader(claimer, done, error);
-    take_back(claimer, NULL);
-    return false;
+    return take_back(claimer, error) &&
+           (stop_requested() || fail(error, unheard->code, "%s", unheard->message));
 }
 
 /* Says whether any lease was ended. */
@@ -156,7 +157,7 @@ static bool step(Claimer *claimer, bool *done, GError **error)
         return db_check(db, error);
     g_clear_pointer(&claimer->batch, g_ptr_array_unref);
     claimer->batch =
-        batch_claim(&claimer->survey, MIN(claimer->size, claimer->left), claimer->options->lease);
+        batch_claim(&claimer->survey, claimer->size, claimer->left, claimer->options->lease);
     if (!db_check(db, error))
         return false;
     return claimer->batch->len ? deliver(claimer, done, error) : rest(claimer, done, error);

@@ -4,8 +4,11 @@
 #include "base/file.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+#define READ_EVERY (SECOND / 5)
 
 enum {
     MOST_JOBS = 4096,
@@ -14,17 +17,6 @@ enum {
     BULK_INPUT = 48 * 1024, /* more unread bytes than one batch from notify-claim */
     BULK_PATIENCE = 200,
 };
-
-bool intake_hungry(const Sender *sender, Millis now)
-{
-    guint runnable = sender->arrivals->len + sender->unplanned->len + sender->settling->len;
-    for (guint i = 0; i < sender->outlets->len; i++) {
-        const Outlet *outlet = sender->outlets->pdata[i];
-        runnable += outlet_waiting(outlet, now) ? 0 : outlet->queue.length;
-    }
-    return sender->input && runnable < 2 * sender->most_busy &&
-           g_hash_table_size(sender->jobs) < MOST_JOBS;
-}
 
 static void read_claims(Sender *sender)
 {
@@ -47,19 +39,52 @@ static void end_input(Sender *sender)
     g_clear_pointer(&sender->input, lines_close);
 }
 
-void intake_read(Sender *sender, bool writer_gone, Millis now)
+/* Whether stdin comes straight from a running notify-claim, as far as that can be told. */
+static bool claimer_present(void)
+{
+    int unread = 0;
+    struct pollfd watch = {.fd = STDIN_FILENO};
+    return fd_is_pipe(STDIN_FILENO) && poll(&watch, 1, 0) == 0 &&
+           ioctl(STDIN_FILENO, FIONREAD, &unread) == 0 && unread < BULK_INPUT;
+}
+
+bool intake_followed(const Sender *sender)
+{
+    return sender->input && claimer_present();
+}
+
+bool intake_hungry(const Sender *sender, Millis now)
+{
+    if (!sender->input || sender->failure || g_hash_table_size(sender->jobs) >= MOST_JOBS)
+        return false;
+    guint runnable = sender->arrivals->len + sender->unplanned->len + sender->settling->len;
+    bool placed = runnable == 0;
+    for (guint i = 0; i < sender->outlets->len; i++) {
+        const Outlet *outlet = sender->outlets->pdata[i];
+        runnable += outlet_waiting(outlet, now) ? 0 : outlet->queue.length;
+    }
+    /* However slow the routes, the next lines may be urgent, or for another. */
+    return runnable < 2 * sender->most_busy ||
+           (placed && clock_steady() - sender->read_at >= READ_EVERY && claimer_present());
+}
+
+void intake_read(Sender *sender, Millis now)
 {
     /*
      * Jobs that only wait go back to the ledger to make room, and before the read: notify-claim
      * looks again only once its lines are read, so it cannot leave without seeing them.
      */
     bool shed = false;
-    for (guint i = 0; !writer_gone && i < sender->outlets->len; i++)
-        if (outlet_waiting(sender->outlets->pdata[i], now) && fd_is_pipe(STDIN_FILENO))
-            shed |= outlet_shed(sender, sender->outlets->pdata[i], now);
+    bool overdue = clock_steady() - sender->read_at >= READ_EVERY;
+    for (guint i = 0; i < sender->outlets->len; i++) {
+        Outlet *outlet = sender->outlets->pdata[i];
+        if ((overdue || outlet_waiting(outlet, now)) && claimer_present())
+            shed |= outlet_shed(sender, outlet, now);
+    }
     if (shed)
         return;
     read_claims(sender);
+    sender->read_at = clock_steady();
     if (lines_ended(sender->input))
         end_input(sender);
 }
@@ -110,8 +135,10 @@ bool intake_load(Sender *sender)
     for (guint i = 0; i < claims->len; i++)
         ids[i] = g_array_index(claims, Claim, i).id;
     g_autoptr(GPtrArray) intents = ledger_read(sender->outbox->ledger, ids, claims->len);
-    if (!db_check(sender->outbox->ledger->db, &sender->failure))
+    if (!db_check(sender->outbox->ledger->db, &sender->failure)) {
+        g_array_append_vals(sender->arrivals, claims->data, claims->len);
         return true;
+    }
 
     g_ptr_array_set_free_func(intents, NULL);
     for (guint i = 0; i < claims->len; i++) {

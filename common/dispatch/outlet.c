@@ -5,6 +5,8 @@
 #define PROBE_PATIENCE SECOND /* after this, jobs that have a backup stop waiting for the probe */
 #define STOCK_US (2 * SECOND * 1000) /* how long a throttled queue should last */
 
+enum { SLOW_STOCK = 64 };
+
 void outlet_free(Outlet *outlet)
 {
     g_ptr_array_unref(outlet->slots);
@@ -104,8 +106,24 @@ static void park(Sender *sender, Job *job, Reason reason, Millis until)
     outlets_place(sender, job);
 }
 
+/* A route that is merely slow has no hold to record. */
+static bool hand_back_surplus(Sender *sender, Outlet *outlet)
+{
+    guint keep = 2 * sender->most_busy + SLOW_STOCK;
+    bool surplus = outlet->queue.length > 2 * keep;
+    while (surplus && outlet->queue.length > keep) {
+        Job *job = outlet->queue.tail->data;
+        outlet_take(job);
+        job_rule(job, RULING_RETURN, REASON_NONE, 0);
+        outlets_place(sender, job);
+    }
+    return surplus;
+}
+
 bool outlet_shed(Sender *sender, Outlet *outlet, Millis now)
 {
+    if (!outlet_waiting(outlet, now))
+        return hand_back_surplus(sender, outlet);
     guint keep = sender->most_busy;
     if (!outlet->probing && outlet->pace_us)
         keep = (guint)CLAMP(STOCK_US / outlet->pace_us, keep, 2048);
@@ -180,6 +198,23 @@ static void leave_slow_probe(Sender *sender, Outlet *outlet, Millis now)
     }
 }
 
+/* Where messages caused the pause, the oldest are the likeliest to be the ones at fault. */
+static void choose_probe(Outlet *outlet)
+{
+    if ((!outlet->health.lost && !outlet->health.refused) ||
+        outlet->slots->len > outlet_count(outlet, SLOT_IDLE))
+        return;
+    Job *best = outlet->queue.head->data;
+    for (GList *at = outlet->queue.head; at; at = at->next) {
+        Job *job = at->data;
+        int64_t lead = best->intent->attempt_count - job->intent->attempt_count;
+        if (lead > 0 || (lead == 0 && job->id > best->id))
+            best = job;
+    }
+    outlet_take(best);
+    g_queue_push_head_link(&outlet->queue, &best->link);
+}
+
 static void refresh_health(Sender *sender, Outlet *outlet, Millis now)
 {
     if (ABS(now - outlet->health_at) < HEALTH_TRUSTED)
@@ -215,10 +250,12 @@ bool outlet_clear(Sender *sender, Outlet *outlet, Millis now)
     refresh_health(sender, outlet, now);
     if (sender->failure || outlet_wants_probe(outlet, now))
         return false;
-    if (outlet->probing)
+    if (outlet->probing) {
+        choose_probe(outlet);
         leave_slow_probe(sender, outlet, now);
-    else if (!outlet_open(outlet))
+    } else if (!outlet_open(outlet)) {
         leave_paused(sender, outlet);
+    }
     if (outlet->throttled_until > now + SHORT_WAIT && outlet->queue.length)
         leave_throttled(sender, outlet, now);
     return outlet->queue.length && outlet->throttled_until <= now;

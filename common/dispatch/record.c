@@ -14,7 +14,7 @@
 #define OPEN_RECHECK (SECOND / 10)
 #define OPEN_HOLD (10 * SECOND)
 
-enum { MOST_SLEEPING = 256 };
+enum { MOST_SLEEPING = 256, MOST_LINES = 4096 };
 
 static void conclude(Entry *entry, Result result)
 {
@@ -97,6 +97,26 @@ static void record_parking(Round *round, Entry *entry)
     conclude(entry, RESULT_RECORDED);
 }
 
+typedef struct {
+    Millis first;
+    int64_t held;
+} Line;
+
+/* Many intents for one address are held a window apart, so that they do not all wake to no end. */
+static Millis place_in_line(Sender *sender, const Digest *address, Millis first, Rate rate)
+{
+    if (g_hash_table_size(sender->lines) >= MOST_LINES)
+        g_hash_table_remove_all(sender->lines);
+    Line *line = g_hash_table_lookup(sender->lines, address->text);
+    if (!line || ABS(first - line->first) >= rate.window) {
+        line = g_new(Line, 1);
+        *line = (Line){first, 0};
+        g_hash_table_insert(sender->lines, g_strdup(address->text), line);
+    }
+    Millis until = first + line->held++ / rate.count * rate.window;
+    return MIN(until, NEVER);
+}
+
 /* Whether the recipient may have another message now; if not, the job sleeps or is held. */
 static bool pass_recipient_rate(Round *round, Entry *entry, const Digest *address)
 {
@@ -104,6 +124,8 @@ static bool pass_recipient_rate(Round *round, Entry *entry, const Digest *addres
     Allowance allowance = pace_allow(round->ledger->db, job->outlet->route, address, 1, round->now);
     if (allowance.granted)
         return true;
+    if (allowance.unsure)
+        pace_end_orphans(round->ledger->db, job->outlet->route, round->now);
     entry->until = allowance.unsure ? round->now + OPEN_RECHECK : allowance.next_at;
     entry->result = RESULT_SLEEP;
     bool brief = entry->until - round->now <= SHORT_WAIT;
@@ -111,8 +133,9 @@ static bool pass_recipient_rate(Round *round, Entry *entry, const Digest *addres
                  round->now - MAX(job->intent->claimed_at, job->outlet->started_at) > OPEN_PATIENCE;
     if (brief && !stuck && round->sender->sleeping->len < MOST_SLEEPING)
         return false;
-    intent_hold(job->intent, REASON_PER_RECIPIENT, brief ? round->now + OPEN_HOLD : entry->until,
-                round->now);
+    Millis first = brief ? round->now + OPEN_HOLD : entry->until;
+    intent_hold(job->intent, REASON_PER_RECIPIENT,
+                place_in_line(round->sender, address, first, allowance.binding), round->now);
     conclude(entry, RESULT_RECORDED);
     return false;
 }
@@ -175,6 +198,8 @@ static void record_starts(Round *round, Outlet *outlet)
     FOR_EACH_ENTRY(round, entry)
         if (entry->slot && entry->slot->outlet == outlet)
             allowance.granted -= record_start(round, entry, allowance.granted > 0);
+    if (allowance.unsure)
+        pace_end_orphans(round->ledger->db, outlet->route, round->now);
     if (allowance.next_at && allowance.granted == 0) {
         Millis pace_us = allowance.binding.window * 1000 / allowance.binding.count;
         outlet->throttled_until = allowance.next_at;

@@ -12,7 +12,7 @@ enum { MOST_REMEMBERED = 32 };
 
 struct Results {
     Output *output;
-    bool quiet, table;
+    bool quiet, table, lost;
     Millis flush_at, summary_at;
     int64_t ended[STATE_CANCELLED + 1][REASON_NO_LONGER_DUE + 1]; /* since the last summary */
     int64_t done;
@@ -83,8 +83,14 @@ void results_stale(Results *results, const Job *job)
         print(results, result_line(job, false, state_word(job->intent->state), "stale_claim"));
 }
 
+bool results_lost(const Results *results)
+{
+    return results->lost;
+}
+
 void results_unrecorded(Results *results, const Job *job)
 {
+    results->lost = true;
     const Verdict *verdict = &job->verdict;
     g_autoptr(json_t) line = result_line(job, true, NULL, NULL);
     json_object_update_new(line,

@@ -16,6 +16,7 @@ void results_stale(Results *results, const Job *job);
 
 /* A verdict that the ledger did not take. It is printed even when quiet. */
 void results_unrecorded(Results *results, const Job *job);
+bool results_lost(const Results *results);
 
 typedef enum { TROUBLE_INPUT, TROUBLE_ROUTE, TROUBLE_QUERY, TROUBLE_KINDS } Trouble;
 

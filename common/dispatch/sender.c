@@ -145,7 +145,6 @@ static void work(Sender *sender)
 /* Once the ledger has failed, unstarted claims are left to lapse, and verdicts are printed. */
 static void salvage(Sender *sender)
 {
-    g_clear_pointer(&sender->input, lines_close);
     for (guint i = 0; i < sender->settling->len; i++) {
         const Job *job = sender->settling->pdata[i];
         if (job->ruling.kind == RULING_FINISH)
@@ -153,6 +152,28 @@ static void salvage(Sender *sender)
     }
     g_ptr_array_set_size(sender->settling, 0);
     unqueue_all(sender);
+}
+
+/* While notify-claim waits out a database that is away, so does a sender that has lost nothing. */
+static bool start_over(Sender *sender)
+{
+    if (!sender->failure || sender->failure->code != EX_TEMPFAIL || sender->stopping ||
+        results_lost(sender->results) || !intake_followed(sender))
+        return false;
+    results_trouble(sender->results, TROUBLE_QUERY, EX_OK, "%s; still trying",
+                    sender->failure->message);
+    g_clear_error(&sender->failure);
+    /* A failed commit may have left the intents in hand wrong, so they are read again. */
+    g_autoptr(GList) jobs = g_hash_table_get_values(sender->jobs);
+    for (const GList *at = jobs; at; at = at->next)
+        g_array_append_vals(sender->arrivals,
+                            &(Claim){((Job *)at->data)->id, ((Job *)at->data)->claim}, 1);
+    g_ptr_array_set_size(sender->outlets, 0);
+    g_ptr_array_set_size(sender->unplanned, 0);
+    g_ptr_array_set_size(sender->sleeping, 0);
+    g_hash_table_remove_all(sender->jobs);
+    sender->unsettled = true;
+    return true;
 }
 
 static bool finished(const Sender *sender)
@@ -234,7 +255,7 @@ static void wait_for_events(Sender *sender, int stop_fd)
             slot_advance(sender, slot);
     }
     if (watch[WATCH_INPUT].revents && !stop_requested())
-        intake_read(sender, watch[WATCH_INPUT].revents & POLLHUP, now);
+        intake_read(sender, now);
 }
 
 static void loop(Sender *sender, int stop_fd)
@@ -253,7 +274,7 @@ static void loop(Sender *sender, int stop_fd)
             match_strays(sender);
         if (sender->failure)
             salvage(sender);
-        if (finished(sender))
+        if (finished(sender) && !start_over(sender))
             break;
         wait_for_events(sender, stop_fd);
     }
@@ -280,6 +301,7 @@ bool sender_run(Outbox *outbox, const SendOptions *options, GError **error)
         .sleeping = g_ptr_array_new(),
         .settling = g_ptr_array_new(),
         .outlets = g_ptr_array_new_with_free_func((GDestroyNotify)outlet_free),
+        .lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .renew_at = NEVER,
         .strays_at = NEVER,
     };
@@ -297,6 +319,8 @@ bool sender_run(Outbox *outbox, const SendOptions *options, GError **error)
     g_ptr_array_unref(sender.unplanned);
     g_hash_table_unref(sender.jobs);
     g_array_unref(sender.arrivals);
+    g_hash_table_unref(sender.lines);
+    g_clear_pointer(&sender.input, lines_close);
     g_clear_pointer(&sender.templates, templates_free);
     g_clear_error(&sender.failure);
     results_free(sender.results);

@@ -24,7 +24,7 @@ typedef struct {
     Digest settings; /* of the route, when the link was opened */
     SlotState state;
     bool fresh; /* its link has been given work, and not yet advanced */
-    Millis ready_at, idle_since;
+    Millis ready_at, idle_since, busy_since;
     Job *job; /* while reserved or sending */
 } Slot;
 
@@ -70,6 +70,7 @@ typedef struct {
     Lines *input;     /* NULL once it has ended */
     GArray *arrivals; /* of Claim: read, but not yet jobs */
     int64_t arrived;
+    Millis read_at;   /* on clock_steady */
     GHashTable *jobs; /* id -> Job; owns them */
     GPtrArray *unplanned, *sleeping, *settling;
     GPtrArray *outlets; /* of Outlet, by route id, which is the order to lock them in */
@@ -80,6 +81,8 @@ typedef struct {
     int64_t round_cost;     /* and how many a round has lately taken */
     Millis strays_at;       /* when to look for evidence that came early, or NEVER */
 
+    GHashTable *lines; /* address digest -> how many were last held for its per_recipient rate */
+
     bool unsettled;  /* something has moved: go round again before waiting */
     bool stopping;   /* start nothing more */
     GError *failure; /* the ledger's: record nothing more */
@@ -87,7 +90,9 @@ typedef struct {
 
 /* intake.c */
 bool intake_hungry(const Sender *sender, Millis now);
-void intake_read(Sender *sender, bool writer_gone, Millis now);
+/* Whether a notify-claim is still running at the other end of stdin. */
+bool intake_followed(const Sender *sender);
+void intake_read(Sender *sender, Millis now);
 void intake_stop(Sender *sender);
 bool intake_load(Sender *sender);
 void intake_plan(Sender *sender, Millis now);
@@ -104,7 +109,8 @@ bool outlet_wants_probe(const Outlet *outlet, Millis now);
 bool outlet_waiting(const Outlet *outlet, Millis now);
 int64_t outlet_links_wanted(const Sender *sender, const Outlet *outlet);
 guint outlet_count(const Outlet *outlet, SlotState state);
-/* Sends the end of a waiting queue back to the ledger. Says whether there was any to spare. */
+/* Sends the end of a long or waiting queue back to the ledger. Says whether there was any to spare.
+ */
 bool outlet_shed(Sender *sender, Outlet *outlet, Millis now);
 /* Moves on the jobs that cannot be sent here. Says whether those that stay may be sent now. */
 bool outlet_clear(Sender *sender, Outlet *outlet, Millis now);

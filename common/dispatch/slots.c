@@ -4,6 +4,7 @@
 #define PLAN_TRUSTED SECOND
 #define IDLE_LIMIT (5 * SECOND)
 #define SHARED_IDLE_LIMIT (SECOND / 2) /* where "connections" makes others wait for it */
+#define STALLED (SECOND / 2)
 #define CEILING_TRUSTED (5 * SECOND)
 
 void slot_free(Slot *slot)
@@ -73,6 +74,7 @@ static void open_slot(Outlet *outlet)
     slot->outlet = outlet;
     slot->settings = outlet->route->digest;
     slot->fresh = true;
+    slot->busy_since = clock_steady();
     g_ptr_array_add(outlet->slots, slot);
 }
 
@@ -164,6 +166,33 @@ static bool pair_next(Sender *sender, Outlet *outlet, Millis now)
     return true;
 }
 
+/* Whether the outlet has work, and all its links have been kept waiting by the server. */
+static bool stalled(const Outlet *outlet)
+{
+    for (guint i = 0; i < outlet->slots->len; i++) {
+        const Slot *slot = outlet->slots->pdata[i];
+        if (slot->state == SLOT_RESERVED ||
+            (slot->state != SLOT_IDLE && clock_steady() - slot->busy_since < STALLED))
+            return false;
+    }
+    return busy_count(outlet) > 0;
+}
+
+/* When slow routes hold every slot, one more goes to a route that has none. */
+static void lend_slot(Sender *sender, Millis now)
+{
+    for (guint i = 0; i < sender->outlets->len; i++) {
+        Outlet *outlet = sender->outlets->pdata[i];
+        if (stalled(outlet))
+            outlet->cursor = NULL;
+        else if (busy_count(outlet))
+            return;
+    }
+    Outlet *outlet = next_outlet(sender);
+    if (outlet)
+        pair_next(sender, outlet, now);
+}
+
 void slots_pair(Sender *sender, Millis now)
 {
     sender->paired_at = now;
@@ -187,12 +216,15 @@ void slots_pair(Sender *sender, Millis now)
     for (Outlet *outlet;
          busy < sender->most_busy && !sender->failure && (outlet = next_outlet(sender));)
         busy += pair_next(sender, outlet, now);
+    if (busy == sender->most_busy && !sender->failure)
+        lend_slot(sender, now);
 }
 
 void slot_send(Slot *slot)
 {
     slot->state = SLOT_SENDING;
     slot->fresh = true;
+    slot->busy_since = clock_steady();
     link_send(slot->link, slot->job->message);
 }
 

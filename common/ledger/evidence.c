@@ -47,9 +47,11 @@ static void name_intents(Batch *batch)
     }
     if (!remote_ids->len)
         return;
+    /* An id that a provider gave twice names neither attempt. */
     g_autoptr(Rows) rows =
         db_query_any(batch->ledger->db,
-                     "SELECT remote_id, intent_id, n FROM notify_receipts WHERE remote_id = ANY(?)",
+                     "SELECT remote_id, min(intent_id), min(n) FROM notify_receipts"
+                     " WHERE remote_id = ANY(?) GROUP BY remote_id HAVING count(*) = 1",
                      (DbArgs){&g_array_index(remote_ids, DbValue, 0), remote_ids->len});
     while (rows_next(rows)) {
         for (Item *item = batch->items; item < batch->items + batch->count; item++) {

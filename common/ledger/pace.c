@@ -1,5 +1,7 @@
 #include "ledger/pace.h"
 
+#include "base/worker.h"
+
 #define ROUTE_SCOPE "route:"
 #define ROUNDING 2 /* milliseconds that two truncated clocks may differ by */
 
@@ -61,9 +63,23 @@ void pace_end(Db *db, int64_t intent, const Attempt *attempt)
                 " AND scope NOT LIKE '" ROUTE_SCOPE "%'",
                 DB_ARGS(DB_INT(intent), DB_INT(attempt->n)));
     db_exec(db,
-            "UPDATE notify_pace SET at = ?, forget_at = keep_for + ? WHERE intent_id = ? AND n = ?",
+            "UPDATE notify_pace SET at = ?, forget_at = keep_for + ?"
+            " WHERE intent_id = ? AND n = ? AND at = ?",
             DB_ARGS(DB_INT(attempt->ended_at), DB_INT(attempt->ended_at), DB_INT(intent),
-                    DB_INT(attempt->n)));
+                    DB_INT(attempt->n), DB_INT(NEVER)));
+}
+
+void pace_end_orphans(Db *db, const Route *route, Millis now)
+{
+    g_autoptr(Rows) rows = db_query(
+        db,
+        "SELECT a.intent_id, a.n, a.worker FROM notify_pace p CROSS JOIN notify_attempt_log a"
+        " WHERE p.forget_at = ? AND a.intent_id = p.intent_id AND a.n = p.n AND a.route = ?",
+        DB_ARGS(DB_INT(NEVER), DB_STR(route->name)));
+    while (rows_next(rows))
+        if (worker_dead(rows_text(rows, 2)))
+            pace_end(db, rows_integer(rows, 0),
+                     &(Attempt){.n = rows_integer(rows, 1), .ended_at = now});
 }
 
 void pace_forget(Db *db, Millis now)

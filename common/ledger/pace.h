@@ -19,5 +19,8 @@ Allowance pace_allow(Db *db, const Route *route, const Digest *address, int64_t 
 void pace_begin(Db *db, const Route *route, const Digest *address, int64_t intent, int64_t attempt);
 void pace_end(Db *db, int64_t intent, const Attempt *attempt);
 
+/* Counts the route's open attempts as ended now, where their workers are provably dead. */
+void pace_end_orphans(Db *db, const Route *route, Millis now);
+
 /* Deletes some of what no window reaches any more. */
 void pace_forget(Db *db, Millis now);

@@ -18,10 +18,10 @@ void intent_renew(Intent *intent, Millis now)
 
 static void end_claim(Intent *intent, FactKind kind, Reason reason, const char *note, Millis now)
 {
-    /* A hold that merely goes on is written down once. */
+    /* A hold or a wait in line that merely goes on is written down once. */
     const Fact *last = intent->facts->len ? intent->facts->pdata[intent->facts->len - 1] : NULL;
-    if (kind == FACT_HELD && last && last->kind == kind && last->reason == reason &&
-        last->attempt == intent->attempt_count)
+    if ((kind == FACT_HELD || kind == FACT_RETURNED) && last && last->kind == kind &&
+        last->reason == reason && last->attempt == intent->attempt_count)
         return;
     Fact fact = {.kind = kind,
                  .attempt = intent->attempt_count,
@@ -184,7 +184,12 @@ void intent_lapse(Intent *intent, bool worker_alive, Millis now)
 /* Whether evidence says that the message reached its recipient. A bounce says the opposite. */
 static bool reached(const Intent *intent)
 {
-    return intent->delivery != DELIVERY_NONE && intent->delivery != DELIVERY_BOUNCED;
+    for (guint i = 0; i < intent->facts->len; i++) {
+        EvidenceKind kind = ((const Fact *)intent->facts->pdata[i])->evidence;
+        if (kind == EVIDENCE_DELIVERED || kind == EVIDENCE_CONFIRMED || kind == EVIDENCE_COMPLAINED)
+            return true;
+    }
+    return false;
 }
 
 static bool same_evidence(const Fact *a, const Fact *b)
