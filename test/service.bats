@@ -82,14 +82,15 @@ sends() {
 
 @test "it outlives a lock that outlasts db_timeout, with work in hand" {
     sqlite_only
+    sends Order
     kill "$CLAIMER" && finish "$SENDER"
-    configure '.db_timeout = "100ms" | .routes.mail.rate = ["2/s"]'
-    enqueue_many 4
+    configure '.db_timeout = "100ms" | .routes.mail.rate = ["1/s"]'
+    enqueue_many 5
     background service eval 'notify-claim --follow | notify-send -q'
-    wait_until prints 'accepted=2 claimed=2' states
+    wait_until prints accepted intent order:2 state
     sql "BEGIN IMMEDIATE;
 .shell timeout 30 sh -c 'until grep -q \"notify-send.*still trying\" service.err; do sleep 0.05; done'
          COMMIT;"
-    wait_until prints accepted=4 states
-    assert_equal "$(copies)" 4
+    wait_until prints accepted=5 states
+    assert_equal "$(copies)" 5
 }
