@@ -115,3 +115,12 @@ suppress_and_lift() {
     printf '{"id":%s,"kind":"%s"}\n' 1 delivered 1 bounced 2 bounced 2 delivered 3 bounced | notify-feedback json
     assert_equal "$(notify-reconcile list --overdue | jq .id)" 3
 }
+
+@test "a receipt whose id the provider gave twice lands on neither intent" {
+    configure '.routes.sms = aliyun | .events.order_created |= (.send = ["sms"] | .templates = {sms: "SMS_1"})'
+    enqueue_many 2
+    pipeline
+    sql "UPDATE notify_receipts SET remote_id = 'twice'"
+    timeout 30 notify-feedback json <<<'{"remote_id":"twice","kind":"delivered"}'
+    assert_equal "$(sql 'SELECT count(delivery) FROM notify_intents') $(sql 'SELECT count(*) FROM notify_strays')" '0 1'
+}

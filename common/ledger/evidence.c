@@ -202,8 +202,8 @@ static Rows *strays_due(Db *db)
                     " WHERE s.intent_id IS NOT NULL AND s.revision <>"
                     " (SELECT w.revision FROM notify_work w WHERE w.id = s.intent_id)"
                     " UNION ALL SELECT s.digest, s.report FROM notify_strays s"
-                    " WHERE s.remote_id IS NOT NULL AND EXISTS"
-                    " (SELECT 1 FROM notify_receipts r WHERE r.remote_id = s.remote_id)"
+                    " WHERE s.remote_id IS NOT NULL AND 1 ="
+                    " (SELECT count(*) FROM notify_receipts r WHERE r.remote_id = s.remote_id)"
                     " UNION ALL SELECT digest, NULL FROM notify_strays WHERE received_at < ?"
                     " LIMIT ?",
                     DB_ARGS(DB_INT(db_now(db) - STRAY_LIFETIME), DB_INT(STRAY_STEP)));
