@@ -16,6 +16,8 @@ load helpers
     assert_line '{"account":"east-account","sender":"Shop East","template":"SMS_200"}'
     assert_line '{"account":"main-account","sender":"Shop","template":"SMS_100"}'
     assert_line --regexp '^accepted .* 1$'
-    refute kill -0 -- "-$PID"
+    # An orphan that has ended counts as gone, however late init reaps it.
+    running() { ps -eo pgid=,stat=,args= | awk -v group="$PID" '$1 == group && $2 !~ /^Z/'; }
+    wait_until prints '' running
     assert_equal "$(ls tmp)" ''
 }
