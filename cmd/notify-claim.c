@@ -21,13 +21,13 @@ static bool run(const Invocation *invocation, GError **error)
         return false;
     if (chosen.lease == 0)
         return fail(error, EX_USAGE, "--lease: a lease needs some length, such as 5m");
-    g_autoptr(Outbox) outbox = outbox_open(invocation, NEED_LEDGER, error);
-    if (!outbox)
+    g_autoptr(Context) context = context_open(invocation, NEED_LEDGER, error);
+    if (!context)
         return false;
-    if (event && outbox->config->path && !config_event(outbox->config, event))
-        return fail(error, EX_USAGE, "--event: %s has no event \"%s\"", outbox->config->path,
+    if (event && context->config->path && !config_event(context->config, event))
+        return fail(error, EX_USAGE, "--event: %s has no event \"%s\"", context->config->path,
                     event);
-    return claimer_run(outbox, &chosen, error);
+    return claimer_run(context, &chosen, error);
 }
 
 int main(int argc, char **argv)

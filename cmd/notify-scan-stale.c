@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "dispatch/scan.h"
+#include "scan/scan.h"
 
 #include <unistd.h>
 
@@ -51,7 +51,7 @@ static void run_scans(ScanRun *run, const char *const *names, GError **error)
 {
     for (; *names; names++) {
         g_autoptr(GError) problem = NULL;
-        if (scan_run(run, g_hash_table_lookup(run->outbox->config->scans, *names), &problem))
+        if (scan_run(run, g_hash_table_lookup(run->context->config->scans, *names), &problem))
             continue;
         complain("scan %s: %s", *names, problem->message);
         fail_quietly(error, problem->code);
@@ -67,15 +67,15 @@ static bool run(const Invocation *invocation, GError **error)
                         .report = dry_run ? print_request : print_intent};
     if (!option_time("now", now_option, &scanning.now, error))
         return false;
-    g_autoptr(Outbox) outbox = outbox_open(invocation, NEED_SETTINGS, error);
-    if (!outbox)
+    g_autoptr(Context) context = context_open(invocation, NEED_SETTINGS, error);
+    if (!context)
         return false;
-    g_autofree const char **all = table_names(outbox->config->scans);
+    g_autofree const char **all = table_names(context->config->scans);
     if (!check_names(invocation->arguments, all, error))
         return false;
 
     g_autoptr(Output) output = output_new(invocation->format, NULL);
-    scanning.outbox = outbox;
+    scanning.context = context;
     scanning.output = output;
     run_scans(&scanning, invocation->argument_count ? (const char **)invocation->arguments : all,
               error);

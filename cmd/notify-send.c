@@ -20,8 +20,8 @@ static bool run(const Invocation *invocation, GError **error)
         return false;
     if (isatty(STDIN_FILENO))
         return fail(error, EX_USAGE, "claims come on stdin: run notify-claim | notify-send");
-    g_autoptr(Outbox) outbox = outbox_open(invocation, NEED_SETTINGS, error);
-    return outbox && sender_run(outbox, &(SendOptions){(int)count, quiet}, error);
+    g_autoptr(Context) context = context_open(invocation, NEED_SETTINGS, error);
+    return context && sender_run(context, &(SendOptions){(int)count, quiet}, error);
 }
 
 int main(int argc, char **argv)

@@ -1,12 +1,12 @@
 #include "checkup.h"
 #include "routes.h"
 
-#include "directory/directory.h"
-#include "dispatch/template_check.h"
+#include "app/directory.h"
 #include "ledger/key_check.h"
 #include "ledger/ledger.h"
 #include "policy/sendable.h"
 #include "provider/provider.h"
+#include "report/template_check.h"
 
 #include <sys/stat.h>
 

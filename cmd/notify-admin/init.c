@@ -3,8 +3,8 @@
 
 #include "base/progress.h"
 #include "ledger/key_check.h"
+#include "ledger/prune.h"
 #include "ledger/schema.h"
-#include "ledger/upkeep.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -2,8 +2,8 @@
 #include "commands.h"
 #include "routes.h"
 
+#include "app/context.h"
 #include "base/text.h"
-#include "dispatch/outbox.h"
 
 static char *note;
 
@@ -27,16 +27,16 @@ static bool fail_no_route(const Config *config, const char *id, GError **error)
 }
 
 /* The key and the settings query are left alone if they can be: this may be an emergency. */
-static bool find_route(Outbox *outbox, const char *id, GError **error)
+static bool find_route(Context *context, const char *id, GError **error)
 {
-    Health health = ledger_read_route(outbox->ledger, id);
-    if (!db_check(outbox->ledger->db, error))
+    Health health = ledger_read_route(context->ledger, id);
+    if (!db_check(context->ledger->db, error))
         return false;
-    if (health.pause != PAUSE_NONE || config_route(outbox->config, id))
+    if (health.pause != PAUSE_NONE || config_route(context->config, id))
         return true;
-    if (outbox->config->settings && !outbox_require(outbox, NEED_SETTINGS, error))
+    if (context->config->settings && !context_require(context, NEED_SETTINGS, error))
         return false;
-    return config_route(outbox->config, id) || fail_no_route(outbox->config, id, error);
+    return config_route(context->config, id) || fail_no_route(context->config, id, error);
 }
 
 /* Pauses the routes that are named, for the reason given; without one, resumes them. */
@@ -44,18 +44,18 @@ static bool change_routes(const Invocation *invocation, const char *why, GError 
 {
     if (invocation->argument_count == 0)
         return fail(error, EX_USAGE, "name a route, as ROUTE or SITE/ROUTE");
-    g_autoptr(Outbox) outbox = outbox_open(invocation, NEED_LEDGER, error);
-    if (!outbox)
+    g_autoptr(Context) context = context_open(invocation, NEED_LEDGER, error);
+    if (!context)
         return false;
     for (char **id = invocation->arguments; *id; id++)
-        if (!find_route(outbox, *id, error))
+        if (!find_route(context, *id, error))
             return false;
 
     g_autoptr(Output) output = output_new(invocation->format, NULL);
     bool changed = true;
     for (char **id = invocation->arguments; changed && *id; id++) {
-        changed = why ? ledger_pause(outbox->ledger, *id, why, error)
-                      : ledger_resume(outbox->ledger, *id, error);
+        changed = why ? ledger_pause(context->ledger, *id, why, error)
+                      : ledger_resume(context->ledger, *id, error);
         if (changed)
             output_record(output,
                           json_pack("{ssss}", "route", *id, "result", why ? "paused" : "resumed"));

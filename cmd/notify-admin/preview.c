@@ -15,15 +15,15 @@ static const GOptionEntry options[] = {
     G_OPTION_ENTRY_NULL,
 };
 
-static Intent *stored_intent(Outbox *outbox, const char *argument, GError **error)
+static Intent *stored_intent(Context *context, const char *argument, GError **error)
 {
     int64_t id = 0;
     if (!g_ascii_string_to_signed(argument, 10, 1, INT64_MAX, &id, NULL)) {
         fail(error, EX_USAGE, "\"%s\" is not an intent's id", argument);
         return NULL;
     }
-    g_autoptr(GPtrArray) intents = ledger_read(outbox->ledger, &id, 1);
-    if (!db_check(outbox->ledger->db, error))
+    g_autoptr(GPtrArray) intents = ledger_read(context->ledger, &id, 1);
+    if (!db_check(context->ledger->db, error))
         return NULL;
     if (intents->len == 0)
         fail(error, EX_DATAERR, "there is no intent %" PRId64, id);
@@ -34,13 +34,13 @@ static Intent *stored_intent(Outbox *outbox, const char *argument, GError **erro
     return NULL;
 }
 
-static Intent *made_up_intent(Outbox *outbox, json_t *flags, GError **error)
+static Intent *made_up_intent(Context *context, json_t *flags, GError **error)
 {
     if (!json_object_get(flags, "object"))
         json_object_set_new(flags, "object", json_string("preview"));
-    g_autoptr(EnqueueRequest) request = enqueue_request_parse(flags, outbox->config, error);
-    Millis now = db_now(outbox->ledger->db);
-    if (!request || !db_check(outbox->ledger->db, error))
+    g_autoptr(EnqueueRequest) request = enqueue_request_parse(flags, context->config, error);
+    Millis now = db_now(context->ledger->db);
+    if (!request || !db_check(context->ledger->db, error))
         return NULL;
     Intent *intent = intent_new();
     intent->key = request->key;
@@ -156,13 +156,13 @@ static bool run(const Invocation *invocation, GError **error)
     if (invocation->argument_count != (by_flags ? 0 : 1) ||
         (by_flags && !json_object_get(flags, "event")))
         return fail(error, EX_USAGE, "give one intent's id, or --event and the rest; see --help");
-    g_autoptr(Outbox) outbox = outbox_open(invocation, NEED_SETTINGS, error);
-    if (!outbox)
+    g_autoptr(Context) context = context_open(invocation, NEED_SETTINGS, error);
+    if (!context)
         return false;
-    g_autoptr(Intent) intent = by_flags ? made_up_intent(outbox, flags, error)
-                                        : stored_intent(outbox, invocation->arguments[0], error);
+    g_autoptr(Intent) intent = by_flags ? made_up_intent(context, flags, error)
+                                        : stored_intent(context, invocation->arguments[0], error);
     g_auto(Preview) preview = {0};
-    return intent && preview_intent(outbox, intent, &preview, error) &&
+    return intent && preview_intent(context, intent, &preview, error) &&
            print(intent, &preview, invocation->format, error);
 }
 

@@ -1,7 +1,7 @@
 #include "commands.h"
 
-#include "dispatch/outbox.h"
-#include "ledger/upkeep.h"
+#include "app/context.h"
+#include "ledger/prune.h"
 
 static char *older_than;
 static gboolean dry_run;
@@ -19,12 +19,12 @@ static bool run(const Invocation *invocation, GError **error)
         return fail(error, EX_USAGE, "say what may go, as in --older-than 90d");
     if (!option_duration("older-than", older_than, &age, error))
         return false;
-    g_autoptr(Outbox) outbox = outbox_open(invocation, NEED_LEDGER, error);
-    if (!outbox)
+    g_autoptr(Context) context = context_open(invocation, NEED_LEDGER, error);
+    if (!context)
         return false;
 
     Pruning pruning = {.age = age, .dry_run = dry_run};
-    bool finished = ledger_prune(outbox->ledger, &pruning, error);
+    bool finished = ledger_prune(context->ledger, &pruning, error);
     g_autoptr(Output) output = output_new(invocation->format, NULL);
     if (pruning.pruned || (finished && dry_run))
         output_record(output, json_pack("{sIsIsb}", "pruned", (json_int_t)pruning.pruned, "spared",

@@ -1,8 +1,8 @@
 #include "commands.h"
 
+#include "app/context.h"
 #include "base/file.h"
 #include "base/limits.h"
-#include "dispatch/outbox.h"
 
 #include <unistd.h>
 
@@ -37,11 +37,11 @@ static bool run(const Invocation *invocation, GError **error)
     /* An argument is not quoted back: it is probably the secret. */
     if (invocation->argument_count)
         return fail(error, EX_USAGE, "seal reads the secret from stdin, and takes no argument");
-    g_autoptr(Outbox) outbox = outbox_open(invocation, NEED_KEY, error);
-    g_autofree char *secret = outbox ? read_secret(error) : NULL;
+    g_autoptr(Context) context = context_open(invocation, NEED_KEY, error);
+    g_autofree char *secret = context ? read_secret(error) : NULL;
     if (!secret)
         return false;
-    g_autofree char *sealed = key_seal(outbox->key, secret);
+    g_autofree char *sealed = key_seal(context->key, secret);
     g_autoptr(Output) output = output_new(FORMAT_JSON, NULL);
     output_record(output, json_pack("{ss}", "sealed", sealed));
     return output_flush(output, error);

@@ -11,28 +11,28 @@ static const GOptionEntry token_options[] = {
     G_OPTION_ENTRY_NULL,
 };
 
-static bool choose(Outbox *outbox, const Person *person, const char *event, bool subscribed,
+static bool choose(Context *context, const Person *person, const char *event, bool subscribed,
                    GError **error)
 {
     bool changed = false;
-    if (!consent_subscribe(outbox->ledger->db, person, event, subscribed, &changed, error))
+    if (!consent_subscribe(context->ledger->db, person, event, subscribed, &changed, error))
         return false;
-    const Event *known = event ? config_event(outbox->config, event) : NULL;
+    const Event *known = event ? config_event(context->config, event) : NULL;
     if (!subscribed && known && known->essential)
         complain("warning: %s is essential, so it is sent all the same", event);
     const char *result = subscribed ? "resubscribed" : "unsubscribed";
-    return print_person(outbox->invocation, person,
+    return print_person(context->invocation, person,
                         json_pack("{s:o, s:s}", "event", json_text_or_null(event), "result",
                                   changed ? result : "unchanged"),
                         error);
 }
 
 /* The choice is kept even for a stranger, who may join the directory later. */
-static void warn_of_stranger(Outbox *outbox, const Person *person)
+static void warn_of_stranger(Context *context, const Person *person)
 {
     g_auto(Contact) contact = {0};
     g_autoptr(GError) stranger = NULL;
-    if (look_up(outbox, person, &contact, NULL) && contact.lookup != LOOKUP_FOUND) {
+    if (look_up(context, person, &contact, NULL) && contact.lookup != LOOKUP_FOUND) {
         fail_unknown(person, contact.lookup, &stranger);
         complain("warning: %s; the choice is kept all the same", stranger->message);
     }
@@ -41,12 +41,12 @@ static void warn_of_stranger(Outbox *outbox, const Person *person)
 static bool choose_as_asked(const Invocation *invocation, bool subscribed, GError **error)
 {
     Person person;
-    g_autoptr(Outbox) outbox =
-        asked_person(&person, error) ? outbox_open(invocation, NEED_LEDGER, error) : NULL;
-    if (!outbox || !check_asked_event(outbox->config, error) ||
-        !choose(outbox, &person, asked.event, subscribed, error))
+    g_autoptr(Context) context =
+        asked_person(&person, error) ? context_open(invocation, NEED_LEDGER, error) : NULL;
+    if (!context || !check_asked_event(context->config, error) ||
+        !choose(context, &person, asked.event, subscribed, error))
         return false;
-    warn_of_stranger(outbox, &person);
+    warn_of_stranger(context, &person);
     return true;
 }
 
@@ -63,17 +63,17 @@ static bool unsubscribe_by_token(const Invocation *invocation, GError **error)
     Token token;
     if (!token_parse(token_option, &token) || token.attempt != 0)
         return refuse_token(error);
-    g_autoptr(Outbox) outbox = outbox_open(invocation, NEED_KEY, error);
-    if (!outbox)
+    g_autoptr(Context) context = context_open(invocation, NEED_KEY, error);
+    if (!context)
         return false;
-    g_autoptr(GPtrArray) intents = ledger_read(outbox->ledger, &token.id, 1);
-    if (!db_check(outbox->ledger->db, error))
+    g_autoptr(GPtrArray) intents = ledger_read(context->ledger, &token.id, 1);
+    if (!db_check(context->ledger->db, error))
         return false;
     const Intent *intent = intents->len == 1 ? intents->pdata[0] : NULL;
-    if (!intent || !token_verify(outbox->key, TOKEN_UNSUBSCRIBE, intent, &token))
+    if (!intent || !token_verify(context->key, TOKEN_UNSUBSCRIBE, intent, &token))
         return refuse_token(error);
     const IntentKey *key = &intent->key;
-    return choose(outbox, &(Person){key->tenant, key->recipient}, key->event, false, error);
+    return choose(context, &(Person){key->tenant, key->recipient}, key->event, false, error);
 }
 
 static bool run_unsubscribe(const Invocation *invocation, GError **error)
@@ -87,21 +87,21 @@ static bool run_resubscribe(const Invocation *invocation, GError **error)
     return choose_as_asked(invocation, true, error);
 }
 
-static bool lift(Outbox *outbox, const Address *address, GError **error)
+static bool lift(Context *context, const Address *address, GError **error)
 {
-    return !address->text || consent_unsuppress(outbox->ledger->db, &address->fingerprint, error);
+    return !address->text || consent_unsuppress(context->ledger->db, &address->fingerprint, error);
 }
 
 static bool run_unsuppress(const Invocation *invocation, GError **error)
 {
     Person person;
     g_auto(Contact) contact = {0};
-    g_autoptr(Outbox) outbox = open_for_contact(invocation, &person, &contact, error);
-    if (!outbox)
+    g_autoptr(Context) context = open_for_contact(invocation, &person, &contact, error);
+    if (!context)
         return false;
     bool suppressed =
         contact.email.status == ADDRESS_SUPPRESSED || contact.phone.status == ADDRESS_SUPPRESSED;
-    return lift(outbox, &contact.email, error) && lift(outbox, &contact.phone, error) &&
+    return lift(context, &contact.email, error) && lift(context, &contact.phone, error) &&
            print_person(invocation, &person,
                         json_pack("{s:s}", "result", suppressed ? "unsuppressed" : "unchanged"),
                         error);

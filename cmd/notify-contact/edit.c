@@ -28,36 +28,36 @@ static const GOptionEntry import_options[] = {
 
 #define MOOT "the configuration has a \"directory\" query, so the built-in contacts are not used"
 
-static Outbox *open_to_edit(const Invocation *invocation, GError **error)
+static Context *open_to_edit(const Invocation *invocation, GError **error)
 {
-    Outbox *outbox = outbox_open(invocation, NEED_LEDGER, error);
-    if (outbox && outbox->config->directory)
+    Context *context = context_open(invocation, NEED_LEDGER, error);
+    if (context && context->config->directory)
         complain("warning: " MOOT);
-    return outbox;
+    return context;
 }
 
-static bool commit_one(Outbox *outbox, EntryChange *change, GError **error)
+static bool commit_one(Context *context, EntryChange *change, GError **error)
 {
-    return entries_change(outbox->ledger->db, change, 1, error) &&
-           print_person(outbox->invocation, &(Person){change->tenant, change->recipient},
+    return entries_change(context->ledger->db, change, 1, error) &&
+           print_person(context->invocation, &(Person){change->tenant, change->recipient},
                         json_pack("{s:s}", "result", RESULTS[change->result]), error);
 }
 
 static bool run_set(const Invocation *invocation, GError **error)
 {
     Person person;
-    g_autoptr(Outbox) outbox =
+    g_autoptr(Context) context =
         asked_person(&person, error) ? open_to_edit(invocation, error) : NULL;
-    if (!outbox)
+    if (!context)
         return false;
-    g_autoptr(Values) values = values_new(outbox->config->country_code);
+    g_autoptr(Values) values = values_new(context->config->country_code);
     g_auto(EntryChange) change = {0};
     change.recipient = value_id("recipient", person.recipient, error);
     change.tenant = value_id("tenant", person.tenant, error);
     for (Field field = 0; !*error && field < (Field)FIELD_COUNT; field++)
         if (fields[field])
             change.fields[field] = value_field(values, field, fields[field], error);
-    return !*error && commit_one(outbox, &change, error);
+    return !*error && commit_one(context, &change, error);
 }
 
 static bool commit_batch(Db *db, GArray *batch, int64_t *counts, GError **error)
@@ -105,14 +105,14 @@ static bool run_import(const Invocation *invocation, GError **error)
         return fail(error, EX_USAGE, "name one file, or - for standard input");
     g_autofree char *tenant =
         value_id("tenant", asked.tenant && *asked.tenant ? asked.tenant : "default", error);
-    g_autoptr(Outbox) outbox = tenant ? open_to_edit(invocation, error) : NULL;
-    if (!outbox)
+    g_autoptr(Context) context = tenant ? open_to_edit(invocation, error) : NULL;
+    if (!context)
         return false;
-    g_autoptr(Values) values = values_new(outbox->config->country_code);
+    g_autoptr(Values) values = values_new(context->config->country_code);
     g_autoptr(Roster) roster =
         roster_open(invocation->arguments[0], encoding, tenant, values, error);
     int64_t counts[G_N_ELEMENTS(RESULTS)] = {0};
-    return roster && import_all(outbox->ledger->db, roster, counts, error) &&
+    return roster && import_all(context->ledger->db, roster, counts, error) &&
            print_counts(invocation->format, counts, roster_rejected(roster), error) &&
            roster_finish(roster, error);
 }
@@ -120,22 +120,22 @@ static bool run_import(const Invocation *invocation, GError **error)
 static bool switch_entry(const Invocation *invocation, Switch state, GError **error)
 {
     Person person;
-    g_autoptr(Outbox) outbox =
-        asked_person(&person, error) ? outbox_open(invocation, NEED_LEDGER, error) : NULL;
-    if (!outbox)
+    g_autoptr(Context) context =
+        asked_person(&person, error) ? context_open(invocation, NEED_LEDGER, error) : NULL;
+    if (!context)
         return false;
-    if (outbox->config->directory)
+    if (context->config->directory)
         return fail(error, EX_CONFIG,
                     MOOT "; change what it returns as \"disabled\", or use unsubscribe");
     Entry entry;
-    rows_free(entries_read(outbox->ledger->db, &person, &entry, 1));
-    if (!db_check(outbox->ledger->db, error))
+    rows_free(entries_read(context->ledger->db, &person, &entry, 1));
+    if (!db_check(context->ledger->db, error))
         return false;
     if (entry.version == 0)
         return fail_unknown(&person, LOOKUP_NONE, error);
     g_auto(EntryChange) change = {g_strdup(person.tenant), g_strdup(person.recipient),
                                   .state = state};
-    return commit_one(outbox, &change, error);
+    return commit_one(context, &change, error);
 }
 
 static bool run_disable(const Invocation *invocation, GError **error)
@@ -162,22 +162,22 @@ static bool scrub(Db *db, GError **error)
 static bool run_erase(const Invocation *invocation, GError **error)
 {
     Person person;
-    g_autoptr(Outbox) outbox =
-        asked_person(&person, error) ? outbox_open(invocation, NEED_LEDGER, error) : NULL;
+    g_autoptr(Context) context =
+        asked_person(&person, error) ? context_open(invocation, NEED_LEDGER, error) : NULL;
     g_autofree char *who = operator_name();
     Erasure erasure;
     bool removed = false;
-    if (!outbox ||
-        !ledger_erase(outbox->ledger, person.tenant, person.recipient, who, &erasure, error) ||
-        !entries_remove(outbox->ledger->db, &person, &removed, error))
+    if (!context ||
+        !ledger_erase(context->ledger, person.tenant, person.recipient, who, &erasure, error) ||
+        !entries_remove(context->ledger->db, &person, &removed, error))
         return false;
-    if (outbox->config->directory)
+    if (context->config->directory)
         complain(
             "the application's own tables, which the \"directory\" query reads, are unchanged");
     else if (!removed && erasure.erased + erasure.cancelled == 0)
         complain("there was nothing to erase of \"%s\" in the tenant \"%s\"", person.recipient,
                  person.tenant);
-    return scrub(outbox->ledger->db, error) &&
+    return scrub(context->ledger->db, error) &&
            print_person(invocation, &person,
                         json_pack("{s:b, s:I, s:I}", "removed", removed, "erased",
                                   (json_int_t)erasure.erased, "cancelled",

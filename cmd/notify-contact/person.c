@@ -39,7 +39,7 @@ bool check_asked_event(const Config *config, GError **error)
     return fail(error, EX_DATAERR, "--event: the configuration has no event \"%s\"", asked.event);
 }
 
-bool look_up(Outbox *outbox, const Person *person, Contact *contact, GError **error)
+bool look_up(Context *context, const Person *person, Contact *contact, GError **error)
 {
     IntentKey key = {.tenant = (char *)person->tenant,
                      .event = asked.event ? asked.event : "",
@@ -47,7 +47,8 @@ bool look_up(Outbox *outbox, const Person *person, Contact *contact, GError **er
                      .version = "1",
                      .recipient = (char *)person->recipient};
     const IntentKey *keys[] = {&key};
-    if (!directory_lookup(outbox->directory, outbox->config, outbox->key, keys, contact, 1, error))
+    if (!directory_lookup(context->directory, context->config, context->key, keys, contact, 1,
+                          error))
         return false;
     return !contact->error || fail(error, contact->error->code, "%s", contact->error->message);
 }
@@ -63,15 +64,15 @@ bool fail_unknown(const Person *person, Lookup lookup, GError **error)
                 person->tenant, why);
 }
 
-Outbox *open_for_contact(const Invocation *invocation, Person *person, Contact *contact,
-                         GError **error)
+Context *open_for_contact(const Invocation *invocation, Person *person, Contact *contact,
+                          GError **error)
 {
-    g_autoptr(Outbox) outbox =
-        asked_person(person, error) ? outbox_open(invocation, NEED_KEY, error) : NULL;
-    bool found = outbox && check_asked_event(outbox->config, error) &&
-                 look_up(outbox, person, contact, error) &&
+    g_autoptr(Context) context =
+        asked_person(person, error) ? context_open(invocation, NEED_KEY, error) : NULL;
+    bool found = context && check_asked_event(context->config, error) &&
+                 look_up(context, person, contact, error) &&
                  (contact->lookup == LOOKUP_FOUND || fail_unknown(person, contact->lookup, error));
-    return found ? g_steal_pointer(&outbox) : NULL;
+    return found ? g_steal_pointer(&context) : NULL;
 }
 
 bool print_person(const Invocation *invocation, const Person *person, json_t *members,

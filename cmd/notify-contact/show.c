@@ -116,10 +116,10 @@ static bool run_show(const Invocation *invocation, GError **error)
 {
     Person person;
     g_auto(Contact) contact = {0};
-    g_autoptr(Outbox) outbox = open_for_contact(invocation, &person, &contact, error);
-    if (!outbox)
+    g_autoptr(Context) context = open_for_contact(invocation, &person, &contact, error);
+    if (!context)
         return false;
-    Db *db = outbox->ledger->db;
+    Db *db = context->ledger->db;
     g_auto(Subscriptions) subscriptions = consent_subscriptions(db, &person);
     View view = {&person, &contact, .subscriptions = subscriptions};
     if (contact.email.status == ADDRESS_SUPPRESSED)

@@ -1,7 +1,7 @@
 /* What the commands of notify-feedback share. */
 #pragma once
 
-#include "dispatch/outbox.h"
+#include "app/context.h"
 #include "ledger/evidence.h"
 
 extern const Command mail_command, postfix_log_command, aliyun_command, twilio_command,
@@ -13,13 +13,13 @@ bool intake_dry_run(void);
 
 /* Gathers reports, files them a batch at a time, and prints what came of them once that is safe. */
 typedef struct {
-    Outbox *outbox; /* NULL only in a dry run that has no configuration */
+    Context *context; /* NULL only in a dry run that has no configuration */
     Output *output;
     GArray *reports;
     GPtrArray *files; /* for each report, where it was read, or NULL */
 } Intake;
 
-Intake *intake_open(const Invocation *invocation, OutboxNeeds needs, GError **error);
+Intake *intake_open(const Invocation *invocation, ContextNeeds needs, GError **error);
 
 /* As intake_open, but a dry run does without a ledger if none is configured. */
 Intake *intake_open_or_try(const Invocation *invocation, GError **error);

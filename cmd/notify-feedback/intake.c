@@ -17,19 +17,19 @@ bool intake_dry_run(void)
     return dry_run;
 }
 
-static Intake *intake_new(const Invocation *invocation, Outbox *outbox)
+static Intake *intake_new(const Invocation *invocation, Context *context)
 {
     Intake *intake = g_new(Intake, 1);
     *intake =
-        (Intake){outbox, output_new(invocation->format, NULL),
+        (Intake){context, output_new(invocation->format, NULL),
                  g_array_new(false, false, sizeof(Report)), g_ptr_array_new_with_free_func(g_free)};
     return intake;
 }
 
-Intake *intake_open(const Invocation *invocation, OutboxNeeds needs, GError **error)
+Intake *intake_open(const Invocation *invocation, ContextNeeds needs, GError **error)
 {
-    Outbox *outbox = outbox_open(invocation, needs, error);
-    return outbox ? intake_new(invocation, outbox) : NULL;
+    Context *context = context_open(invocation, needs, error);
+    return context ? intake_new(invocation, context) : NULL;
 }
 
 Intake *intake_open_or_try(const Invocation *invocation, GError **error)
@@ -37,16 +37,16 @@ Intake *intake_open_or_try(const Invocation *invocation, GError **error)
     if (!dry_run || invocation->config || invocation->db)
         return intake_open(invocation, NEED_KEY, error);
     g_autoptr(GError) cause = NULL;
-    Outbox *outbox = outbox_open(invocation, NEED_KEY, &cause);
-    if (!outbox)
+    Context *context = context_open(invocation, NEED_KEY, &cause);
+    if (!context)
         complain("going on without a ledger, so nothing will match: %s", cause->message);
-    return intake_new(invocation, outbox);
+    return intake_new(invocation, context);
 }
 
 void intake_free(Intake *intake)
 {
-    if (intake->outbox)
-        outbox_close(intake->outbox);
+    if (intake->context)
+        context_close(intake->context);
     output_free(intake->output);
     g_array_unref(intake->reports);
     g_ptr_array_unref(intake->files);
@@ -64,7 +64,7 @@ void intake_print(Intake *intake, const char *kind, const Report *report, const 
     json_t *record = json_pack(
         "{so ss ss? sb ss? ss? ss?}", "id", matched ? json_integer(filing->intent_id) : json_null(),
         "kind", kind ? kind : "none", "status", *report->code ? report->code : NULL, "dead",
-        report->dead, "result", kind && intake->outbox ? results[filing->result] : NULL, "state",
+        report->dead, "result", kind && intake->context ? results[filing->result] : NULL, "state",
         matched ? state_word(filing->state) : NULL, "delivery", delivery_word(filing->delivery));
     if (file)
         json_object_set_new(record, "file", json_text_or_null(file));
@@ -76,9 +76,9 @@ static bool file_batch(Intake *intake, GError **error)
     const Report *reports = (const Report *)intake->reports->data;
     guint count = intake->reports->len;
     Filing filings[BATCH] = {0};
-    Outbox *outbox = intake->outbox;
-    bool filed = !outbox || (dry_run ? ledger_try_reports : ledger_file_reports)(
-                                outbox->ledger, outbox->key, reports, filings, count, error);
+    Context *context = intake->context;
+    bool filed = !context || (dry_run ? ledger_try_reports : ledger_file_reports)(
+                                 context->ledger, context->key, reports, filings, count, error);
     for (guint i = 0; filed && i < count; i++)
         intake_print(intake, evidence_word(reports[i].kind), &reports[i], &filings[i],
                      intake->files->pdata[i]);
@@ -96,9 +96,9 @@ bool intake_add(Intake *intake, const Report *report, const char *file, GError *
 
 bool intake_flush(Intake *intake, GError **error)
 {
-    const Outbox *outbox = intake->outbox;
+    const Context *context = intake->context;
     return file_batch(intake, error) &&
-           (dry_run || ledger_match_strays(outbox->ledger, outbox->key, error)) &&
+           (dry_run || ledger_match_strays(context->ledger, context->key, error)) &&
            output_flush(intake->output, error);
 }
 

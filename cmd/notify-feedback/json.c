@@ -51,7 +51,7 @@ static bool take_result(Intake *intake, const json_t *line, GError **error)
     LostResult result;
     Filing filing;
     if (!read_result(line, &result, error) ||
-        !ledger_file_result(intake->outbox->ledger, &result, intake_dry_run(), &filing, error))
+        !ledger_file_result(intake->context->ledger, &result, intake_dry_run(), &filing, error))
         return false;
     Report shown = {.dead = result.verdict.blame == BLAME_DEAD_ADDRESS};
     report_describe(&shown, result.verdict.code, NULL);
@@ -84,7 +84,7 @@ static bool take_evidence(Intake *intake, const json_t *line, GError **error)
     const json_t *dead = json_object_get(line, "dead");
     if (dead && !json_is_boolean(dead))
         return fail(error, EX_DATAERR, "\"dead\" must be true or false");
-    if (!name_message(line, intake->outbox->key, &report, error) ||
+    if (!name_message(line, intake->context->key, &report, error) ||
         !read_number(line, "attempt", &report.attempt, error))
         return false;
 

@@ -1,8 +1,8 @@
 #include "feedback.h"
 
 #include "base/limits.h"
+#include "feedback/bounce.h"
 #include "message/mailbox.h"
-#include "provider/bounce.h"
 
 #include <inttypes.h>
 
@@ -14,7 +14,7 @@ typedef struct {
 static bool take_mail(const StoredMail *mail, void *data, GError **error)
 {
     Reading *reading = data;
-    const Outbox *outbox = reading->intake->outbox;
+    const Context *context = reading->intake->context;
     g_autofree char *place = mail->number == 1
                                  ? g_strdup(mail->path)
                                  : g_strdup_printf("%s#%" PRId64, mail->path, mail->number);
@@ -24,7 +24,7 @@ static bool take_mail(const StoredMail *mail, void *data, GError **error)
         reading->refused = true;
         return true;
     }
-    Report report = bounce_read(mail->text->str, mail->text->len, outbox ? outbox->key : NULL);
+    Report report = bounce_read(mail->text->str, mail->text->len, context ? context->key : NULL);
     return intake_add(reading->intake, &report, place, error);
 }
 

@@ -1,7 +1,7 @@
 #include "feedback.h"
 
 #include "base/progress.h"
-#include "dispatch/poller.h"
+#include "feedback/poll.h"
 
 enum { STEP = 20 };
 
@@ -29,7 +29,7 @@ static bool poll_some(Intake *intake, Poller *poller, const Poll *polls, size_t 
     }
     return intake_flush(intake, error) &&
            (intake_dry_run() || changes == 0 ||
-            ledger_save_polls(intake->outbox->ledger, changed, changes, error));
+            ledger_save_polls(intake->context->ledger, changed, changes, error));
 }
 
 static bool run(const Invocation *invocation, GError **error)
@@ -37,11 +37,11 @@ static bool run(const Invocation *invocation, GError **error)
     g_autoptr(Intake) intake = intake_open(invocation, NEED_SETTINGS, error);
     if (!intake || !intake_flush(intake, error))
         return false;
-    Ledger *ledger = intake->outbox->ledger;
+    Ledger *ledger = intake->context->ledger;
     g_autoptr(GArray) polls = ledger_polls_due(ledger, all ? NEVER : db_now(ledger->db), error);
     if (!polls)
         return false;
-    g_autoptr(Poller) poller = poller_new(intake->outbox);
+    g_autoptr(Poller) poller = poller_new(intake->context);
     for (guint done = 0; done < polls->len; done += STEP) {
         progress_show("messages asked about", done);
         if (!poll_some(intake, poller, &g_array_index(polls, Poll, done),

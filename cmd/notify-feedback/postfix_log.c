@@ -1,8 +1,8 @@
 #include "feedback.h"
 
 #include "base/lines.h"
+#include "feedback/postfix.h"
 #include "ledger/queue_lines.h"
-#include "provider/postfix.h"
 
 enum { STEP = 200 };
 
@@ -30,10 +30,10 @@ static void follow(Log *log, const QueueLine *line)
 
 static bool hand_in(Intake *intake, Log *log, GError **error)
 {
-    const Outbox *outbox = intake->outbox;
-    bool going = intake_dry_run() ||
-                 ledger_join_queue_lines(outbox->ledger, outbox->key, (QueueLine *)log->loose->data,
-                                         log->loose->len, log->reports, error);
+    const Context *context = intake->context;
+    bool going = intake_dry_run() || ledger_join_queue_lines(context->ledger, context->key,
+                                                             (QueueLine *)log->loose->data,
+                                                             log->loose->len, log->reports, error);
     for (guint i = 0; going && i < log->reports->len; i++)
         going = intake_add(intake, &g_array_index(log->reports, Report, i), NULL, error);
     g_array_set_size(log->loose, 0);
@@ -52,7 +52,7 @@ static bool read_log(Intake *intake, const char *path, GError **error)
         if (lines_number(lines) == 1 && g_str_has_prefix(text, "\x1f\x8b"))
             return fail(error, EX_DATAERR, "%s is compressed; pipe it through zcat", path);
         QueueLine line;
-        if (postfix_read(text, intake->outbox->key, clock_wall(), &line))
+        if (postfix_read(text, intake->context->key, clock_wall(), &line))
             follow(&log, &line);
         bool idle = !lines_waiting(lines);
         if ((idle || log.loose->len + log.reports->len >= STEP) && !hand_in(intake, &log, error))

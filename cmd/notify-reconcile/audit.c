@@ -3,9 +3,9 @@
 #include "filters.h"
 #include "prose.h"
 
+#include "app/context.h"
 #include "base/lines.h"
 #include "base/progress.h"
-#include "dispatch/outbox.h"
 #include "policy/token.h"
 #include "policy/words.h"
 
@@ -38,7 +38,7 @@ typedef struct {
 } Discrepancy;
 
 typedef struct {
-    Outbox *outbox;
+    Context *context;
     const Filter *filter;
     Output *output;
     Millis began;
@@ -93,7 +93,7 @@ static json_t *discrepancy_record(const Discrepancy *discrepancy)
 
 static void report(Audit *audit, const Discrepancy *discrepancy)
 {
-    if (audit->outbox->invocation->format == FORMAT_TABLE)
+    if (audit->context->invocation->format == FORMAT_TABLE)
         print_discrepancy(discrepancy);
     else
         output_record(audit->output, discrepancy_record(discrepancy));
@@ -152,7 +152,7 @@ static bool is_ours(const Audit *audit, const Sighting *sighting, const GPtrArra
         return sighting->id != 0;
     const Intent *found = intents_find(intents, sighting->id);
     return found && sighting->token.attempt <= found->attempt_count &&
-           token_verify(audit->outbox->key, TOKEN_MESSAGE, found, &sighting->token);
+           token_verify(audit->context->key, TOKEN_MESSAGE, found, &sighting->token);
 }
 
 static void count_copy(Audit *audit, int64_t id)
@@ -167,7 +167,7 @@ static void count_copy(Audit *audit, int64_t id)
 
 static bool count_batch(Audit *audit, Sighting *batch, guint count, GError **error)
 {
-    Ledger *ledger = audit->outbox->ledger;
+    Ledger *ledger = audit->context->ledger;
     look_up_remote_ids(ledger, batch, count);
     int64_t ids[BATCH];
     for (guint i = 0; i < count; i++)
@@ -246,7 +246,7 @@ static void judge(Audit *audit, const Intent *intent, Millis now)
 
 static void judge_suspects(Audit *audit)
 {
-    Ledger *ledger = audit->outbox->ledger;
+    Ledger *ledger = audit->context->ledger;
     GArray *ids = audit->suspects;
     for (guint first = 0; first < ids->len; first += BATCH) {
         g_autoptr(GPtrArray) intents =
@@ -276,11 +276,11 @@ static void check_page(Audit *audit, const GPtrArray *page)
 /* The filters say which intents the log must have. Too many copies are wrong whatever they say. */
 static bool check_ledger(Audit *audit, GError **error)
 {
-    g_autoptr(Search) search = search_new(audit->outbox->ledger, audit->filter);
+    g_autoptr(Search) search = search_new(audit->context->ledger, audit->filter);
     for (GPtrArray *page; (page = search_next(search));)
         check_page(audit, page);
     if (!audit->intents)
-        filter_doubt_event(audit->filter, audit->outbox->config);
+        filter_doubt_event(audit->filter, audit->context->config);
 
     GHashTableIter rest;
     g_hash_table_iter_init(&rest, audit->seen);
@@ -288,7 +288,7 @@ static bool check_ledger(Audit *audit, GError **error)
         g_array_append_val(audit->suspects, ((Seen *)seen)->id);
     judge_suspects(audit);
     progress_clear();
-    return db_check(audit->outbox->ledger->db, error);
+    return db_check(audit->context->ledger->db, error);
 }
 
 static void print_total(const Audit *audit)
@@ -310,17 +310,17 @@ static bool run_audit(const Invocation *invocation, GError **error)
     if (!filter_from_options(&filter, error))
         return false;
     g_autoptr(Lines) lines = lines_open(invocation->arguments[0], error);
-    g_autoptr(Outbox) outbox = lines ? outbox_open(invocation, NEED_KEY, error) : NULL;
-    if (!outbox)
+    g_autoptr(Context) context = lines ? context_open(invocation, NEED_KEY, error) : NULL;
+    if (!context)
         return false;
 
     g_autoptr(Output) output = output_new(invocation->format, NULL);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     g_autoptr(GArray) suspects = g_array_new(false, false, sizeof(int64_t));
-    Audit audit = {.outbox = outbox,
+    Audit audit = {.context = context,
                    .filter = &filter,
                    .output = output,
-                   .began = db_now(outbox->ledger->db),
+                   .began = db_now(context->ledger->db),
                    .seen = seen,
                    .suspects = suspects};
     if (!count_log(&audit, lines, error) || !check_ledger(&audit, error) ||

@@ -109,7 +109,7 @@ static bool run_books(const Invocation *invocation, GError **error)
     int shown = 0;
     for (guint i = 0; i < comparison->books->len; i++) {
         const Book *book = comparison->books->pdata[i];
-        if (!book->intents && !config_event(comparison->outbox->config, book->event))
+        if (!book->intents && !config_event(comparison->context->config, book->event))
             continue;
         balanced &= !book->missing && !book->unexpected;
         if (invocation->format != FORMAT_TABLE) {

@@ -4,7 +4,7 @@
 #include "records.h"
 
 #include "base/progress.h"
-#include "ledger/census.h"
+#include "ledger/counts.h"
 
 static guint key_hash(const void *data)
 {
@@ -144,9 +144,9 @@ static void open_book(Comparison *comparison, const Event *event)
     g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
     g_autoptr(GPtrArray) defects = g_ptr_array_new_with_free_func(g_free);
     Asking asking = {.filter = &comparison->filter, .book = book, .utc = utc, .defects = defects};
-    const Outbox *outbox = comparison->outbox;
+    const Context *context = comparison->context;
     book->compared =
-        directory_ask_each(outbox->directory, outbox->config, event->expect, take_row, &asking,
+        directory_ask_each(context->directory, context->config, event->expect, take_row, &asking,
                            &error) &&
         (!asking.lacks_column ||
          fail(&error, EX_CONFIG, "it needs columns named object and recipient; use AS"));
@@ -169,15 +169,15 @@ Comparison *comparison_open(const Invocation *invocation, GError **error)
     comparison->by_event = g_hash_table_new(g_str_hash, g_str_equal);
     const Filter *filter = &comparison->filter;
     if (!filter_from_options(&comparison->filter, error) ||
-        !(comparison->outbox = outbox_open(invocation, NEED_LEDGER, error)))
+        !(comparison->context = context_open(invocation, NEED_LEDGER, error)))
         return NULL;
 
     /* The search is bounded first, or an order placed after its query would seem unexpected. */
     comparison->scope = (Filter){.event = filter->event, .tenant = filter->tenant, .until = NEVER};
-    comparison->search = search_new(comparison->outbox->ledger, &comparison->scope);
-    if (!db_check(comparison->outbox->ledger->db, error))
+    comparison->search = search_new(comparison->context->ledger, &comparison->scope);
+    if (!db_check(comparison->context->ledger->db, error))
         return NULL;
-    const Config *config = comparison->outbox->config;
+    const Config *config = comparison->context->config;
     if (filter->event && config->path && !config_event(config, filter->event)) {
         filter_doubt_event(filter, config);
         fail_quietly(error, EX_USAGE);
@@ -195,7 +195,7 @@ Comparison *comparison_open(const Invocation *invocation, GError **error)
 void comparison_close(Comparison *comparison)
 {
     g_clear_pointer(&comparison->search, search_free);
-    g_clear_pointer(&comparison->outbox, outbox_close);
+    g_clear_pointer(&comparison->context, context_close);
     g_hash_table_unref(comparison->by_event);
     g_ptr_array_unref(comparison->books);
     filter_clear(&comparison->filter);
@@ -225,7 +225,7 @@ static void count_outcomes(Comparison *comparison)
 {
     for (guint i = 0; i < comparison->books->len; i++) {
         Book *book = comparison->books->pdata[i];
-        census_outcomes(comparison->outbox->ledger, (int64_t *)book->uncounted->data,
+        counts_outcomes(comparison->context->ledger, (int64_t *)book->uncounted->data,
                         book->uncounted->len, book->outcomes);
         g_array_set_size(book->uncounted, 0);
     }
@@ -252,7 +252,7 @@ static int by_event(const void *a, const void *b)
 
 bool comparison_run(Comparison *comparison, Output *listing, Format format, GError **error)
 {
-    Db *db = comparison->outbox->ledger->db;
+    Db *db = comparison->context->ledger->db;
     Millis now = db_now(db);
     int64_t seen = 0;
     for (GPtrArray *page; (page = search_next(comparison->search));) {

@@ -1,7 +1,7 @@
 /* Holds the intents against what each event's "expect" query says there should be. */
 #pragma once
 
-#include "dispatch/outbox.h"
+#include "app/context.h"
 #include "ledger/search.h"
 
 /* A row of an "expect" query. It begins with its key, and so stands for it in a hash table. */
@@ -31,7 +31,7 @@ typedef struct {
 } Book;
 
 typedef struct {
-    Outbox *outbox;
+    Context *context;
     Filter filter;
     GPtrArray *books; /* in order of event, once it has run */
     GError *trouble;  /* of a query or a row; it has been reported, and the rest went on */

@@ -12,7 +12,7 @@
 typedef struct {
     GArray *findings;
     const Invocation *invocation;
-    const Census *census;
+    const Counts *counts;
     bool problems; /* whether what is added now are problems */
 } Writer;
 
@@ -44,13 +44,13 @@ static void add_backlog(const Writer *writer, const char *kind, Backlog backlog,
     g_autofree char *count = prose_count(backlog.count, "intent");
     add(writer, (Finding){.kind = kind, .backlog = backlog}, next, "%s %s%s for %s.%s%s", count,
         what, backlog.count > 1 ? ", the oldest" : "",
-        prose_span(writer->census->now - backlog.oldest).text, *advice ? " " : "", advice);
+        prose_span(writer->counts->now - backlog.oldest).text, *advice ? " " : "", advice);
 }
 
 static void add_paused(const Writer *writer, const PausedRoute *route)
 {
     const Health *health = &route->health;
-    Millis now = writer->census->now;
+    Millis now = writer->counts->now;
     g_autofree char *since = prose_moment(health->paused_at, now);
     g_autoptr(GString) rest = g_string_new(NULL);
     if (route->waiting.count) {
@@ -84,51 +84,51 @@ void findings_add_cause(GString *causes, const Tally *tally)
 
 static void add_troubled(const Writer *writer, State state, const char *what)
 {
-    const Census *census = writer->census;
-    int64_t total = census_troubled(census, state);
+    const Counts *counts = writer->counts;
+    int64_t total = counts_troubled(counts, state);
     if (!total)
         return;
     g_autoptr(GString) causes = g_string_new(NULL);
-    for (guint i = 0; i < census->troubled->len; i++)
-        if (((const Tally *)census->troubled->pdata[i])->state == state)
-            findings_add_cause(causes, census->troubled->pdata[i]);
+    for (guint i = 0; i < counts->troubled->len; i++)
+        if (((const Tally *)counts->troubled->pdata[i])->state == state)
+            findings_add_cause(causes, counts->troubled->pdata[i]);
     g_autofree char *count = prose_count(total, "intent");
     g_autofree char *next =
         g_strconcat("notify-reconcile list --troubled --state ", state_word(state), NULL);
     Finding finding = {
-        .kind = "troubled", .state = state_word(state), .backlog = {total, census->since}};
+        .kind = "troubled", .state = state_word(state), .backlog = {total, counts->since}};
     add(writer, finding, next, "%s %s in the last %s%s%s. Retry or cancel %s.", count, what,
-        prose_span(census->now - census->since).text, causes->len ? ": " : "", causes->str,
+        prose_span(counts->now - counts->since).text, causes->len ? ": " : "", causes->str,
         total > 1 ? "them" : "it");
 }
 
-GArray *findings_new(const Invocation *invocation, const Census *census)
+GArray *findings_new(const Invocation *invocation, const Counts *counts)
 {
-    Writer writer = {g_array_new(false, false, sizeof(Finding)), invocation, census, true};
+    Writer writer = {g_array_new(false, false, sizeof(Finding)), invocation, counts, true};
     g_array_set_clear_func(writer.findings, finding_clear);
-    for (guint i = 0; i < census->paused->len; i++)
-        add_paused(&writer, &g_array_index(census->paused, PausedRoute, i));
-    add_backlog(&writer, "late", census->late, "due and not sent",
+    for (guint i = 0; i < counts->paused->len; i++)
+        add_paused(&writer, &g_array_index(counts->paused, PausedRoute, i));
+    add_backlog(&writer, "late", counts->late, "due and not sent",
                 "Is the sender running? Try it by hand.", PIPELINE);
-    add_backlog(&writer, "abandoned", census->abandoned, "left with a lapsed claim",
+    add_backlog(&writer, "abandoned", counts->abandoned, "left with a lapsed claim",
                 "The next run recovers such claims.", PIPELINE);
-    add_backlog(&writer, "review", census->review, "in review",
+    add_backlog(&writer, "review", counts->review, "in review",
                 "A copy may exist: someone must decide.", "notify-reconcile show --state review");
     add_troubled(&writer, STATE_FAILED, "failed");
     add_troubled(&writer, STATE_EXPIRED, "expired");
     add_troubled(&writer, STATE_SKIPPED, "skipped for a defect");
-    add_backlog(&writer, "overdue", census->overdue, "overdue",
+    add_backlog(&writer, "overdue", counts->overdue, "overdue",
                 "No evidence of delivery came within confirm_within.",
                 "notify-reconcile list --overdue");
     return writer.findings;
 }
 
-static void add_configuration(const Writer *writer, Outbox *outbox)
+static void add_configuration(const Writer *writer, Context *context)
 {
     g_autoptr(GError) error = NULL;
-    outbox->quiet = true;
-    bool resolved = outbox_require(outbox, NEED_SETTINGS, &error);
-    const Config *config = outbox->config;
+    context->quiet = true;
+    bool resolved = context_require(context, NEED_SETTINGS, &error);
+    const Config *config = context->config;
     if (!config->enabled && (resolved || !config->settings))
         add(writer, (Finding){.kind = "disabled"}, "notify-reconcile list --reason disabled",
             "The master switch, \"enabled\", is off: intents are skipped, not sent.");
@@ -140,15 +140,15 @@ static void add_configuration(const Writer *writer, Outbox *outbox)
             "Settings and secrets were not looked at: %s", error->message);
 }
 
-void findings_add_remarks(GArray *findings, Outbox *outbox, const Census *census)
+void findings_add_remarks(GArray *findings, Context *context, const Counts *counts)
 {
-    Writer writer = {findings, outbox->invocation, census, false};
-    add_backlog(&writer, "due", census->due, "due", "", NULL);
-    if (census->strays) {
-        g_autofree char *count = prose_count(census->strays, "piece");
-        add(&writer, (Finding){.kind = "strays", .backlog = {.count = census->strays}}, NULL,
+    Writer writer = {findings, context->invocation, counts, false};
+    add_backlog(&writer, "due", counts->due, "due", "", NULL);
+    if (counts->strays) {
+        g_autofree char *count = prose_count(counts->strays, "piece");
+        add(&writer, (Finding){.kind = "strays", .backlog = {.count = counts->strays}}, NULL,
             "%s of evidence kept without a match; notify-feedback tries again as it runs.", count);
     }
-    if (outbox->config->path)
-        add_configuration(&writer, outbox);
+    if (context->config->path)
+        add_configuration(&writer, context);
 }

@@ -1,8 +1,8 @@
 /* What `status` has to say, each thing with the command to run next. */
 #pragma once
 
-#include "dispatch/outbox.h"
-#include "ledger/census.h"
+#include "app/context.h"
+#include "ledger/counts.h"
 
 typedef struct {
     const char *kind;
@@ -12,11 +12,11 @@ typedef struct {
     Backlog backlog;
 } Finding;
 
-/* An array of Finding, with the problems. It borrows from the census. */
-GArray *findings_new(const Invocation *invocation, const Census *census);
+/* An array of Finding, with the problems. It borrows from the counts. */
+GArray *findings_new(const Invocation *invocation, const Counts *counts);
 
 /* Adds what is worth knowing and fails no check. It does without a key that cannot be read. */
-void findings_add_remarks(GArray *findings, Outbox *outbox, const Census *census);
+void findings_add_remarks(GArray *findings, Context *context, const Counts *counts);
 
 /* Appends "3 rejected" to a list of such, unless the tally has neither a reason nor a delivery. */
 void findings_add_cause(GString *causes, const Tally *tally);

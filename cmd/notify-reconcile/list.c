@@ -2,9 +2,9 @@
 #include "filters.h"
 #include "records.h"
 
+#include "app/context.h"
 #include "base/file.h"
 #include "base/progress.h"
-#include "dispatch/outbox.h"
 
 #include <unistd.h>
 
@@ -13,13 +13,13 @@ static bool run_list(const Invocation *invocation, GError **error)
     g_auto(Filter) filter = {0};
     if (!filter_from_options(&filter, error))
         return false;
-    g_autoptr(Outbox) outbox = outbox_open(invocation, NEED_LEDGER, error);
-    if (!outbox)
+    g_autoptr(Context) context = context_open(invocation, NEED_LEDGER, error);
+    if (!context)
         return false;
 
-    Millis now = db_now(outbox->ledger->db);
+    Millis now = db_now(context->ledger->db);
     g_autoptr(Output) output = listing_new(invocation->format);
-    g_autoptr(Search) search = search_new(outbox->ledger, &filter);
+    g_autoptr(Search) search = search_new(context->ledger, &filter);
     bool progress = !fd_is_pipe(STDOUT_FILENO); /* else a pager may own the screen */
     int64_t found = 0;
     for (GPtrArray *page; !output_failed(output) && (page = search_next(search));) {
@@ -29,10 +29,10 @@ static bool run_list(const Invocation *invocation, GError **error)
         if (progress)
             progress_show("intents found", found);
     }
-    if (!db_check(outbox->ledger->db, error))
+    if (!db_check(context->ledger->db, error))
         return false;
     if (!found)
-        filter_doubt_event(&filter, outbox->config);
+        filter_doubt_event(&filter, context->config);
     return output_flush(output, error);
 }
 

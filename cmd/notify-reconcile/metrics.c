@@ -95,32 +95,32 @@ static void add_route(GTree *samples, const char *id, bool paused)
     samples_add(samples, g_strdup_printf("route=\"%s\"", label), paused);
 }
 
-static void print_routes(const Config *config, const Census *census)
+static void print_routes(const Config *config, const Counts *counts)
 {
     g_autoptr(GTree) samples = samples_new();
     g_autofree const char **ids = table_names(config->routes);
     for (const char **id = ids; *id; id++)
         add_route(samples, *id, false);
-    for (guint i = 0; i < census->paused->len; i++)
-        add_route(samples, g_array_index(census->paused, PausedRoute, i).id, true);
+    for (guint i = 0; i < counts->paused->len; i++)
+        add_route(samples, g_array_index(counts->paused, PausedRoute, i).id, true);
     samples_print(samples, "route_paused", "Whether the route is paused.");
 }
 
-void metrics_print(const Config *config, const Census *census, const GPtrArray *tallies,
+void metrics_print(const Config *config, const Counts *counts, const GPtrArray *tallies,
                    guint problems)
 {
     int64_t troubled = 0;
     for (State state = STATE_PENDING; state <= STATE_CANCELLED; state++)
-        troubled += census_troubled(census, state);
+        troubled += counts_troubled(counts, state);
     print_intents(config, tallies);
-    print_routes(config, census);
-    print_plain("due_intents", "Pending intents whose time has come.", census->due.count);
+    print_routes(config, counts);
+    print_plain("due_intents", "Pending intents whose time has come.", counts->due.count);
     print_plain("oldest_due_age_seconds", "How long the oldest of them has been due.",
-                census->due.count ? (census->now - census->due.oldest) / SECOND : 0);
+                counts->due.count ? (counts->now - counts->due.oldest) / SECOND : 0);
     print_plain("troubled_intents", "Recent failures, expiries and defects not yet seen to.",
                 troubled);
     print_plain("overdue_intents", "Intents unconfirmed past confirm_within.",
-                census->overdue.count);
-    print_plain("stray_evidence", "Pieces of evidence that match nothing yet.", census->strays);
+                counts->overdue.count);
+    print_plain("stray_evidence", "Pieces of evidence that match nothing yet.", counts->strays);
     print_plain("problems", "Findings that fail status --check.", problems);
 }

@@ -1,8 +1,8 @@
 /* The status in Prometheus's text format. */
 #pragma once
 
-#include "ledger/census.h"
+#include "ledger/counts.h"
 
-/* `tallies` is from census_tallies. */
-void metrics_print(const Config *config, const Census *census, const GPtrArray *tallies,
+/* `tallies` is from counts_tallies. */
+void metrics_print(const Config *config, const Counts *counts, const GPtrArray *tallies,
                    guint problems);

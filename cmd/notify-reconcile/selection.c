@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 struct Selection {
-    Outbox *outbox;
+    Context *context;
     Filter filter;
     char **names;   /* the arguments still to come */
     Lines *lines;   /* standard input, once "-" was reached */
@@ -33,10 +33,10 @@ Selection *selection_open(const Invocation *invocation, GError **error)
     if (g_strv_contains((const char *const *)invocation->arguments, "-") &&
         !(selection->lines = lines_open("-", error)))
         return NULL;
-    if (!(selection->outbox = outbox_open(invocation, NEED_LEDGER, error)))
+    if (!(selection->context = context_open(invocation, NEED_LEDGER, error)))
         return NULL;
     if (!invocation->argument_count)
-        selection->search = search_new(selection->outbox->ledger, &selection->filter);
+        selection->search = search_new(selection->context->ledger, &selection->filter);
     return g_steal_pointer(&selection);
 }
 
@@ -44,7 +44,7 @@ void selection_close(Selection *selection)
 {
     g_clear_pointer(&selection->search, search_free);
     g_clear_pointer(&selection->lines, lines_close);
-    g_clear_pointer(&selection->outbox, outbox_close);
+    g_clear_pointer(&selection->context, context_close);
     filter_clear(&selection->filter);
     g_array_unref(selection->ids);
     g_free(selection);
@@ -52,13 +52,13 @@ void selection_close(Selection *selection)
 
 Ledger *selection_ledger(const Selection *selection)
 {
-    return selection->outbox->ledger;
+    return selection->context->ledger;
 }
 
 /* The history vouches for a message id, so the key is needed only where there is none. */
-static bool token_is_ours(Outbox *outbox, const Token *token)
+static bool token_is_ours(Context *context, const Token *token)
 {
-    g_autoptr(GPtrArray) found = ledger_read(outbox->ledger, &token->id, 1);
+    g_autoptr(GPtrArray) found = ledger_read(context->ledger, &token->id, 1);
     if (!found->len)
         return false;
     const Intent *intent = found->pdata[0];
@@ -68,29 +68,29 @@ static bool token_is_ours(Outbox *outbox, const Token *token)
         return g_str_equal(recorded.digest.text, token->digest.text);
 
     g_autoptr(GError) error = NULL;
-    if (outbox_require(outbox, NEED_KEY, &error))
-        return token_verify(outbox->key, TOKEN_MESSAGE, intent, token);
+    if (context_require(context, NEED_KEY, &error))
+        return token_verify(context->key, TOKEN_MESSAGE, intent, token);
     complain("%s", error->message);
     return false;
 }
 
 /* The intent that an id, a message id or a provider's id names; 0 if there is none. */
-static int64_t resolve(Outbox *outbox, const char *name)
+static int64_t resolve(Context *context, const char *name)
 {
     Token token;
     int64_t id = 0;
     if (g_ascii_string_to_signed(name, 10, 1, INT64_MAX, &id, NULL) && id <= INT32_MAX)
         return id; /* a longer number may be a provider's */
     if (token_parse(name, &token))
-        return token_is_ours(outbox, &token) ? token.id : 0;
-    g_autoptr(GHashTable) found = search_remote_ids(outbox->ledger, &name, 1);
+        return token_is_ours(context, &token) ? token.id : 0;
+    g_autoptr(GHashTable) found = search_remote_ids(context->ledger, &name, 1);
     const int64_t *known = g_hash_table_lookup(found, name);
     return known ? *known : id;
 }
 
 static void take_argument(Selection *selection, const char *name)
 {
-    int64_t id = resolve(selection->outbox, name);
+    int64_t id = resolve(selection->context, name);
     if (id) {
         g_array_append_val(selection->ids, id);
     } else if (!db_failed(selection_ledger(selection)->db)) {
@@ -107,7 +107,7 @@ static void take_line(Selection *selection, char *line)
     bool bare = *g_strstrip(line) != '{';
     g_autoptr(json_t) record = bare ? NULL : json_parse(line, strlen(line), &error);
     g_autofree char *name = bare ? g_strdup(line) : json_scalar_text(json_object_get(record, "id"));
-    int64_t id = name ? resolve(selection->outbox, name) : 0;
+    int64_t id = name ? resolve(selection->context, name) : 0;
     if (id)
         g_array_append_val(selection->ids, id);
     else if (!db_failed(selection_ledger(selection)->db))
@@ -204,7 +204,7 @@ bool selection_finish(Selection *selection, GError **error)
     if (!db_check(selection_ledger(selection)->db, error))
         return false;
     if (!selection->admitted)
-        filter_doubt_event(&selection->filter, selection->outbox->config);
+        filter_doubt_event(&selection->filter, selection->context->config);
     return (!selection->lines || lines_finish(selection->lines, error)) &&
            (!selection->unmatched || fail_quietly(error, EX_DATAERR));
 }

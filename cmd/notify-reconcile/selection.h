@@ -1,14 +1,14 @@
 /* The intents that a command is to work on: by name, from standard input, or by filters alone. */
 #pragma once
 
-#include "dispatch/outbox.h"
+#include "app/context.h"
 #include "ledger/search.h"
 
 enum { SELECTION_BATCH = 100 }; /* few enough for one transaction */
 
 typedef struct Selection Selection;
 
-/* Opens the outbox too. With neither a name nor a filter it fails: nothing means "everything". */
+/* Opens the context too. With neither a name nor a filter it fails: nothing means "everything". */
 Selection *selection_open(const Invocation *invocation, GError **error);
 void selection_close(Selection *selection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_close)

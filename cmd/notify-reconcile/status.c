@@ -108,25 +108,25 @@ static bool run_status(const Invocation *invocation, GError **error)
     Millis max_age = 15 * MINUTE;
     if (!option_duration("max-age", max_age_option, &max_age, error))
         return false;
-    g_autoptr(Outbox) outbox = outbox_open(invocation, NEED_LEDGER, error);
-    Millis now = outbox ? db_now(outbox->ledger->db) : 0;
+    g_autoptr(Context) context = context_open(invocation, NEED_LEDGER, error);
+    Millis now = context ? db_now(context->ledger->db) : 0;
     Millis since;
-    if (!outbox || !parse_since(now, &since, error))
+    if (!context || !parse_since(now, &since, error))
         return false;
 
     bool metrics = invocation->format == FORMAT_PROMETHEUS;
-    g_auto(Census) census = census_take(outbox->ledger, now, since, max_age);
+    g_auto(Counts) counts = counts_take(context->ledger, now, since, max_age);
     g_autoptr(GPtrArray) tallies =
-        check && !metrics ? g_ptr_array_new() : census_tallies(outbox->ledger);
-    if (!db_check(outbox->ledger->db, error))
+        check && !metrics ? g_ptr_array_new() : counts_tallies(context->ledger);
+    if (!db_check(context->ledger->db, error))
         return false;
-    g_autoptr(GArray) findings = findings_new(invocation, &census);
+    g_autoptr(GArray) findings = findings_new(invocation, &counts);
     guint problems = findings->len;
     if (!check && !metrics)
-        findings_add_remarks(findings, outbox, &census);
+        findings_add_remarks(findings, context, &counts);
 
     if (metrics)
-        metrics_print(outbox->config, &census, tallies, problems);
+        metrics_print(context->config, &counts, tallies, problems);
     else if (!(invocation->format == FORMAT_TABLE
                    ? print_summary(tallies, findings, problems, error)
                    : print_records(invocation->format, tallies, findings, error)))
@@ -136,7 +136,7 @@ static bool run_status(const Invocation *invocation, GError **error)
 
 const Command status_command = {
     .name = "status",
-    .summary = "Sum up the outbox, and say what needs doing (the default).",
+    .summary = "Sum up the context, and say what needs doing (the default).",
     .example = "notify-reconcile\nnotify-reconcile status --check --format table",
     .options = {options},
     .prometheus = true,

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "config/key.h"
+#include "base/key.h"
 
 enum { MAX_STEPS = 8, MAX_RATES = 4 };
 

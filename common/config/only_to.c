@@ -1,6 +1,6 @@
 #include "config/parts.h"
 
-#include "message/address.h"
+#include "base/address.h"
 
 static char *fold_domain(const char *domain, GError **error)
 {

@@ -1,8 +1,8 @@
 #include "directory/values.h"
 
+#include "base/address.h"
 #include "base/text.h"
 #include "config/config.h"
-#include "message/address.h"
 
 enum { MOST_ID = 512, MOST_LOCALE = 35, MOST_ZONES_KEPT = 1024 };
 

@@ -36,7 +36,7 @@ static bool take_rank(const Survey *survey, const Source *sources, guint count, 
     g_autoptr(GArray) entries = g_array_new(false, false, sizeof(LaneEntry));
     bool more = false;
     for (guint i = 0, giving = 0; i < count && giving < lanes; i++) {
-        int64_t got = lanes_take(survey->outbox->ledger, &sources[i].from, survey->filter,
+        int64_t got = lanes_take(survey->context->ledger, &sources[i].from, survey->filter,
                                  MIN(share, sources[i].most), lock, entries);
         giving += got > 0;
         more |= got == share || (giving == lanes && i + 1 < count);
@@ -112,7 +112,7 @@ static void charge_paces(Survey *survey, const GPtrArray *intents, Millis now)
 
 static GPtrArray *claim(Survey *survey, int64_t size, int64_t limit, Millis lease)
 {
-    Ledger *ledger = survey->outbox->ledger;
+    Ledger *ledger = survey->context->ledger;
     g_autoptr(GArray) entries = take_due(survey, MIN(size, limit), limit, true);
     GPtrArray *intents = lock_entries(ledger, entries);
     Millis now = db_now(ledger->db);
@@ -138,7 +138,7 @@ static bool anything_wanted(const Survey *survey)
 
 GPtrArray *batch_claim(Survey *survey, int64_t size, int64_t limit, Millis lease)
 {
-    Ledger *ledger = survey->outbox->ledger;
+    Ledger *ledger = survey->context->ledger;
     GPtrArray *claimed = g_ptr_array_new();
     if (!anything_wanted(survey))
         return claimed;
@@ -157,7 +157,7 @@ GPtrArray *batch_claim(Survey *survey, int64_t size, int64_t limit, Millis lease
 
 int64_t batch_recover(const Survey *survey, int64_t *to_review)
 {
-    Ledger *ledger = survey->outbox->ledger;
+    Ledger *ledger = survey->context->ledger;
     int64_t recovered;
     int64_t doubtful;
     do {

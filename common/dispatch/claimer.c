@@ -174,11 +174,11 @@ static bool outlast(Claimer *claimer, const GError *problem)
     return nap(claimer, SECOND * 1000 / 10);
 }
 
-bool claimer_run(Outbox *outbox, const ClaimOptions *options, GError **error)
+bool claimer_run(Context *context, const ClaimOptions *options, GError **error)
 {
-    g_autoptr(Output) output = output_new(outbox->invocation->format, NULL);
+    g_autoptr(Output) output = output_new(context->invocation->format, NULL);
     Claimer claimer = {.options = options,
-                       .ledger = outbox->ledger,
+                       .ledger = context->ledger,
                        .output = output,
                        .stop_fd = stop_signals_catch(error),
                        .piped = fd_is_pipe(STDOUT_FILENO),
@@ -186,11 +186,11 @@ bool claimer_run(Outbox *outbox, const ClaimOptions *options, GError **error)
     if (claimer.stop_fd < 0)
         return false;
     claimer.size = claimer.piped ? FIRST_BATCH : LARGEST_BATCH;
-    outbox->quiet = true;
-    survey_init(&claimer.survey, outbox, &options->filter);
+    context->quiet = true;
+    survey_init(&claimer.survey, context, &options->filter);
     /* A run that recovered its own short leases might never end. */
     if (!options->follow)
-        claimer.survey.recover_by = db_now(outbox->ledger->db);
+        claimer.survey.recover_by = db_now(context->ledger->db);
 
     GError *problem = NULL;
     for (bool done = false; !done && !problem && !stop_requested();)

@@ -1,7 +1,7 @@
 /* notify-claim: recovers lapsed leases, leases what is due, and prints a line for each claim. */
 #pragma once
 
-#include "dispatch/outbox.h"
+#include "app/context.h"
 #include "ledger/lanes.h"
 
 typedef struct {
@@ -11,4 +11,4 @@ typedef struct {
     bool follow;
 } ClaimOptions;
 
-bool claimer_run(Outbox *outbox, const ClaimOptions *options, GError **error);
+bool claimer_run(Context *context, const ClaimOptions *options, GError **error);

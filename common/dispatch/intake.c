@@ -134,8 +134,8 @@ bool intake_load(Sender *sender)
     g_autofree int64_t *ids = g_new(int64_t, claims->len);
     for (guint i = 0; i < claims->len; i++)
         ids[i] = g_array_index(claims, Claim, i).id;
-    g_autoptr(GPtrArray) intents = ledger_read(sender->outbox->ledger, ids, claims->len);
-    if (!db_check(sender->outbox->ledger->db, &sender->failure)) {
+    g_autoptr(GPtrArray) intents = ledger_read(sender->context->ledger, ids, claims->len);
+    if (!db_check(sender->context->ledger->db, &sender->failure)) {
         g_array_append_vals(sender->arrivals, claims->data, claims->len);
         return true;
     }
@@ -165,7 +165,7 @@ void intake_plan(Sender *sender, Millis now)
 
     Job **jobs = (Job **)sender->unplanned->pdata;
     guint count = MIN(sender->unplanned->len, PLAN_BATCH);
-    if (!count || (!sender->stopping && !jobs_plan(sender->outbox, jobs, count, &sender->failure)))
+    if (!count || (!sender->stopping && !jobs_plan(sender->context, jobs, count, &sender->failure)))
         return;
     for (guint i = 0; i < count; i++) {
         if (sender->stopping)

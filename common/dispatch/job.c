@@ -141,13 +141,13 @@ static bool read_data(Job *job)
     return false;
 }
 
-static bool pass_event_query(Job *job, Outbox *outbox, Millis now)
+static bool pass_event_query(Job *job, Context *context, Millis now)
 {
     if (!job->event->query)
         return true;
     g_autoptr(json_t) row = NULL;
     g_autoptr(GError) error = NULL;
-    switch (directory_event_row(outbox->directory, job->config, job->event, &job->intent->key,
+    switch (directory_event_row(context->directory, job->config, job->event, &job->intent->key,
                                 job->answer, &row, &error)) {
     case LOOKUP_FOUND:
         json_object_update(job->data, row);
@@ -179,7 +179,7 @@ void job_choose_steps(Job *job)
     close_for(job, job->plan.obstacle);
 }
 
-static void plan_with_contact(Job *job, Outbox *outbox, Millis now)
+static void plan_with_contact(Job *job, Context *context, Millis now)
 {
     if (job->contact.lookup == LOOKUP_FAILED) {
         hold_for_query(job, job->contact.error, now);
@@ -188,11 +188,11 @@ static void plan_with_contact(Job *job, Outbox *outbox, Millis now)
     /* The query comes last, so that it speaks of the moment of sending, and overrules a skip. */
     job_choose_steps(job);
     if ((!job->plan.count || pass_quiet_hours(job, now) || job->rehearsal) && read_data(job))
-        pass_event_query(job, outbox, now);
+        pass_event_query(job, context, now);
 }
 
 /* Asks each event's query for all its jobs at once, where that saves round trips. */
-static void ask_ahead(Outbox *outbox, Job *const *jobs, size_t count)
+static void ask_ahead(Context *context, Job *const *jobs, size_t count)
 {
     g_autoptr(GPtrArray) asked = g_ptr_array_new();
     g_autofree const IntentKey **keys = g_new(const IntentKey *, count);
@@ -206,31 +206,31 @@ static void ask_ahead(Outbox *outbox, Job *const *jobs, size_t count)
             if (jobs[i]->event == event && !jobs[i]->ruling.kind)
                 keys[wanted++] = &jobs[i]->intent->key;
         g_autoptr(json_t) answers =
-            directory_ask_ahead(outbox->directory, outbox->config, event->query, keys, wanted);
+            directory_ask_ahead(context->directory, context->config, event->query, keys, wanted);
         for (size_t i = first, next = 0; i < count; i++)
             if (jobs[i]->event == event && !jobs[i]->ruling.kind)
                 jobs[i]->answer = json_incref(json_array_get(answers, next++));
     }
 }
 
-bool jobs_plan(Outbox *outbox, Job *const *jobs, size_t count, GError **error)
+bool jobs_plan(Context *context, Job *const *jobs, size_t count, GError **error)
 {
-    Millis now = db_now(outbox->ledger->db);
+    Millis now = db_now(context->ledger->db);
     g_autofree const IntentKey **keys = g_new(const IntentKey *, count);
     g_autofree Contact *contacts = g_new0(Contact, count);
     size_t wanted = 0;
     for (size_t i = 0; i < count; i++) {
         Job *job = jobs[i];
         forget_plan(job);
-        job->config = config_ref(outbox->config);
+        job->config = config_ref(context->config);
         if (pass_gate(job, now) && plan_needs_contact(job->config, job->event, job->intent))
             keys[wanted++] = &job->intent->key;
     }
-    bool read = db_check(outbox->ledger->db, error) &&
-                (!wanted || directory_lookup(outbox->directory, outbox->config, outbox->key, keys,
-                                             contacts, wanted, error));
+    bool read = db_check(context->ledger->db, error) &&
+                (!wanted || directory_lookup(context->directory, context->config, context->key,
+                                             keys, contacts, wanted, error));
     if (read)
-        ask_ahead(outbox, jobs, count);
+        ask_ahead(context, jobs, count);
     const GError *away = NULL; /* one wait for a busy database will do for the batch */
     for (size_t i = 0, next = 0; i < count; i++) {
         if (next < wanted && keys[next] == &jobs[i]->intent->key)
@@ -240,7 +240,7 @@ bool jobs_plan(Outbox *outbox, Job *const *jobs, size_t count, GError **error)
         if (away && jobs[i]->event->query)
             hold_for_query(jobs[i], away, now);
         else
-            plan_with_contact(jobs[i], outbox, now);
+            plan_with_contact(jobs[i], context, now);
         if (jobs[i]->query_error && jobs[i]->query_error->code == EX_TEMPFAIL)
             away = jobs[i]->query_error;
     }
@@ -279,7 +279,7 @@ static char *unsubscribe_url(const Job *job, const Key *key)
     return g_string_free(url, false);
 }
 
-bool job_compose(Job *job, const Outbox *outbox, Templates *templates, Millis now)
+bool job_compose(Job *job, const Context *context, Templates *templates, Millis now)
 {
     const Intent *intent = job->intent;
     const Step *step = job_step(job);
@@ -287,8 +287,8 @@ bool job_compose(Job *job, const Outbox *outbox, Templates *templates, Millis no
         (const char *const *)(step->template && step->template->fields ? step->template->fields
                                                                        : job->event->fields);
     g_autoptr(json_t) data = pick_fields(job->data, fields);
-    g_autofree char *unsubscribe = unsubscribe_url(job, outbox->key);
-    Token token = token_make(outbox->key, TOKEN_MESSAGE, intent);
+    g_autofree char *unsubscribe = unsubscribe_url(job, context->key);
+    Token token = token_make(context->key, TOKEN_MESSAGE, intent);
     TokenText shared = token_text(&token);
     token.attempt = intent->attempt_count + 1;
     TokenText own = token_text(&token);
@@ -335,7 +335,7 @@ Attempt *job_attempt(const Job *job)
     attempt->template = g_strdup(job->message->template);
     attempt->sign_name = g_strdup(step->route->aliyun.sign_name);
     attempt->message_id = g_strdup(job->message->message_id);
-    attempt->terms = plan_terms(job->event, job->intent, &job->plan, job->step, g_random_double());
+    attempt->retry = plan_retry(job->event, job->intent, &job->plan, job->step, g_random_double());
     if (step->address) {
         attempt->directory_version = g_strdup(job->contact.version);
         attempt->address = mask_address(step->address->text);

@@ -1,7 +1,7 @@
 /* One claimed intent in a sender's hands: its plan, its message, and what is to be recorded. */
 #pragma once
 
-#include "dispatch/outbox.h"
+#include "app/context.h"
 #include "policy/plan.h"
 #include "provider/provider.h"
 
@@ -77,13 +77,13 @@ void job_rule(Job *job, RulingKind kind, Reason reason, Millis until);
  * Reads the directory and the events' queries as they are now, and gives each job either a ruling
  * or steps to try. Fails only if the ledger cannot be read.
  */
-bool jobs_plan(Outbox *outbox, Job *const *jobs, size_t count, GError **error);
+bool jobs_plan(Context *context, Job *const *jobs, size_t count, GError **error);
 
 /* Plans again from the contact in hand. */
 void job_choose_steps(Job *job);
 
 /* Makes the message for its step. If that fails, the job has a ruling or has changed its step. */
-bool job_compose(Job *job, const Outbox *outbox, Templates *templates, Millis now);
+bool job_compose(Job *job, const Context *context, Templates *templates, Millis now);
 
 /* The record of the attempt that would send its message. */
 Attempt *job_attempt(const Job *job);

@@ -26,7 +26,7 @@ static Outlet *outlet_for(Sender *sender, Config *config, const Route *route)
     if (order != 0) {
         outlet->slots = g_ptr_array_new_with_free_func((GDestroyNotify)slot_free);
         g_ptr_array_insert(outlets, (gint)at, outlet);
-    } else if (config != sender->outbox->config || config == outlet->config) {
+    } else if (config != sender->context->config || config == outlet->config) {
         return outlet;
     } else if (!g_str_equal(outlet->route->digest.text, route->digest.text)) {
         outlet->proven = false;
@@ -219,9 +219,9 @@ static void refresh_health(Sender *sender, Outlet *outlet, Millis now)
 {
     if (ABS(now - outlet->health_at) < HEALTH_TRUSTED)
         return;
-    outlet->health = ledger_read_route(sender->outbox->ledger, outlet->route->id);
+    outlet->health = ledger_read_route(sender->context->ledger, outlet->route->id);
     outlet->health_at = now;
-    db_check(sender->outbox->ledger->db, &sender->failure);
+    db_check(sender->context->ledger->db, &sender->failure);
     /* A long wait that another sender met spares this one a connection. */
     if (outlet->route->rate.count && outlet->health.throttled_until > now + SHORT_WAIT &&
         !outlet->health.pace_us &&

@@ -8,10 +8,10 @@ void preview_clear(Preview *preview)
     g_clear_pointer(&preview->message, message_free);
 }
 
-bool preview_intent(Outbox *outbox, const Intent *intent, Preview *preview, GError **error)
+bool preview_intent(Context *context, const Intent *intent, Preview *preview, GError **error)
 {
     /* A shallow copy, as it would be just after a retry and a claim. */
-    Millis now = db_now(outbox->ledger->db);
+    Millis now = db_now(context->ledger->db);
     Intent view = *intent;
     g_autoptr(GPtrArray) none = g_ptr_array_new();
     view.attempts = view.facts = none;
@@ -20,14 +20,15 @@ bool preview_intent(Outbox *outbox, const Intent *intent, Preview *preview, GErr
     view.created_at = intent->created_at ? intent->created_at : now;
     view.renewed_at = intent->state == STATE_PENDING ? intent->renewed_at : now;
 
-    routes_vet(outbox->config);
+    routes_vet(context->config);
     Job *job = job_new(&view, view.claim);
     job->rehearsal = true;
-    bool planned = jobs_plan(outbox, &job, 1, error);
+    bool planned = jobs_plan(context, &job, 1, error);
     if (planned && job->query_error)
         planned = fail(error, job->query_error->code, "%s", job->query_error->message);
-    g_autoptr(Templates) templates = templates_new(outbox->config->template_dir);
-    while (planned && job->ruling.kind != RULING_CLOSE && !job_compose(job, outbox, templates, now))
+    g_autoptr(Templates) templates = templates_new(context->config->template_dir);
+    while (planned && job->ruling.kind != RULING_CLOSE &&
+           !job_compose(job, context, templates, now))
         continue;
 
     *preview = (Preview){.reason = job->ruling.reason, .note = g_strdup(job->ruling.note)};

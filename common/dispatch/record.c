@@ -144,8 +144,8 @@ static Digest recipient_digest(const Round *round, const Job *job)
 {
     const Address *address = job_step(job)->address;
     const IntentKey *key = &job->intent->key;
-    return address ? KEY_DIGEST(round->sender->outbox->key, "pace", address->folded)
-                   : KEY_DIGEST(round->sender->outbox->key, "pace", key->tenant, key->recipient);
+    return address ? KEY_DIGEST(round->sender->context->key, "pace", address->folded)
+                   : KEY_DIGEST(round->sender->context->key, "pace", key->tenant, key->recipient);
 }
 
 /* Whether an earlier try's commit, though it seemed to fail, opened this job's attempt. */

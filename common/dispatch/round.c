@@ -175,7 +175,7 @@ static bool gather(Round *round)
 bool round_run(Sender *sender, Millis now)
 {
     g_autoptr(GArray) entries = g_array_new(false, false, sizeof(Entry));
-    Round round = {sender, sender->outbox->ledger, entries, now};
+    Round round = {sender, sender->context->ledger, entries, now};
     if (!gather(&round))
         return false;
     int64_t began = g_get_monotonic_time();

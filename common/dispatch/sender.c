@@ -15,12 +15,12 @@ enum { WATCH_STOP, WATCH_INPUT, WATCH_SLOTS };
 /* A pause that other settings caused is over, even if nothing is waiting to prove it. */
 static void lift_outdated_pauses(Sender *sender)
 {
-    Ledger *ledger = sender->outbox->ledger;
+    Ledger *ledger = sender->context->ledger;
     g_autoptr(GHashTable) routes = ledger_read_routes(ledger);
     g_autofree const char **ids = table_names(routes);
     for (const char **id = ids; *id && !db_failed(ledger->db); id++) {
         const Health *seen = g_hash_table_lookup(routes, *id);
-        const Route *route = config_route(sender->outbox->config, *id);
+        const Route *route = config_route(sender->context->config, *id);
         if (seen->pause != PAUSE_AUTOMATIC || (route && !health_open(seen, &route->digest)))
             continue;
         do {
@@ -49,12 +49,12 @@ static void unqueue_all(Sender *sender)
 
 static void keep_configured(Sender *sender)
 {
-    if (outbox_refresh(sender->outbox) || !sender->templates) {
-        routes_vet(sender->outbox->config);
+    if (context_refresh(sender->context) || !sender->templates) {
+        routes_vet(sender->context->config);
         g_clear_pointer(&sender->templates, templates_free);
-        sender->templates = templates_new(sender->outbox->config->template_dir);
+        sender->templates = templates_new(sender->context->config->template_dir);
     }
-    const Digest *digest = &sender->outbox->config->digest;
+    const Digest *digest = &sender->context->config->digest;
     if (g_str_equal(sender->configured.text, digest->text))
         return;
     sender->configured = *digest;
@@ -65,13 +65,13 @@ static void keep_configured(Sender *sender)
 static void match_strays(Sender *sender)
 {
     sender->strays_at = NEVER;
-    ledger_match_strays(sender->outbox->ledger, sender->outbox->key, &sender->failure);
+    ledger_match_strays(sender->context->ledger, sender->context->key, &sender->failure);
 }
 
 /* A run that lasts may have seen trouble that is long over, and should not end by reporting it. */
 static void forgive_mended(Sender *sender)
 {
-    Ledger *ledger = sender->outbox->ledger;
+    Ledger *ledger = sender->context->ledger;
     bool paused = false;
     bool unanswered = false;
     if (results_troubled(sender->results, TROUBLE_ROUTE)) {
@@ -129,7 +129,7 @@ static void work(Sender *sender)
         sender->unsettled |= intake_load(sender);
     if (sender->failure || (!has_jobs && !sender->outlets->len))
         return;
-    Millis now = db_now(sender->outbox->ledger->db);
+    Millis now = db_now(sender->context->ledger->db);
     if (sender->stopping)
         unqueue_all(sender);
     intake_plan(sender, now);
@@ -223,7 +223,7 @@ static void advance_fresh_slots(Sender *sender)
 static void wait_for_events(Sender *sender, int stop_fd)
 {
     bool engaged = !sender->failure && (sender->outlets->len || g_hash_table_size(sender->jobs));
-    Millis now = engaged ? db_now(sender->outbox->ledger->db) : 0;
+    Millis now = engaged ? db_now(sender->context->ledger->db) : 0;
     Millis steady = clock_steady();
     Millis deadline = MIN(results_due(sender->results), steady + DAY);
     if (!sender->failure)
@@ -284,16 +284,16 @@ static void loop(Sender *sender, int stop_fd)
         forgive_mended(sender);
 }
 
-bool sender_run(Outbox *outbox, const SendOptions *options, GError **error)
+bool sender_run(Context *context, const SendOptions *options, GError **error)
 {
     int stop_fd = stop_signals_catch(error);
     Lines *input = stop_fd < 0 ? NULL : lines_open("-", error);
     if (!input)
         return false;
     Sender sender = {
-        .outbox = outbox,
+        .context = context,
         .most_busy = (guint)options->jobs,
-        .results = results_new(outbox->invocation->format, options->quiet),
+        .results = results_new(context->invocation->format, options->quiet),
         .input = input,
         .arrivals = g_array_new(false, false, sizeof(Claim)),
         .jobs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)job_free),

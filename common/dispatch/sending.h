@@ -61,7 +61,7 @@ typedef struct {
 } Claim;
 
 typedef struct {
-    Outbox *outbox;
+    Context *context;
     guint most_busy; /* --jobs */
     Results *results;
     Templates *templates;

@@ -100,7 +100,7 @@ static bool plan_again(Sender *sender, Job *job)
     for (GList *at = &job->link; at && jobs->len < sender->most_busy && plan_outdated(at->data);
          at = at->next)
         g_ptr_array_add(jobs, at->data);
-    bool planned = jobs_plan(sender->outbox, (Job **)jobs->pdata, jobs->len, &sender->failure);
+    bool planned = jobs_plan(sender->context, (Job **)jobs->pdata, jobs->len, &sender->failure);
     for (guint i = 0; planned && i < jobs->len; i++) {
         Job *each = jobs->pdata[i];
         if (each->ruling.kind || !g_str_equal(job_step(each)->route->id, each->outlet->route->id))
@@ -116,7 +116,7 @@ static bool make_ready(Sender *sender, Job *job, Millis now)
     if (plan_outdated(job) &&
         (!plan_again(sender, job) || job->ruling.kind || job->outlet != outlet))
         return false;
-    if (job->message || job_compose(job, sender->outbox, sender->templates, now))
+    if (job->message || job_compose(job, sender->context, sender->templates, now))
         return true;
     move_on(sender, job);
     return false;
@@ -269,7 +269,7 @@ static void fail_to_connect(Sender *sender, Slot *slot, const Verdict *verdict)
     guint working = outlet->slots->len - outlet_count(outlet, SLOT_CONNECTING);
     if (working) {
         outlet->ceiling = working;
-        outlet->ceiling_until = db_now(sender->outbox->ledger->db) + CEILING_TRUSTED;
+        outlet->ceiling_until = db_now(sender->context->ledger->db) + CEILING_TRUSTED;
         return;
     }
     outlet->proven = false;

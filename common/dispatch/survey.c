@@ -21,11 +21,11 @@ static void source_clear(void *source)
     g_free(((Source *)source)->from.lane);
 }
 
-void survey_init(Survey *survey, Outbox *outbox, const LaneFilter *filter)
+void survey_init(Survey *survey, Context *context, const LaneFilter *filter)
 {
-    *survey = (Survey){.outbox = outbox,
+    *survey = (Survey){.context = context,
                        .filter = filter,
-                       .revisit_before = db_now(outbox->ledger->db),
+                       .revisit_before = db_now(context->ledger->db),
                        .recover_by = NEVER,
                        .passes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                        .sources = g_array_new(false, false, sizeof(Source))};
@@ -62,15 +62,15 @@ static void forget_throttle(Ledger *ledger, const char *route_id, Health *health
 static Millis pass_over(Survey *survey, const char *route_id, Health *health)
 {
     /* Only this needs the key and the secrets. Trouble with them is for the sender to report. */
-    if (!outbox_require(survey->outbox, NEED_SETTINGS, NULL))
+    if (!context_require(survey->context, NEED_SETTINGS, NULL))
         return 0;
-    outbox_refresh(survey->outbox);
+    context_refresh(survey->context);
     Pass *pass = g_hash_table_lookup(survey->passes, route_id);
     if (!pass) {
         pass = g_new0(Pass, 1);
         g_hash_table_insert(survey->passes, g_strdup(route_id), pass);
     }
-    const Digest *ours = &survey->outbox->config->digest;
+    const Digest *ours = &survey->context->config->digest;
     bool agreed = g_str_equal(health->held_under.text, ours->text);
     if (agreed || !g_str_equal(pass->configuration.text, ours->text))
         pass->count = 0;
@@ -79,7 +79,7 @@ static Millis pass_over(Survey *survey, const char *route_id, Health *health)
         (pass->count == 0 || (pass->count == 1 && survey->now - pass->began > SENDER_CATCHES_UP))) {
         *pass = (Pass){*ours, survey->now, pass->count + 1};
         if (health->throttled_until > survey->now)
-            forget_throttle(survey->outbox->ledger, route_id, health);
+            forget_throttle(survey->context->ledger, route_id, health);
     }
     return pass->began;
 }
@@ -125,7 +125,7 @@ static int by_rank_and_age(const void *a, const void *b)
 
 bool survey_take(Survey *survey, GError **error)
 {
-    Ledger *ledger = survey->outbox->ledger;
+    Ledger *ledger = survey->context->ledger;
     bool filtered =
         survey->filter->event || survey->filter->tenant; /* then every rank may matter */
     g_autoptr(GArray) heads = lanes_heads(ledger, filtered ? 0 : db_now(ledger->db));
@@ -162,9 +162,9 @@ void survey_charge(Survey *survey, const Source *source, int64_t count, Millis n
     if (source->most == INT64_MAX || count == 0)
         return;
     const char *route_id = lane_route(source->from.lane);
-    Health health = ledger_lock_route(survey->outbox->ledger, route_id);
+    Health health = ledger_lock_route(survey->context->ledger, route_id);
     health.throttled_until =
         MAX(health.throttled_until, now - WAKING_SLACK) + count * health.pace_us / 1000;
     g_strlcpy(health.feeder, worker_self(), sizeof health.feeder);
-    ledger_save_route(survey->outbox->ledger, route_id, &health);
+    ledger_save_route(survey->context->ledger, route_id, &health);
 }

@@ -1,7 +1,7 @@
 /* Which lanes notify-claim may draw from now, and when it is worth looking again. */
 #pragma once
 
-#include "dispatch/outbox.h"
+#include "app/context.h"
 #include "ledger/lanes.h"
 
 typedef struct {
@@ -11,7 +11,7 @@ typedef struct {
 } Source;
 
 typedef struct {
-    Outbox *outbox;
+    Context *context;
     const LaneFilter *filter;
     bool claimed_any;
     Millis revisit_before; /* what was put aside before this, as for a failed query, is due again */
@@ -26,7 +26,7 @@ typedef struct {
     Millis next;     /* when anything at all may be due, or NEVER */
 } Survey;
 
-void survey_init(Survey *survey, Outbox *outbox, const LaneFilter *filter);
+void survey_init(Survey *survey, Context *context, const LaneFilter *filter);
 void survey_clear(Survey *survey);
 
 bool survey_take(Survey *survey, GError **error);

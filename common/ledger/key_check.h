@@ -1,7 +1,7 @@
 /* Ties a ledger to its key. */
 #pragma once
 
-#include "config/key.h"
+#include "base/key.h"
 #include "db/db.h"
 
 /*

@@ -132,9 +132,9 @@ static void load_attempts(Db *db, const GPtrArray *intents, const GArray *ids)
         attempt->address = text(&row);
         attempt->fingerprint = text(&row);
         attempt->message_id = text(&row);
-        attempt->terms.retry_after = integer(&row);
-        attempt->terms.resend_after = integer(&row);
-        attempt->terms.next_step = integer(&row);
+        attempt->retry.retry_after = integer(&row);
+        attempt->retry.resend_after = integer(&row);
+        attempt->retry.next_step = integer(&row);
         attempt->paced = integer(&row);
         attempt->lapsed = integer(&row);
 

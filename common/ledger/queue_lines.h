@@ -5,7 +5,7 @@
 #pragma once
 
 #include "ledger/ledger.h"
-#include "policy/trail.h"
+#include "policy/postfix_queue.h"
 
 /*
  * Stores the lines, and appends to `reports` the evidence in those that now have their message.

@@ -101,8 +101,8 @@ static void save_attempt(Db *db, const Intent *intent, Attempt *attempt)
         DB_STR(attempt->why_main), DB_STR(provider_name(attempt->provider)),
         DB_STR(attempt->template), DB_STR(attempt->sign_name), DB_STR(attempt->directory_version),
         DB_STR(attempt->address), DB_STR(attempt->fingerprint), DB_STR(attempt->message_id),
-        DB_INT(attempt->terms.retry_after), DB_INT(attempt->terms.resend_after),
-        DB_INT(attempt->terms.next_step), DB_INT(attempt->paced));
+        DB_INT(attempt->retry.retry_after), DB_INT(attempt->retry.resend_after),
+        DB_INT(attempt->retry.next_step), DB_INT(attempt->paced));
     if (attempt->saved == UNSAVED)
         db_insert(db, &attempt_table, row);
     else

@@ -1,8 +1,8 @@
 #include "message/mime.h"
 
+#include "base/address.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "message/address.h"
 
 #include <gmime/gmime.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* What the directory knows of one recipient, as the rules need it. */
 #pragma once
 
-#include "config/key.h"
+#include "base/key.h"
 
 typedef enum {
     LOOKUP_NONE,

@@ -1,7 +1,7 @@
 /* When a route pauses, is probed, and resumes. No I/O. */
 #pragma once
 
-#include "config/key.h"
+#include "base/key.h"
 #include "policy/verdict.h"
 
 /* A wait for a rate that is no longer than this is slept through. */

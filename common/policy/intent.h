@@ -74,7 +74,7 @@ typedef struct {
     Millis retry_after;  /* if it is deferred; negative when out of attempts */
     Millis resend_after; /* if it is unknown; negative for review */
     bool next_step;      /* whether another route can follow this one */
-} Terms;
+} RetryPlan;
 
 typedef struct {
     int64_t n, claim;
@@ -88,7 +88,7 @@ typedef struct {
     char *address; /* masked */
     char *fingerprint;
     char *message_id;
-    Terms terms;
+    RetryPlan retry;
     Verdict verdict;
     bool lapsed; /* ended as unknown by recovery, not by its worker */
     bool paced;  /* it counts against a rate */

@@ -144,7 +144,7 @@ static Usage usage_of(const Intent *intent, const char *route)
         usage.unknown += outcome == OUTCOME_UNKNOWN;
         if (outcome == OUTCOME_REJECTED)
             usage.ended = REASON_REJECTED;
-        else if (attempt->terms.retry_after < 0)
+        else if (attempt->retry.retry_after < 0)
             usage.ended = REASON_OUT_OF_ATTEMPTS;
     }
     return usage;
@@ -214,8 +214,8 @@ bool plan_has_backup(const Plan *plan, int step)
     return next->channel == paused->channel && (!paused->site || next->site);
 }
 
-Terms plan_terms(const Event *event, const Intent *intent, const Plan *plan, int step,
-                 double chance)
+RetryPlan plan_retry(const Event *event, const Intent *intent, const Plan *plan, int step,
+                     double chance)
 {
     const Route *route = plan->steps[step].route;
     const Retry *given = &event->retry;
@@ -230,9 +230,9 @@ Terms plan_terms(const Event *event, const Intent *intent, const Plan *plan, int
     double backoff =
         delay ? fmin((double)delay * pow(factor, (double)usage.spent), (double)longest) : 0;
     Millis wait = usage.spent + 1 < attempts ? (Millis)(backoff * (1 + JITTER * chance)) : -1;
-    return (Terms){.retry_after = wait,
-                   .resend_after = usage.unknown < resends ? wait : -1,
-                   .next_step = step + 1 < plan->count};
+    return (RetryPlan){.retry_after = wait,
+                       .resend_after = usage.unknown < resends ? wait : -1,
+                       .next_step = step + 1 < plan->count};
 }
 
 static int local_minute(GTimeZone *zone, Millis time)

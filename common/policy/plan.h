@@ -42,8 +42,8 @@ Plan plan_steps(const Config *config, const Event *event, const Intent *intent,
 bool plan_has_backup(const Plan *plan, int step);
 
 /* For the attempt that is about to open on plan->steps[step]. `chance` is in [0, 1). */
-Terms plan_terms(const Event *event, const Intent *intent, const Plan *plan, int step,
-                 double chance);
+RetryPlan plan_retry(const Event *event, const Intent *intent, const Plan *plan, int step,
+                     double chance);
 
 /* The first moment from `now` on that lies outside the quiet hours. */
 Millis plan_quiet_until(QuietHours hours, GTimeZone *zone, Millis now);

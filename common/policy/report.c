@@ -1,8 +1,8 @@
 #include "policy/report.h"
 
+#include "base/address.h"
 #include "base/redact.h"
 #include "base/text.h"
-#include "message/address.h"
 #include "policy/words.h"
 
 #include <string.h>

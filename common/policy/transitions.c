@@ -89,7 +89,7 @@ void intent_begin(Intent *intent, Attempt *attempt, Millis now)
 /* The "then" of each outcome but acceptance, which change_recount has seen to. */
 static void follow(Intent *intent, const Attempt *attempt, const Verdict *verdict, Millis now)
 {
-    const Terms *terms = &attempt->terms;
+    const RetryPlan *terms = &attempt->retry;
     bool unknown = verdict->outcome == OUTCOME_UNKNOWN;
     bool deferred = verdict->outcome == OUTCOME_DEFERRED;
     Millis wait = unknown ? terms->resend_after : terms->retry_after;

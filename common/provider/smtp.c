@@ -1,5 +1,5 @@
 /* The mail provider: what it composes and checks. Its dialogue is in smtp_link.c. */
-#include "message/address.h"
+#include "base/address.h"
 #include "message/mime.h"
 #include "provider/driver.h"
 #include "provider/smtp_login.h"

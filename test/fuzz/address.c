@@ -1,5 +1,5 @@
 /* Whatever is accepted must be safe in a command, and must not change when read again. */
-#include "message/address.h"
+#include "base/address.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "provider/bounce.h"
+#include "feedback/bounce.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,4 +1,4 @@
-#include "provider/postfix.h"
+#include "feedback/postfix.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -78,7 +78,7 @@ static void begin(World *world)
     int step = plan_has_backup(&plan, 0) && pick(world, 4) == 0;
     Attempt *attempt = g_new0(Attempt, 1);
     attempt->route = g_strdup(plan.steps[step].route->name);
-    attempt->terms = plan_terms(event, intent, &plan, step, 0);
+    attempt->retry = plan_retry(event, intent, &plan, step, 0);
     for (int64_t n = 1; n <= intent->attempt_count; n++)
         if (intent_outcome(intent, intent_attempt(intent, n)) == OUTCOME_UNKNOWN &&
             !world->duplicates_allowed)

@@ -1,14 +1,14 @@
 /* Asks the providers about SMS attempts, each with the account that sent it. */
 #pragma once
 
-#include "dispatch/outbox.h"
+#include "app/context.h"
 #include "ledger/polls.h"
 #include "policy/report.h"
 
 typedef struct Poller Poller;
 
-/* The outbox needs NEED_SETTINGS. */
-Poller *poller_new(Outbox *outbox);
+/* The context needs NEED_SETTINGS. */
+Poller *poller_new(Context *context);
 void poller_free(Poller *poller);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Poller, poller_free)
 

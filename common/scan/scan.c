@@ -1,9 +1,9 @@
-#include "dispatch/scan.h"
+#include "scan/scan.h"
 
-#include "dispatch/stale.h"
-#include "dispatch/template_check.h"
 #include "ledger/scans.h"
 #include "policy/sendable.h"
+#include "report/template_check.h"
+#include "scan/stale.h"
 
 /* Objects in one look-up, and so in one transaction. */
 enum { STEP = 200 };
@@ -162,7 +162,7 @@ static bool enqueue_owed(Pass *pass, const GPtrArray *objects, const ScanMark *m
 
 static bool run_pass(ScanRun *run, const Scan *scan, GError **error)
 {
-    Db *db = run->outbox->ledger->db;
+    Db *db = run->context->ledger->db;
     ScanMark mark = scans_read_mark(db, scan);
     Millis now = run->now ? run->now : db_now(db);
     if (!db_check(db, error))
@@ -174,13 +174,13 @@ static bool run_pass(ScanRun *run, const Scan *scan, GError **error)
     g_autoptr(GPtrArray) owed = g_ptr_array_new();
     Pass pass = {run, scan, db, scan_plan(scan, &mark, now), !run->dry_run && !looks_back, owed};
     g_autoptr(GPtrArray) objects =
-        stale_objects(run->outbox, scan, &pass.plan, &run->bad_rows, error);
+        stale_objects(run->context, scan, &pass.plan, &run->bad_rows, error);
     return objects && enqueue_owed(&pass, objects, &mark, error);
 }
 
 bool scan_run(ScanRun *run, const Scan *scan, GError **error)
 {
-    const Config *config = run->outbox->config;
+    const Config *config = run->context->config;
     const Event *event = config_event(config, scan->event);
     const char *resting = why_resting(config, event);
     if (!resting)
@@ -188,5 +188,5 @@ bool scan_run(ScanRun *run, const Scan *scan, GError **error)
     if (run->explain)
         complain("scan %s: enqueues nothing, because %s", scan->name, resting);
     /* Time switched off is not downtime: the scan will start anew, with only its window. */
-    return run->dry_run || scans_forget_mark(run->outbox->ledger->db, scan, error);
+    return run->dry_run || scans_forget_mark(run->context->ledger->db, scan, error);
 }

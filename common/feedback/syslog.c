@@ -1,4 +1,4 @@
-#include "provider/syslog.h"
+#include "feedback/syslog.h"
 
 #include "base/json.h"
 

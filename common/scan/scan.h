@@ -1,12 +1,12 @@
 /* One run of one scan: from the application's stale rows to intents. */
 #pragma once
 
-#include "dispatch/outbox.h"
+#include "app/context.h"
 #include "ledger/enqueue.h"
 
 typedef struct {
-    Outbox *outbox; /* with NEED_SETTINGS */
-    Millis now;     /* 0: the database's clock */
+    Context *context; /* with NEED_SETTINGS */
+    Millis now;       /* 0: the database's clock */
     bool dry_run;
     bool explain; /* say so when a scan rests because its event is off */
     /* Told of each intent once it is committed, or under dry_run would be. */

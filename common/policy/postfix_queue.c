@@ -1,4 +1,4 @@
-#include "policy/trail.h"
+#include "policy/postfix_queue.h"
 
 #include <string.h>
 

@@ -12,7 +12,7 @@ typedef struct {
 } Tally;
 
 /* Tallies by event, state and falling count. It reads the whole ledger. */
-GPtrArray *census_tallies(Ledger *ledger);
+GPtrArray *counts_tallies(Ledger *ledger);
 
 typedef struct {
     int64_t count;
@@ -35,14 +35,14 @@ typedef struct {
     GPtrArray *troubled; /* of Tally, for all events together, from `since` on */
     GArray *paused;      /* of PausedRoute, by id */
     int64_t strays;      /* evidence that matches nothing yet */
-} Census;
+} Counts;
 
-Census census_take(Ledger *ledger, Millis now, Millis since, Millis max_age);
-void census_clear(Census *census);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Census, census_clear)
+Counts counts_take(Ledger *ledger, Millis now, Millis since, Millis max_age);
+void counts_clear(Counts *counts);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Counts, counts_clear)
 
-int64_t census_troubled(const Census *census, State state);
+int64_t counts_troubled(const Counts *counts, State state);
 
 /* Adds the attempts of these intents to `counts`, by the outcome that each was recorded with. */
-void census_outcomes(Ledger *ledger, const int64_t *ids, size_t count,
+void counts_outcomes(Ledger *ledger, const int64_t *ids, size_t count,
                      int64_t counts[OUTCOME_UNKNOWN + 1]);

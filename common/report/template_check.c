@@ -1,4 +1,4 @@
-#include "dispatch/template_check.h"
+#include "report/template_check.h"
 
 void template_check_step(Templates *templates, const Event *event, const Route *route,
                          GHashTable *choices, GPtrArray *defects)

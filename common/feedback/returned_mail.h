@@ -15,12 +15,12 @@ typedef struct {
     GString *feedback; /* the fields of an RFC 5965 part */
     GString *quoted;   /* every text in full, and the headers of each attached mail */
     bool returns_mail; /* a mail, or its headers, is attached or quoted */
-} Notice;
+} ReturnedMail;
 
 /* Takes any bytes. Only the first mebibyte counts: a notice comes before the mail it returns. */
-Notice *notice_parse(const char *mail, size_t length);
-void notice_free(Notice *notice);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Notice, notice_free)
+ReturnedMail *notice_parse(const char *mail, size_t length);
+void notice_free(ReturnedMail *notice);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReturnedMail, notice_free)
 
 /* The unfolded value of the first such field in a block of header lines, or NULL. */
 char *notice_field(const char *block, const char *name);

@@ -1,4 +1,4 @@
-#include "ledger/census.h"
+#include "ledger/counts.h"
 
 #include "base/progress.h"
 #include "ledger/lanes.h"
@@ -65,7 +65,7 @@ static int64_t add_rows(GPtrArray *tallies, GHashTable *known, Rows *result)
 }
 
 /* In stretches, since without WAL a long read would hold up the application's writes. */
-GPtrArray *census_tallies(Ledger *ledger)
+GPtrArray *counts_tallies(Ledger *ledger)
 {
     GPtrArray *tallies = g_ptr_array_new_with_free_func(tally_free);
     g_autoptr(GHashTable) known = g_hash_table_new(tally_hash, tally_equal);
@@ -142,11 +142,11 @@ static GArray *paused_among(GHashTable *routes)
     return paused;
 }
 
-static PausedRoute *find_paused(const Census *census, const char *id)
+static PausedRoute *find_paused(const Counts *counts, const char *id)
 {
-    for (guint i = 0; id && i < census->paused->len; i++)
-        if (g_str_equal(g_array_index(census->paused, PausedRoute, i).id, id))
-            return &g_array_index(census->paused, PausedRoute, i);
+    for (guint i = 0; id && i < counts->paused->len; i++)
+        if (g_str_equal(g_array_index(counts->paused, PausedRoute, i).id, id))
+            return &g_array_index(counts->paused, PausedRoute, i);
     return NULL;
 }
 
@@ -167,28 +167,28 @@ static Backlog due_by(Ledger *ledger, const Place *head, Millis opened, Millis t
     return backlog;
 }
 
-static void add_lane(Census *census, Ledger *ledger, const Place *head, GHashTable *routes)
+static void add_lane(Counts *counts, Ledger *ledger, const Place *head, GHashTable *routes)
 {
     const char *route = lane_route(head->lane);
     const Health *health = route ? g_hash_table_lookup(routes, route) : NULL;
-    PausedRoute *paused = find_paused(census, route);
+    PausedRoute *paused = find_paused(counts, route);
     Millis opened = health && !paused ? health->throttled_until : 0;
-    Backlog due = due_by(ledger, head, opened, census->now);
+    Backlog due = due_by(ledger, head, opened, counts->now);
     if (paused) {
         /* Each look at a paused route moves due_at on, which would make a long outage seem new. */
         Millis start = lane_start(ledger, head->lane, head->rank);
         due.oldest = MIN(due.oldest, MAX(start, paused->health.paused_at));
         merge(&paused->waiting, due);
     } else {
-        merge(&census->late, due_by(ledger, head, opened, census->now - census->max_age));
+        merge(&counts->late, due_by(ledger, head, opened, counts->now - counts->max_age));
     }
-    merge(&census->due, due);
+    merge(&counts->due, due);
 }
 
-Census census_take(Ledger *ledger, Millis now, Millis since, Millis max_age)
+Counts counts_take(Ledger *ledger, Millis now, Millis since, Millis max_age)
 {
     g_autoptr(GHashTable) routes = ledger_read_routes(ledger);
-    Census census = {
+    Counts counts = {
         .now = now,
         .since = since,
         .max_age = max_age,
@@ -203,27 +203,27 @@ Census census_take(Ledger *ledger, Millis now, Millis since, Millis max_age)
     g_autoptr(GArray) heads = lanes_heads(ledger, 0);
     for (guint i = 0; i < heads->len; i++)
         if (lane_pending(g_array_index(heads, Place, i).lane))
-            add_lane(&census, ledger, &g_array_index(heads, Place, i), routes);
-    return census;
+            add_lane(&counts, ledger, &g_array_index(heads, Place, i), routes);
+    return counts;
 }
 
-void census_clear(Census *census)
+void counts_clear(Counts *counts)
 {
-    g_ptr_array_unref(census->troubled);
-    g_array_unref(census->paused);
+    g_ptr_array_unref(counts->troubled);
+    g_array_unref(counts->paused);
 }
 
-int64_t census_troubled(const Census *census, State state)
+int64_t counts_troubled(const Counts *counts, State state)
 {
     int64_t count = 0;
-    for (guint i = 0; i < census->troubled->len; i++) {
-        const Tally *tally = census->troubled->pdata[i];
+    for (guint i = 0; i < counts->troubled->len; i++) {
+        const Tally *tally = counts->troubled->pdata[i];
         count += tally->state == state ? tally->count : 0;
     }
     return count;
 }
 
-void census_outcomes(Ledger *ledger, const int64_t *ids, size_t count,
+void counts_outcomes(Ledger *ledger, const int64_t *ids, size_t count,
                      int64_t counts[OUTCOME_UNKNOWN + 1])
 {
     g_autofree DbValue *keys = g_new(DbValue, count);

@@ -1,4 +1,4 @@
-#include "message/address.h"
+#include "base/address.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "dispatch/poller.h"
+#include "feedback/poll.h"
 
 #include "provider/inquiry.h"
 
@@ -16,7 +16,7 @@ typedef struct {
 } Account;
 
 struct Poller {
-    Outbox *outbox;
+    Context *context;
     GHashTable *accounts; /* "ROUTE_ID PROVIDER" -> Account */
     int status;
 };
@@ -29,11 +29,11 @@ static void account_free(void *data)
     g_free(account);
 }
 
-Poller *poller_new(Outbox *outbox)
+Poller *poller_new(Context *context)
 {
     Poller *poller = g_new(Poller, 1);
-    *poller = (Poller){outbox, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, account_free),
-                       EX_OK};
+    *poller = (Poller){context,
+                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, account_free), EX_OK};
     return poller;
 }
 
@@ -45,7 +45,7 @@ void poller_free(Poller *poller)
 
 static Http *open_route(Poller *poller, const char *id, ProviderKind provider)
 {
-    const Route *route = config_route(poller->outbox->config, id);
+    const Route *route = config_route(poller->context->config, id);
     if (route && route->provider == provider && !route->secret_problem)
         return http_new(route);
     if (route && route->provider == provider)
@@ -92,11 +92,11 @@ static bool worth_asking(const Intent *intent, const Attempt *attempt, Millis no
 static bool find_number(Poller *poller, const Intent *intent, const Attempt *attempt, char **number,
                         GError **error)
 {
-    const Outbox *outbox = poller->outbox;
+    const Context *context = poller->context;
     const IntentKey *key = &intent->key;
     Contact contact = {0};
-    bool looked =
-        directory_lookup(outbox->directory, outbox->config, outbox->key, &key, &contact, 1, error);
+    bool looked = directory_lookup(context->directory, context->config, context->key, &key,
+                                   &contact, 1, error);
     if (looked && contact.lookup == LOOKUP_FAILED)
         looked = fail(error, contact.error->code, "%s", contact.error->message);
     if (contact.phone.text && g_strcmp0(contact.phone.fingerprint.text, attempt->fingerprint) == 0)
@@ -140,7 +140,7 @@ static bool ask(Poller *poller, const Intent *intent, const Attempt *attempt, Po
         !find_number(poller, intent, attempt, &number, error))
         return false;
 
-    Token token = token_make(poller->outbox->key, TOKEN_MESSAGE, intent);
+    Token token = token_make(poller->context->key, TOKEN_MESSAGE, intent);
     token.attempt = attempt->n;
     TokenText out_id = token_text(&token);
     Inquiry inquiry = {number,
@@ -159,7 +159,7 @@ static bool ask(Poller *poller, const Intent *intent, const Attempt *attempt, Po
 bool poller_ask(Poller *poller, Poll *poll, Report *report, GError **error)
 {
     *report = (Report){0};
-    Ledger *ledger = poller->outbox->ledger;
+    Ledger *ledger = poller->context->ledger;
     g_autoptr(GPtrArray) intents = ledger_read(ledger, &poll->intent_id, 1);
     Millis now = db_now(ledger->db);
     if (!db_check(ledger->db, error))

@@ -1,9 +1,9 @@
-#include "provider/postfix.h"
+#include "feedback/postfix.h"
 
 #include "base/text.h"
+#include "feedback/syslog.h"
 #include "provider/diagnosis.h"
 #include "provider/phrases.h"
-#include "provider/syslog.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
-#include "provider/bounce.h"
+#include "feedback/bounce.h"
 
-#include "provider/bounce_kind.h"
+#include "feedback/bounce_kind.h"
 #include "provider/diagnosis.h"
 #include "provider/phrases.h"
 
@@ -68,7 +68,7 @@ static char *best_status(const char *block, const char *diagnostic)
 }
 
 /* Asks the most exact words first, since the prose around them may list every possible cause. */
-static bool is_dead(const Notice *notice, const Finding *finding)
+static bool is_dead(const ReturnedMail *notice, const Finding *finding)
 {
     static Phrases before_recipient = PHRASES(
         "(?:after|reply to|like our|>>>) (?:pipelined )?(?:mail from|helo|ehlo|initial conn)",
@@ -86,7 +86,7 @@ static bool is_dead(const Notice *notice, const Finding *finding)
     return diagnosis == DIAGNOSIS_DEAD;
 }
 
-static Finding read_block(const Notice *notice, const char *block, const char *action)
+static Finding read_block(const ReturnedMail *notice, const char *block, const char *action)
 {
     Finding finding = {
         .kind = action_kind(action),
@@ -102,7 +102,7 @@ static Finding read_block(const Notice *notice, const char *block, const char *a
 }
 
 /* RFC 3464. Of several recipients, the one that fared worst. False if no block has an action. */
-static bool read_status_fields(const Notice *notice, const char *fields, Finding *worst)
+static bool read_status_fields(const ReturnedMail *notice, const char *fields, Finding *worst)
 {
     g_auto(GStrv) blocks = g_strsplit(fields, "\n\n", MAX_BLOCKS);
     int found = 0;
@@ -120,7 +120,7 @@ static bool read_status_fields(const Notice *notice, const char *fields, Finding
     return found > 0;
 }
 
-static void read_prose(const Notice *notice, Finding *finding)
+static void read_prose(const ReturnedMail *notice, Finding *finding)
 {
     EvidenceKind kind = notice_kind(notice);
     if (kind != EVIDENCE_BOUNCED && kind != EVIDENCE_DELAYED) {
@@ -146,7 +146,7 @@ static EvidenceKind feedback_kind(const char *fields)
     return phrases_occur(&harmless, fields) ? EVIDENCE_NONE : EVIDENCE_COMPLAINED;
 }
 
-static Finding examine(const Notice *notice)
+static Finding examine(const ReturnedMail *notice)
 {
     Finding finding = {0};
     if (notice->feedback->len)
@@ -166,7 +166,7 @@ static bool find_token(Phrases *phrases, const char *text, Token *token)
     return found && token_parse(found, token);
 }
 
-static Token likeliest_token(const Notice *notice)
+static Token likeliest_token(const ReturnedMail *notice)
 {
     static Phrases envelope = PHRASES("(?i:envelope-id):\\s*<?\\K" TOKEN "(?:-[0-9]{1,9})?");
     static Phrases returned = PHRASES("(?i:message-id):\\s*<?\\K" TOKEN "(?=@)");
@@ -188,7 +188,7 @@ static Token likeliest_token(const Notice *notice)
 
 Report bounce_read(const char *mail, size_t length, const Key *key)
 {
-    g_autoptr(Notice) notice = notice_parse(mail, length);
+    g_autoptr(ReturnedMail) notice = notice_parse(mail, length);
     g_auto(Finding) finding = examine(notice);
     Report report = {.kind = finding.kind, .dead = finding.dead, .source = "mail"};
     if (finding.kind == EVIDENCE_NONE)

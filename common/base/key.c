@@ -1,4 +1,4 @@
-#include "config/key.h"
+#include "base/key.h"
 
 #include "base/file.h"
 

@@ -1,4 +1,4 @@
-#include "ledger/upkeep.h"
+#include "ledger/prune.h"
 
 #include "base/progress.h"
 

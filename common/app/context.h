@@ -1,19 +1,19 @@
 /* Opens what a program needs: the configuration, the ledger, the directory, perhaps the key. */
 #pragma once
 
+#include "app/directory.h"
 #include "base/program.h"
-#include "directory/directory.h"
 #include "ledger/ledger.h"
 
 typedef enum {
     NEED_LEDGER,   /* no key, no secret, no settings query */
     NEED_KEY,      /* and the key */
     NEED_SETTINGS, /* and a resolved configuration, whose warnings are reported */
-} OutboxNeeds;
+} ContextNeeds;
 
 typedef struct {
     const Invocation *invocation;
-    OutboxNeeds needs;
+    ContextNeeds needs;
     bool quiet; /* leaves the configuration's warnings to another program in the pipeline */
     Config *config;
     Key *key;
@@ -21,17 +21,17 @@ typedef struct {
     Directory *directory;
     Millis loaded_at;
     char *last_complaint;
-} Outbox;
+} Context;
 
-Outbox *outbox_open(const Invocation *invocation, OutboxNeeds needs, GError **error);
-void outbox_close(Outbox *outbox);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outbox, outbox_close)
+Context *context_open(const Invocation *invocation, ContextNeeds needs, GError **error);
+void context_close(Context *context);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Context, context_close)
 
-/* Raises an open outbox to a greater need. */
-bool outbox_require(Outbox *outbox, OutboxNeeds needs, GError **error);
+/* Raises an open context to a greater need. */
+bool context_require(Context *context, ContextNeeds needs, GError **error);
 
 /*
  * Reloads the configuration, settings and secrets if they are over a second old, and says whether
  * it did. A bad reload is reported once and keeps the last good snapshot.
  */
-bool outbox_refresh(Outbox *outbox);
+bool context_refresh(Context *context);

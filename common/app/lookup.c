@@ -1,9 +1,9 @@
 /* Makes a Contact of a built-in entry, or of a row of the application's own. */
-#include "directory/directory.h"
+#include "app/directory.h"
 
+#include "base/address.h"
 #include "directory/columns.h"
 #include "directory/consent.h"
-#include "message/address.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "directory/directory.h"
+#include "app/directory.h"
 
 #include "directory/columns.h"
 

@@ -1,7 +1,7 @@
 /* Asks the application which of its objects a run of a scan answers for. */
 #pragma once
 
-#include "dispatch/outbox.h"
+#include "app/context.h"
 #include "policy/scan.h"
 
 /* An object is reminded once, so all its recipients stand or fall together. */
@@ -15,5 +15,5 @@ typedef struct {
  * The objects that the plan owes and that a route would serve, oldest first, whether or not they
  * have an intent already. Unusable rows are reported on stderr and set *bad_rows.
  */
-GPtrArray *stale_objects(Outbox *outbox, const Scan *scan, const ScanPlan *plan, bool *bad_rows,
+GPtrArray *stale_objects(Context *context, const Scan *scan, const ScanPlan *plan, bool *bad_rows,
                          GError **error);

@@ -1,4 +1,4 @@
-#include "provider/bounce_kind.h"
+#include "feedback/bounce_kind.h"
 
 #include "provider/phrases.h"
 
@@ -127,13 +127,13 @@ static bool says(Phrases *phrases, const char *text)
     return phrases_occur(phrases, g_strchug(folded));
 }
 
-static bool from_daemon(const Notice *notice)
+static bool from_daemon(const ReturnedMail *notice)
 {
     return (*notice->from || *notice->subject) && phrases_occur(&daemon_sender, notice->from);
 }
 
 /* Some mail systems title their bounces as replies. */
-bool notice_is_reply(const Notice *notice)
+bool notice_is_reply(const ReturnedMail *notice)
 {
     bool automatic = says(&automatic_subject, notice->subject);
     if (!automatic && !says(&reply_subject, notice->subject))
@@ -145,14 +145,14 @@ bool notice_is_reply(const Notice *notice)
     return !system || says(&absence, notice->prose->str);
 }
 
-bool notice_is_warning(const Notice *notice)
+bool notice_is_warning(const ReturnedMail *notice)
 {
     const char *prose = notice->prose->str;
     return says(&warning_subject, notice->subject) ||
            (says(&still_trying, prose) && !says(&given_up, prose));
 }
 
-char *notice_refusal(const Notice *notice)
+char *notice_refusal(const ReturnedMail *notice)
 {
     return phrases_find(&refusal, notice->prose->str, NULL);
 }
@@ -167,7 +167,7 @@ static EvidenceKind notification_kind(const char *prose)
 }
 
 /* The less its sender looks like a mail system, the more signs a failure must show. */
-EvidenceKind notice_kind(const Notice *notice)
+EvidenceKind notice_kind(const ReturnedMail *notice)
 {
     EvidenceKind notified = notification_kind(notice->prose->str);
     if (notified != EVIDENCE_NONE || says(&absence, notice->prose->str) ||

@@ -1,4 +1,4 @@
-#include "provider/notice.h"
+#include "feedback/returned_mail.h"
 
 #include "provider/phrases.h"
 
@@ -56,7 +56,7 @@ static void add_text(GString *target, const char *text)
     g_string_append(target, "\n\n");
 }
 
-static void add_prose(Notice *notice, const char *text)
+static void add_prose(ReturnedMail *notice, const char *text)
 {
     add_text(notice->quoted, text);
     if (notice->prose->len > PROSE_BYTES)
@@ -87,7 +87,7 @@ static char *content_of(GMimePart *part)
     return clean((const char *)g_mime_stream_mem_get_byte_array(GMIME_STREAM_MEM(stream))->data);
 }
 
-static void read_leaf(Notice *notice, GMimePart *part)
+static void read_leaf(ReturnedMail *notice, GMimePart *part)
 {
     GMimeContentType *type = g_mime_object_get_content_type(GMIME_OBJECT(part));
     g_autofree char *subtype = g_ascii_strdown(g_mime_content_type_get_media_subtype(type), -1);
@@ -110,7 +110,7 @@ static void read_leaf(Notice *notice, GMimePart *part)
 
 static void read_part(GMimeObject *parent G_GNUC_UNUSED, GMimeObject *part, void *data)
 {
-    Notice *notice = data;
+    ReturnedMail *notice = data;
     if (GMIME_IS_PART(part)) {
         read_leaf(notice, GMIME_PART(part));
     } else if (GMIME_IS_MESSAGE_PART(part)) {
@@ -170,7 +170,7 @@ static char *header(GMimeMessage *message, const char *name)
         clean(message ? g_mime_object_get_header(GMIME_OBJECT(message), name) : NULL));
 }
 
-Notice *notice_parse(const char *mail, size_t length)
+ReturnedMail *notice_parse(const char *mail, size_t length)
 {
     g_mime_init();
     g_autoptr(GMimeStream) stream = bounded(mail, length);
@@ -180,8 +180,8 @@ Notice *notice_parse(const char *mail, size_t length)
     g_autofree char *references = header(message, "References");
     g_autofree char *submitted = header(message, "Auto-Submitted");
 
-    Notice *notice = g_new(Notice, 1);
-    *notice = (Notice){
+    ReturnedMail *notice = g_new(ReturnedMail, 1);
+    *notice = (ReturnedMail){
         .from = header(message, "From"),
         .return_path = header(message, "Return-Path"),
         .subject = header(message, "Subject"),
@@ -198,7 +198,7 @@ Notice *notice_parse(const char *mail, size_t length)
     return notice;
 }
 
-void notice_free(Notice *notice)
+void notice_free(ReturnedMail *notice)
 {
     g_free(notice->from);
     g_free(notice->return_path);

@@ -1,4 +1,4 @@
-#include "dispatch/stale.h"
+#include "scan/stale.h"
 
 #include "db/sql.h"
 #include "ledger/scans.h"
@@ -9,7 +9,7 @@
 enum { MOST_ROWS_NAMED = 100 };
 
 typedef struct {
-    Outbox *outbox;
+    Context *context;
     const Scan *scan;
     const Event *event;
     const ScanPlan *plan;
@@ -77,7 +77,7 @@ static EnqueueRequest *row_request(const Search *search, const json_t *row, GErr
     for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
         if (json_object_get(row, columns[i]))
             json_object_set(fields, columns[i], json_object_get(row, columns[i]));
-    return enqueue_request_parse(fields, search->outbox->config, error);
+    return enqueue_request_parse(fields, search->context->config, error);
 }
 
 static gboolean same_recipient(const void *one, const void *other)
@@ -116,7 +116,7 @@ static void take_row(const json_t *row, void *data)
     g_autoptr(EnqueueRequest) request = row_request(search, row, &problem);
     if (!request)
         reject_row(search, row, problem->message);
-    else if (event_has_route(search->outbox->config, search->event, request->key.tenant,
+    else if (event_has_route(search->context->config, search->event, request->key.tenant,
                              request->site))
         add_request(search, g_steal_pointer(&request), since);
 }
@@ -134,8 +134,8 @@ static bool take_rows(Search *search, const char *from, const char *to, GError *
         else
             g_string_append(query, token);
     }
-    Outbox *outbox = search->outbox;
-    return directory_ask_each(outbox->directory, outbox->config, query->str, take_row, search,
+    Context *context = search->context;
+    return directory_ask_each(context->directory, context->config, query->str, take_row, search,
                               error);
 }
 
@@ -167,7 +167,7 @@ static bool take_by_epoch(Search *search, const char *quote, GError **error)
  */
 static bool search_rows(Search *search, GError **error)
 {
-    const Config *config = search->outbox->config;
+    const Config *config = search->context->config;
     const char *query = search->scan->query;
     if (!db_sql_binds(query, "from") && !db_sql_binds(query, "to"))
         return take_by_date(search, error);
@@ -195,15 +195,16 @@ static int oldest_first(const void *one, const void *other)
     return strcmp(first->name, second->name);
 }
 
-GPtrArray *stale_objects(Outbox *outbox, const Scan *scan, const ScanPlan *plan, bool *bad_rows,
+GPtrArray *stale_objects(Context *context, const Scan *scan, const ScanPlan *plan, bool *bad_rows,
                          GError **error)
 {
     g_autoptr(GPtrArray) objects = g_ptr_array_new_with_free_func(stale_object_free);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) complaints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    const Event *event = config_event(outbox->config, scan->event);
-    Search search = {outbox, scan, event, plan, objects, by_name, complaints};
-    if (!directory_check_query(outbox->directory, outbox->config, QUERY_SCAN, scan->query, error) ||
+    const Event *event = config_event(context->config, scan->event);
+    Search search = {context, scan, event, plan, objects, by_name, complaints};
+    if (!directory_check_query(context->directory, context->config, QUERY_SCAN, scan->query,
+                               error) ||
         !search_rows(&search, error))
         return NULL;
 
