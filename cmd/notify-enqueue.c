@@ -3,7 +3,7 @@
 #include "base/program.h"
 #include "base/progress.h"
 #include "ledger/enqueue_flags.h"
-#include "ledger/ledger.h"
+#include "ledger/internal.h"
 
 #include <inttypes.h>
 #include <unistd.h>

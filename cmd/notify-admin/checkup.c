@@ -3,7 +3,7 @@
 
 #include "app/directory.h"
 #include "ledger/key_check.h"
-#include "ledger/ledger.h"
+#include "ledger/internal.h"
 #include "policy/sendable.h"
 #include "provider/provider.h"
 #include "report/template_check.h"

@@ -3,7 +3,7 @@
 
 #include "app/directory.h"
 #include "base/program.h"
-#include "ledger/ledger.h"
+#include "ledger/internal.h"
 
 typedef enum {
     NEED_LEDGER,   /* no key, no secret, no settings query */

@@ -1,6 +1,7 @@
 #include "dispatch/batch.h"
 
 #include "base/worker.h"
+#include "ledger/internal.h"
 
 enum { MOST_LANES = 32 }; /* in one batch */
 

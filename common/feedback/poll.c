@@ -1,5 +1,6 @@
 #include "feedback/poll.h"
 
+#include "ledger/internal.h"
 #include "provider/inquiry.h"
 
 #include <inttypes.h>

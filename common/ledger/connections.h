@@ -1,7 +1,7 @@
 /* Shares a route's "connections" among workers. */
 #pragma once
 
-#include "ledger/ledger.h"
+#include "ledger/internal.h"
 
 /* A worker that holds or wants any must ask again well within this time. */
 #define CONNECTIONS_LEASE (30 * SECOND)

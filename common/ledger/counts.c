@@ -1,6 +1,7 @@
 #include "ledger/counts.h"
 
 #include "base/progress.h"
+#include "ledger/internal.h"
 #include "ledger/lanes.h"
 #include "ledger/search.h"
 #include "policy/words.h"

@@ -1,5 +1,7 @@
 #include "ledger/erase.h"
 
+#include "ledger/internal.h"
+
 enum { BATCH = 100 };
 
 /* Those in review stay there: whether a copy exists is still for an operator to settle. */

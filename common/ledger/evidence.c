@@ -1,5 +1,7 @@
 #include "ledger/evidence.h"
 
+#include "ledger/internal.h"
+
 #include <string.h>
 
 enum { STRAY_STEP = 100 };

@@ -1,5 +1,7 @@
 #include "ledger/lanes.h"
 
+#include "ledger/internal.h"
+
 char *lane_of_event(const char *event)
 {
     enum { LONGEST = 200 }; /* characters, as in the enqueue triggers */

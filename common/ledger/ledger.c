@@ -1,16 +1,20 @@
-#include "ledger/ledger.h"
-
+#include "ledger/internal.h"
 #include "ledger/schema.h"
+
+Ledger *ledger_connect(Config *config, GError **error)
+{
+    Db *db = db_open(config->db, config->app_db ? DB_OWNER : DB_GUEST, config->db_timeout, error);
+    if (!db)
+        return NULL;
+    Ledger *ledger = g_new(Ledger, 1);
+    *ledger = (Ledger){db, config_ref(config)};
+    return ledger;
+}
 
 Ledger *ledger_open(Config *config, GError **error)
 {
-    g_autoptr(Db) db =
-        db_open(config->db, config->app_db ? DB_OWNER : DB_GUEST, config->db_timeout, error);
-    if (!db || !schema_verify(db, error))
-        return NULL;
-    Ledger *ledger = g_new(Ledger, 1);
-    *ledger = (Ledger){g_steal_pointer(&db), config_ref(config)};
-    return ledger;
+    g_autoptr(Ledger) ledger = ledger_connect(config, error);
+    return ledger && schema_verify(ledger->db, error) ? g_steal_pointer(&ledger) : NULL;
 }
 
 void ledger_close(Ledger *ledger)
@@ -18,4 +22,41 @@ void ledger_close(Ledger *ledger)
     db_close(ledger->db);
     config_unref(ledger->config);
     g_free(ledger);
+}
+
+Config *ledger_config(const Ledger *ledger)
+{
+    return ledger->config;
+}
+
+void ledger_set_config(Ledger *ledger, Config *config)
+{
+    Config *old = ledger->config;
+    ledger->config = config_ref(config);
+    config_unref(old);
+}
+
+const char *ledger_name(const Ledger *ledger)
+{
+    return db_name(ledger->db);
+}
+
+Millis ledger_now(Ledger *ledger)
+{
+    return db_now(ledger->db);
+}
+
+bool ledger_check(Ledger *ledger, GError **error)
+{
+    return db_check(ledger->db, error);
+}
+
+bool ledger_failed(const Ledger *ledger)
+{
+    return db_failed(ledger->db);
+}
+
+bool ledger_wait(Ledger *ledger, int wake_fd, Millis timeout)
+{
+    return db_wait(ledger->db, wake_fd, timeout);
 }

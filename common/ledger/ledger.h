@@ -1,55 +1,58 @@
-/* The ledger's handle, and loading and saving intents: lock, load, ask policy, save, commit. */
+/*
+ * The ledger, as the rest of the code sees it. All of its SQL and every transaction are in this
+ * folder; a function that writes commits before it returns.
+ *
+ * A function without a GError keeps its failure in the handle and returns an empty result. Act on
+ * nothing that was read until ledger_check has passed.
+ *
+ * A Ledger serves one thread at a time, and two share nothing but their Config.
+ */
 #pragma once
 
-#include "db/db.h"
 #include "policy/health.h"
 #include "policy/intent.h"
 
-typedef struct {
-    Db *db;
-    Config *config;
-} Ledger;
+typedef struct Ledger Ledger;
 
 /* Refuses a ledger that is missing, of another version, or has lost a view or a trigger. */
 Ledger *ledger_open(Config *config, GError **error);
+
+/* A further connection to a ledger that ledger_open has accepted. It checks nothing again. */
+Ledger *ledger_connect(Config *config, GError **error);
+
 void ledger_close(Ledger *ledger);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_close)
 
-/*
- * The intents that exist among `ids`, whole, in order of id; the array owns them. ledger_lock is
- * for a write transaction. Errors stick in the database, here and below.
- */
-GPtrArray *ledger_read(Ledger *ledger, const int64_t *ids, size_t count);
-GPtrArray *ledger_lock(Ledger *ledger, const int64_t *ids, size_t count);
+/* The configuration that it works by. A newer one must name the same database. */
+Config *ledger_config(const Ledger *ledger);
+void ledger_set_config(Ledger *ledger, Config *config);
 
-/* Finds one in the array that either returned; NULL if it is not there. */
+/* Its location, without any password. */
+const char *ledger_name(const Ledger *ledger);
+
+/* The database's clock, which all workers share. */
+Millis ledger_now(Ledger *ledger);
+
+/* ledger_check reports and clears the kept failure; ledger_failed only says if there is one. */
+bool ledger_check(Ledger *ledger, GError **error);
+bool ledger_failed(const Ledger *ledger);
+
+/*
+ * Sleeps until the ledger may have changed (true), or `timeout` passed or `wake_fd` turned readable
+ * (false). A change since the previous call counts.
+ */
+bool ledger_wait(Ledger *ledger, int wake_fd, Millis timeout);
+
+/* The intents that exist among `ids`, whole, in order of id. The array owns them. */
+GPtrArray *ledger_read(Ledger *ledger, const int64_t *ids, size_t count);
+
+/* Finds one in such an array; NULL if it is not there. */
 Intent *intents_find(const GPtrArray *intents, int64_t id);
 
-/*
- * Locks intents that were loaded earlier, and loads again only those that have changed since, or
- * whose revision the caller has set to STALE_REVISION. Returns those.
- */
-#define STALE_REVISION (-1)
-GPtrArray *ledger_relock(Ledger *ledger, Intent *const *intents, size_t count);
-
-/*
- * Writes what the policy changed, once for each intent and transaction. With it go the erasing of
- * sensitive data, the watch for confirm_within, and the suppression of an address that a new
- * verdict or new evidence shows to be dead or complaining.
- */
-void ledger_save(Ledger *ledger, Intent *intent);
-
-/* A route's shared state. ledger_lock_route is for a write transaction, after any intents. */
+/* The state that workers share for one route, and for every route that has any: id -> Health. */
 Health ledger_read_route(Ledger *ledger, const char *route_id);
-Health ledger_lock_route(Ledger *ledger, const char *route_id);
-void ledger_save_route(Ledger *ledger, const char *route_id, const Health *health);
-
-/* Every route that has a row: id -> Health. */
 GHashTable *ledger_read_routes(Ledger *ledger);
 
-/* After a route has reopened: what waits for another may be able to use it, so look again. */
-void ledger_reconsider_held(Ledger *ledger);
-
-/* An operator's pause, or the lifting of any pause. Each is a transaction of its own. */
+/* An operator's pause, or the lifting of any pause. */
 bool ledger_pause(Ledger *ledger, const char *route_id, const char *why, GError **error);
 bool ledger_resume(Ledger *ledger, const char *route_id, GError **error);

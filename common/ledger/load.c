@@ -1,5 +1,5 @@
 /* Rows into intents. */
-#include "ledger/ledger.h"
+#include "ledger/internal.h"
 
 #include "base/text.h"
 #include "ledger/lanes.h"

@@ -1,5 +1,7 @@
 #include "ledger/lost_result.h"
 
+#include "ledger/internal.h"
+
 #include <inttypes.h>
 
 /* False if the result is not this intent's. */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "ledger/ledger.h"
+#include "ledger/internal.h"
 
 typedef struct {
     int64_t granted;

@@ -1,6 +1,7 @@
 #include "ledger/polls.h"
 
 #include "base/text.h"
+#include "ledger/internal.h"
 
 GArray *ledger_polls_due(Ledger *ledger, Millis until, GError **error)
 {

@@ -1,6 +1,7 @@
 #include "ledger/prune.h"
 
 #include "base/progress.h"
+#include "ledger/internal.h"
 
 enum { STEP = 200 };
 

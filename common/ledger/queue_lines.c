@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "ledger/evidence.h"
+#include "ledger/internal.h"
 
 #include <string.h>
 

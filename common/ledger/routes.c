@@ -1,5 +1,5 @@
 /* The state that all processes share about each route. */
-#include "ledger/ledger.h"
+#include "ledger/internal.h"
 
 #include "base/text.h"
 

@@ -1,5 +1,5 @@
 /* Intents into rows, and what must be written in the same commit. */
-#include "ledger/ledger.h"
+#include "ledger/internal.h"
 
 #include "ledger/lanes.h"
 #include "ledger/pace.h"

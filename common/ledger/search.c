@@ -1,5 +1,6 @@
 #include "ledger/search.h"
 
+#include "ledger/internal.h"
 #include "ledger/lanes.h"
 #include "policy/words.h"
 
