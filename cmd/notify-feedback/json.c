@@ -4,8 +4,8 @@
 #include "base/redact.h"
 #include "base/text.h"
 #include "ledger/lost_result.h"
+#include "net/diagnosis.h"
 #include "policy/words.h"
-#include "provider/diagnosis.h"
 
 /* Absent or null reads as 0. */
 static bool read_number(const json_t *line, const char *name, int64_t *number, GError **error)

@@ -1,8 +1,8 @@
 #include "feedback/bounce.h"
 
 #include "feedback/bounce_kind.h"
-#include "provider/diagnosis.h"
-#include "provider/phrases.h"
+#include "net/diagnosis.h"
+#include "net/phrases.h"
 
 #include <string.h>
 

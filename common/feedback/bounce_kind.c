@@ -1,6 +1,6 @@
 #include "feedback/bounce_kind.h"
 
-#include "provider/phrases.h"
+#include "net/phrases.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "feedback/syslog.h"
-#include "provider/diagnosis.h"
-#include "provider/phrases.h"
+#include "net/diagnosis.h"
+#include "net/phrases.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "feedback/returned_mail.h"
 
-#include "provider/phrases.h"
+#include "net/phrases.h"
 
 #include <gmime/gmime.h>
 #include <string.h>

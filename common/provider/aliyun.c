@@ -1,7 +1,8 @@
 #include "provider/aliyun.h"
 
+#include "net/quote.h"
 #include "provider/driver.h"
-#include "provider/quote.h"
+#include "provider/signature.h"
 
 #include <string.h>
 
@@ -33,9 +34,9 @@ char *aliyun_number(const char *phone)
     return g_strconcat(looks_mainland ? "00" : "", phone + 1, NULL);
 }
 
-static void prepare(Http *http, const char *action, const Pair *parameters)
+static void prepare(const Route *route, const char *action, const Pair *parameters,
+                    HttpRequest *out)
 {
-    const Route *route = http->route;
     g_autoptr(GUri) base = g_uri_parse(route->url, G_URI_FLAGS_ENCODED, NULL);
     g_autofree char *origin =
         g_uri_join(G_URI_FLAGS_ENCODED, g_uri_get_scheme(base), NULL, g_uri_get_host(base),
@@ -64,22 +65,22 @@ static void prepare(Http *http, const char *action, const Pair *parameters)
     headers[1].value = "application/json";
     g_autofree char *query = canonical_query(parameters);
     g_autofree char *url = g_strconcat(origin, path, "?", query, NULL);
-    http_prepare(http, url, headers, "");
+    http_request_set(out, url, headers, "");
 }
 
-static void aliyun_request(Http *http, const Message *message)
+static void aliyun_request(const Route *route, const Message *message, HttpRequest *request)
 {
     g_autofree char *number = aliyun_number(message->address);
     const char *variables = message->body->str;
     const Pair parameters[] = {
         {"PhoneNumbers", number},
-        {"SignName", http->route->aliyun.sign_name},
+        {"SignName", route->aliyun.sign_name},
         {"TemplateCode", message->template},
         {"TemplateParam", strcmp(variables, "{}") == 0 ? NULL : variables},
         {"OutId", message->attempt_token},
         {0},
     };
-    prepare(http, "SendSms", parameters);
+    prepare(route, "SendSms", parameters, request);
 }
 
 /* Only the wording tells which of a number's limits was reached. */
@@ -129,8 +130,9 @@ static void aliyun_judge(const Route *route, const Message *message, const HttpR
 static bool call(Http *http, const char *action, const Pair *parameters, HttpReply *reply,
                  Verdict *verdict, GError **error)
 {
-    prepare(http, action, parameters);
-    if (!http_call(http, reply, error))
+    g_auto(HttpRequest) request = {0};
+    prepare(http->route, action, parameters, &request);
+    if (!http_call(http, &request, reply, error))
         return false;
     g_snprintf(verdict->code, sizeof verdict->code, "%ld", reply->status);
     aliyun_judge(http->route, NULL, reply, verdict);

@@ -1,7 +1,7 @@
 /* Calls to Aliyun's Dysmsapi, other than to send. */
 #pragma once
 
-#include "provider/http.h"
+#include "net/http_client.h"
 
 /* An E.164 number as Aliyun writes it. */
 char *aliyun_number(const char *phone);

@@ -1,7 +1,7 @@
 /* What each provider supplies. provider.c has the table of them. */
 #pragma once
 
-#include "provider/http.h"
+#include "net/http_client.h"
 #include "provider/provider.h"
 
 typedef struct {
@@ -27,7 +27,7 @@ typedef struct {
     const LinkType *link;
 
     /* For http_link. `judge` is called only with a status, and finds the verdict "unknown". */
-    void (*request)(Http *http, const Message *message);
+    void (*request)(const Route *route, const Message *message, HttpRequest *request);
     void (*judge)(const Route *route, const Message *message, const HttpReply *reply,
                   Verdict *verdict);
 } Driver;

@@ -1,6 +1,6 @@
 /* A link that carries each message as one HTTP request. It connects within the request. */
+#include "net/quote.h"
 #include "provider/driver.h"
-#include "provider/quote.h"
 
 #include <poll.h>
 
@@ -21,7 +21,9 @@ static void http_link_send(Link *base, const Message *message)
 {
     HttpLink *link = (HttpLink *)base;
     link->message = message;
-    driver_of(link->http->route)->request(link->http, message);
+    g_auto(HttpRequest) request = {0};
+    driver_of(link->http->route)->request(link->http->route, message, &request);
+    http_prepare(link->http, &request);
     transport_start(link->http->transport);
 }
 

@@ -1,8 +1,8 @@
 /* Asks an SMS provider what became of one message. */
 #pragma once
 
+#include "net/http_client.h"
 #include "policy/report.h"
-#include "provider/http.h"
 
 typedef struct {
     const char *number;        /* E.164; Aliyun needs it */

@@ -1,12 +1,7 @@
 /* How requests are signed. Pure, and needs GLib alone. Every result is the caller's to free. */
 #pragma once
 
-#include "base/error.h"
-
-/* A list of these ends with a NULL name. Values are not encoded. */
-typedef struct {
-    const char *name, *value;
-} Pair;
+#include "net/http.h"
 
 /* "a=1&b=x%20y", sorted by name, without the pairs whose value is NULL. Also suits a form. */
 char *canonical_query(const Pair *parameters);

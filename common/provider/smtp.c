@@ -1,8 +1,8 @@
 /* The mail provider: what it composes and checks. Its dialogue is in smtp_link.c. */
 #include "base/address.h"
 #include "message/mime.h"
+#include "net/smtp_session.h"
 #include "provider/driver.h"
-#include "provider/smtp_login.h"
 
 #include <string.h>
 
@@ -63,18 +63,6 @@ static bool smtp_compose(const Draft *draft, Message *message, GError **error)
     };
     message->body = mime_write(&heading, &letter, error);
     return message->body != NULL;
-}
-
-static bool smtp_probe(const Route *route, GError **error)
-{
-    g_autoptr(Transport) transport = smtp_transport(route);
-    SmtpOffer offer;
-    Verdict verdict;
-    transport_run(transport);
-    if (!smtp_logged_in(transport, route, &offer, &verdict))
-        return verdict_fail(&verdict, error);
-    smtp_quit(transport);
-    return true;
 }
 
 const Driver smtp_driver = {

@@ -2,10 +2,10 @@
  * MAIL, RCPT, DATA and the message itself. We speak these, rather than libcurl, so as to know
  * whether the final dot left: before it nothing can have been accepted, and after it anything can.
  */
+#include "net/quote.h"
+#include "net/smtp_login.h"
+#include "net/smtp_reply.h"
 #include "provider/driver.h"
-#include "provider/quote.h"
-#include "provider/smtp_login.h"
-#include "provider/smtp_reply.h"
 
 #include <poll.h>
 #include <string.h>

@@ -1,7 +1,8 @@
 #include "provider/twilio.h"
 
+#include "net/quote.h"
 #include "provider/driver.h"
-#include "provider/quote.h"
+#include "provider/signature.h"
 
 #include <string.h>
 
@@ -14,20 +15,19 @@ static const CodeRule RULES[] = {
     {0},
 };
 
-static void prepare(Http *http, const char *resource, const char *form)
+static void prepare(const Route *route, const char *resource, const char *form,
+                    HttpRequest *request)
 {
-    const Route *route = http->route;
     g_autofree char *account = g_uri_escape_string(route->twilio.account_sid, NULL, false);
     g_autofree char *url = g_strconcat(route->url, g_str_has_suffix(route->url, "/") ? "" : "/",
                                        "2010-04-01/Accounts/", account, "/", resource, NULL);
-    curl_easy_setopt(http->transport->curl, CURLOPT_USERNAME, route->twilio.account_sid);
-    curl_easy_setopt(http->transport->curl, CURLOPT_PASSWORD, route->twilio.auth_token);
     const Pair headers[] = {
         {"Accept", "application/json"},
         {"Content-Type", form ? "application/x-www-form-urlencoded" : NULL},
         {0},
     };
-    http_prepare(http, url, headers, form);
+    http_request_set(request, url, headers, form);
+    http_request_login(request, route->twilio.account_sid, route->twilio.auth_token);
 }
 
 /* A fragment, in which Twilio takes options for the callback, stays last. */
@@ -40,9 +40,8 @@ static char *callback_url(const char *url, const char *attempt_token)
                            memchr(url, '?', length) ? '&' : '?', attempt_token, url + length);
 }
 
-static void twilio_request(Http *http, const Message *message)
+static void twilio_request(const Route *route, const Message *message, HttpRequest *request)
 {
-    const Route *route = http->route;
     g_autofree char *callback = callback_url(route->twilio.status_callback, message->attempt_token);
     const char *variables = message->body->str;
     const Pair fields[] = {
@@ -55,7 +54,7 @@ static void twilio_request(Http *http, const Message *message)
         {0},
     };
     g_autofree char *form = canonical_query(fields);
-    prepare(http, "Messages.json", form);
+    prepare(route, "Messages.json", form, request);
 }
 
 static void twilio_judge(const Route *route, const Message *message, const HttpReply *reply,
@@ -80,8 +79,9 @@ static void twilio_judge(const Route *route, const Message *message, const HttpR
 json_t *twilio_get(Http *http, const char *resource, GError **error)
 {
     HttpReply reply;
-    prepare(http, resource, NULL);
-    if (!http_call(http, &reply, error))
+    g_auto(HttpRequest) request = {0};
+    prepare(http->route, resource, NULL, &request);
+    if (!http_call(http, &request, &reply, error))
         return NULL;
     json_t *answer =
         reply.status == 200 ? json_parse(reply.body->str, reply.body->len, NULL) : NULL;

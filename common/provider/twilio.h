@@ -1,7 +1,7 @@
 /* Calls to Twilio's API, other than to send. */
 #pragma once
 
-#include "provider/http.h"
+#include "net/http_client.h"
 
 /* The parameter of the status callback's query that names the attempt. */
 #define TWILIO_ATTEMPT_PARAMETER "notify"

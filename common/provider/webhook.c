@@ -1,6 +1,7 @@
 /* Standard Webhooks, with an Idempotency-Key. */
+#include "net/quote.h"
 #include "provider/driver.h"
-#include "provider/quote.h"
+#include "provider/signature.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -40,9 +41,8 @@ static bool webhook_compose(const Draft *draft, Message *message, GError **error
     return true;
 }
 
-static void webhook_request(Http *http, const Message *message)
+static void webhook_request(const Route *route, const Message *message, HttpRequest *request)
 {
-    const Route *route = http->route;
     int64_t now = clock_wall() / SECOND;
     g_autofree char *timestamp = g_strdup_printf("%" PRId64, now);
     g_autofree char *signature =
@@ -57,7 +57,7 @@ static void webhook_request(Http *http, const Message *message)
         {"Idempotency-Key", key},
         {0},
     };
-    http_prepare(http, route->url, headers, message->body->str);
+    http_request_set(request, route->url, headers, message->body->str);
 }
 
 static const char *status_advice(long status)
@@ -82,23 +82,10 @@ static void webhook_judge(const Route *route G_GNUC_UNUSED, const Message *messa
     g_strlcpy(verdict->reply, status_advice(reply->status), sizeof verdict->reply);
 }
 
-/* A webhook has no login, and any request could have an effect. */
-static bool webhook_probe(const Route *route, GError **error)
-{
-    g_autoptr(Transport) transport = transport_new(route);
-    curl_easy_setopt(transport->curl, CURLOPT_CONNECT_ONLY, 1L);
-    transport_run(transport);
-    if (transport->result == CURLE_OK)
-        return true;
-    Verdict verdict = {0};
-    verdict_quote(&verdict, transport->problem, route, NULL);
-    return verdict_fail(&verdict, error);
-}
-
 const Driver webhook_driver = {
     .compose = webhook_compose,
     .check = webhook_check,
-    .probe = webhook_probe,
+    .probe = http_reach,
     .link = &http_link,
     .request = webhook_request,
     .judge = webhook_judge,

@@ -1,6 +1,6 @@
 /* The first byte says in what size of piece the rest arrives. */
-#include "provider/smtp_reply.h"
-#include "provider/quote.h"
+#include "net/smtp_reply.h"
+#include "net/quote.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -1,4 +1,4 @@
-#include "provider/diagnosis.h"
+#include "net/diagnosis.h"
 
 static void expect(const char *const *replies, size_t count, bool dead)
 {

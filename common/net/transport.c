@@ -1,4 +1,4 @@
-#include "provider/transport.h"
+#include "net/transport.h"
 
 #include "base/limits.h"
 

@@ -1,7 +1,7 @@
 /* What an SMTP refusal condemns: the route, the address, or just the message. */
-#include "provider/diagnosis.h"
-#include "provider/phrases.h"
-#include "provider/smtp_reply.h"
+#include "net/diagnosis.h"
+#include "net/phrases.h"
+#include "net/smtp_reply.h"
 
 #include <string.h>
 

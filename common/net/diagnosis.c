@@ -1,6 +1,6 @@
-#include "provider/diagnosis.h"
+#include "net/diagnosis.h"
 
-#include "provider/phrases.h"
+#include "net/phrases.h"
 
 #define MAILBOX                                                                                    \
     "(?:user(?: ?name)?|recipient|rcpt|mail ?box|mailbox name|account|address|addressee|alias|"    \

@@ -1,4 +1,4 @@
-#include "provider/quote.h"
+#include "net/quote.h"
 
 #include "base/redact.h"
 
@@ -83,4 +83,10 @@ void code_copy(char *target, size_t size, const char *text)
     while (length + 1 < size && g_ascii_isgraph(text[length]))
         length++;
     g_strlcpy(target, text, length + 1);
+}
+
+bool verdict_fail(const Verdict *verdict, GError **error)
+{
+    return fail(error, EX_UNAVAILABLE, "%s%s%s", verdict->code,
+                verdict->code[0] && verdict->reply[0] ? " " : "", verdict->reply);
 }

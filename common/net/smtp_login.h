@@ -1,8 +1,8 @@
 /* libcurl's part of SMTP: the greeting, EHLO, TLS and the login. */
 #pragma once
 
+#include "net/transport.h"
 #include "policy/verdict.h"
-#include "provider/transport.h"
 
 typedef struct {
     bool pipelining, smtputf8, dsn, size;

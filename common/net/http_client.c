@@ -1,6 +1,6 @@
-#include "provider/http.h"
+#include "net/http_client.h"
 
-#include "provider/quote.h"
+#include "net/quote.h"
 
 #include <string.h>
 
@@ -25,31 +25,22 @@ void http_free(Http *http)
     g_free(http);
 }
 
-static struct curl_slist *header_add(struct curl_slist *list, const char *name, const char *value)
-{
-    g_autofree char *line = g_strdelimit(g_strconcat(name, ": ", value, NULL), "\r\n", ' ');
-    list = curl_slist_append(list, line);
-    if (!list)
-        g_error("out of memory");
-    return list;
-}
-
-void http_prepare(Http *http, const char *url, const Pair *headers, const char *body)
+void http_prepare(Http *http, const HttpRequest *request)
 {
     Transport *transport = http->transport;
     CURL *curl = transport->curl;
     /* An empty value removes one of libcurl's own headers. */
-    struct curl_slist *list = header_add(header_add(NULL, "Expect", ""), "Content-Type", "");
-    for (; headers->name; headers++)
-        if (headers->value)
-            list = header_add(list, headers->name, headers->value);
+    struct curl_slist *list =
+        curl_slist_append(curl_slist_append(NULL, "Expect:"), "Content-Type:");
+    for (guint i = 0; i < request->headers->len; i++)
+        list = curl_slist_append(list, request->headers->pdata[i]);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, list);
     curl_slist_free_all(transport->headers);
     transport->headers = list;
-    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_URL, request->url);
     curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)transport_disturbed(transport));
-    if (body)
-        curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, body);
+    if (request->body)
+        curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, request->body);
     else
         curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
 }
@@ -67,8 +58,9 @@ HttpReply http_reply(const Http *http)
                        CLAMP(seconds, 0, MOST_RETRY_AFTER / SECOND) * SECOND, transport->head->str};
 }
 
-bool http_call(Http *http, HttpReply *reply, GError **error)
+bool http_call(Http *http, const HttpRequest *request, HttpReply *reply, GError **error)
 {
+    http_prepare(http, request);
     transport_run(http->transport);
     *reply = http_reply(http);
     if (reply->status)
@@ -78,26 +70,14 @@ bool http_call(Http *http, HttpReply *reply, GError **error)
     return verdict_fail(&verdict, error);
 }
 
-static bool faults_route(long status)
+bool http_reach(const Route *route, GError **error)
 {
-    return status < 400 || status == 401 || status == 402 || status == 403 || status == 404 ||
-           status == 405 || status == 407 || status == 410 || status == 421 || status == 426 ||
-           status == 429;
-}
-
-void http_sort(long status, Verdict *verdict)
-{
-    if (status < 300 || status >= 500) {
-        verdict->outcome = OUTCOME_UNKNOWN;
-        return;
-    }
-    bool passing = status == 408 || status == 409 || status == 423 || status == 425;
-    verdict->outcome = passing || faults_route(status) ? OUTCOME_DEFERRED : OUTCOME_REJECTED;
-    verdict->blame = faults_route(status) ? BLAME_ROUTE : BLAME_MESSAGE;
-}
-
-bool verdict_fail(const Verdict *verdict, GError **error)
-{
-    return fail(error, EX_UNAVAILABLE, "%s%s%s", verdict->code,
-                verdict->code[0] && verdict->reply[0] ? " " : "", verdict->reply);
+    g_autoptr(Transport) transport = transport_new(route);
+    curl_easy_setopt(transport->curl, CURLOPT_CONNECT_ONLY, 1L);
+    transport_run(transport);
+    if (transport->result == CURLE_OK)
+        return true;
+    Verdict verdict = {0};
+    verdict_quote(&verdict, transport->problem, route, NULL);
+    return verdict_fail(&verdict, error);
 }

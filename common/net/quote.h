@@ -8,3 +8,6 @@ void verdict_quote(Verdict *verdict, const char *text, const Route *route, const
 
 /* Copies a server's code or id, up to the first byte that is not visible ASCII. */
 void code_copy(char *target, size_t size, const char *text);
+
+/* Fails with EX_UNAVAILABLE, in the verdict's words. */
+bool verdict_fail(const Verdict *verdict, GError **error);

@@ -1,4 +1,4 @@
-#include "provider/phrases.h"
+#include "net/phrases.h"
 
 #include <string.h>
 

@@ -1,7 +1,8 @@
-#include "provider/smtp_login.h"
+#include "net/smtp_login.h"
 
-#include "provider/quote.h"
-#include "provider/smtp_reply.h"
+#include "net/quote.h"
+#include "net/smtp_reply.h"
+#include "net/smtp_session.h"
 
 #include <string.h>
 
@@ -136,4 +137,16 @@ void smtp_quit(Transport *transport)
     static const char command[] = "QUIT\r\n";
     size_t sent;
     curl_easy_send(transport->curl, command, strlen(command), &sent);
+}
+
+bool smtp_probe(const Route *route, GError **error)
+{
+    g_autoptr(Transport) transport = smtp_transport(route);
+    SmtpOffer offer;
+    Verdict verdict;
+    transport_run(transport);
+    if (!smtp_logged_in(transport, route, &offer, &verdict))
+        return verdict_fail(&verdict, error);
+    smtp_quit(transport);
+    return true;
 }

@@ -1,4 +1,4 @@
-#include "provider/smtp_reply.h"
+#include "net/smtp_reply.h"
 
 #include "base/limits.h"
 
