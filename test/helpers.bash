@@ -19,10 +19,14 @@
 # NOTIFY_TEST_PG the URL of a throw-away cluster, which setup_suite.bash starts if need be.
 
 bats_require_minimum_version 1.7.0
-bats_load_library bats-support
-bats_load_library bats-assert
 
-ROOT=$(cd "${BASH_SOURCE[0]%/*}/.." && pwd)
+# Every test reads this file afresh, and these libraries' own loaders start a process for each part.
+for part in "${BATS_LIB_PATH%%:*}"/bats-{support,assert}/src/*.bash; do
+    # shellcheck disable=SC1090
+    source "$part"
+done
+
+ROOT=${BASH_SOURCE[0]%/test/*}
 BUILD=${NOTIFY_BUILD:-build}
 [[ $BUILD == /* ]] || BUILD=$ROOT/$BUILD
 
@@ -43,8 +47,18 @@ teardown() { clean_up; }
 
 ## Setting up
 
+# Bats records the stack before every command, which costs more than most commands do. Spare the
+# shared helpers: a failure inside one is reported at the line that called it.
+trace_suite_only() {
+    [[ $- == *T* ]] || return 0
+    set +T
+    # shellcheck disable=SC2046
+    declare -ft setup $(shopt -s extglob && compgen -A function -X "@(${SHARED_FUNCTIONS//$'\n'/|}|test_*)")
+}
+
 # isolate: enters the test's own folder, and forgets the machine's configuration and accounts.
 isolate() {
+    trace_suite_only
     cd "$BATS_TEST_TMPDIR" || return
     unset NOTIFY_DB NOTIFY_SINK NO_COLOR COLUMNS {http,https,smtp,smtps,all,no}_proxy \
         {HTTP,HTTPS,SMTP,SMTPS,ALL,NO}_PROXY "${!ALIYUN_@}" "${!ALIBABA_@}" "${!PG@}"
@@ -58,7 +72,7 @@ isolate() {
 # event order_created sends the template of that name, with the field order_no, by the route mail.
 setup_outbox() {
     isolate
-    [[ $(declare -f "$BATS_TEST_NAME") != *at_time* ]] || own_postgres
+    if on_postgres && [[ $(declare -f "$BATS_TEST_NAME") == *at_time* ]]; then own_postgres; fi
     start_sink "$@"
     new_database app
     write_config
@@ -71,7 +85,7 @@ new_database() {
     DB=$BATS_TEST_TMPDIR/$1.db
     on_postgres || return 0
     local name=$1_$$_$SRANDOM
-    DB=$NOTIFY_TEST_PG sql "CREATE DATABASE $name"
+    DB=$NOTIFY_TEST_PG sql "CREATE DATABASE $name STRATEGY file_copy"
     DATABASES+=("$name")
     DB=${NOTIFY_TEST_PG%/*}/$name
 }
@@ -141,8 +155,9 @@ add_contact() {
 
 # add_contacts N: u1 to uN, with u1@example.com and +8613800000001 and so on.
 add_contacts() {
-    seq "$1" | awk '{ printf "{\"recipient\":\"u%d\",\"email\":\"u%d@example.com\",", $1, $1
-                      printf "\"phone\":\"+86138%08d\"}\n", $1 }' | notify-contact import - >/dev/null
+    awk -v n="$1" 'BEGIN { while (++i <= n) {
+        printf "{\"recipient\":\"u%d\",\"email\":\"u%d@example.com\",", i, i
+        printf "\"phone\":\"+86138%08d\"}\n", i } }' | notify-contact import - >/dev/null
 }
 
 # enqueue OBJECT [COLUMN=VALUE...]: by SQL. By default order_created, for u1, with an order_no.
@@ -308,3 +323,6 @@ clean_up() {
     done
     return "$result"
 }
+
+# The traps of bats stay traced, or they could not turn the tracing off once a test has failed.
+SHARED_FUNCTIONS=$(compgen -A function -X 'bats_*_trap')

@@ -2,8 +2,9 @@
 # A throw-away PostgreSQL cluster on loopback, for root or any other user. Needs wait.sh.
 
 # Debian keeps the server out of PATH, and its psql there is a slow wrapper.
-postgres_bin=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
-[[ ! -d $postgres_bin ]] || PATH=$postgres_bin:$PATH
+for postgres_bin in /usr/lib/postgresql/??/bin; do
+    [[ ! -d $postgres_bin ]] || PATH=$postgres_bin:$PATH
+done
 
 POSTGRES_ENVIRONMENT=() # NAME=VALUE, for the server
 
@@ -17,7 +18,7 @@ postgres_start() {
 # what it once made.
 postgres_create() {
     [[ ${1:-} != --no-fsync ]] ||
-        set -- fsync=off full_page_writes=off autovacuum=off shared_buffers=32MB "${@:2}"
+        set -- fsync=off full_page_writes=off autovacuum=off jit=off shared_buffers=32MB "${@:2}"
     POSTGRES_DIR=$(mktemp -d /tmp/notify-postgres.XXXXXX) || return
     if [[ ${POSTGRES_TEMPLATE:-} ]]; then
         cp -aT "$POSTGRES_TEMPLATE" "$POSTGRES_DIR" || return

@@ -7,8 +7,7 @@
 sink_start() {
     local name=$1
     SMTP_PORT=0 HTTP_PORT=0
-    [[ ! -e $name.ports ]] || sink_read_ports "$name"
-    rm -f "$name.ports"
+    [[ ! -e $name.ports ]] || { sink_read_ports "$name" && rm "$name.ports"; }
     notify-sink --smtp "$SMTP_PORT" --http "$HTTP_PORT" --ports "$name.ports" --log "$name.log" \
         --trace "$name.trace" --control "$name.control" "${@:2}" </dev/null &>>"$name.err" 3>&- &
     SINK_PID=$!
