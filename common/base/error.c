@@ -40,7 +40,9 @@ void complain(const char *format, ...)
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     g_autofree char *printable = text_printable(message);
+    flockfile(stderr);
     progress_clear();
     /* If stderr cannot be written, there is nowhere left to say so. */
     (void)fprintf(stderr, "%s: %s\n", program_invocation_short_name, printable);
+    funlockfile(stderr);
 }

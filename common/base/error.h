@@ -17,5 +17,5 @@ bool fail_quietly(GError **error, int status);
 /* As fail, with "WHAT: strerror(errno)": EX_NOINPUT if it is missing, else EX_IOERR. */
 bool fail_errno(GError **error, const char *what);
 
-/* One line on stderr, after the program's name, with control characters made harmless. */
+/* One whole line on stderr, from any thread, after the program's name. Controls become spaces. */
 void complain(const char *format, ...) G_GNUC_PRINTF(1, 2);

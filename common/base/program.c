@@ -7,6 +7,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 static char *config_option, *db_option, *format_option;
@@ -244,6 +246,36 @@ bool option_time(const char *name, const char *text, Millis *value, GError **err
            fail(error, EX_USAGE,
                 "--%s: \"%s\" is not a time such as 2026-12-01T08:00:00Z, 2026-12-01 or 24h", name,
                 text);
+}
+
+static atomic_bool requested;
+static int wake_fd = -1;
+
+static void on_signal(int number)
+{
+    (void)number;
+    int saved = errno;
+    requested = true;
+    /* A bare write(2), safe in a handler; it fails only if the descriptor is readable already. */
+    (void)eventfd_write(wake_fd, 1); // NOLINT(bugprone-signal-handler,cert-sig30-c)
+    errno = saved;
+}
+
+int stop_signals_catch(GError **error)
+{
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (wake_fd < 0 || sigaction(SIGTERM, &action, NULL) != 0 ||
+        sigaction(SIGINT, &action, NULL) != 0) {
+        fail_errno(error, "cannot catch signals");
+        return -1;
+    }
+    return wake_fd;
+}
+
+bool stop_requested(void)
+{
+    return requested;
 }
 
 char *operator_name(void)

@@ -58,7 +58,7 @@ bool option_time(const char *name, const char *text, Millis *value, GError **err
 
 /* From now on SIGTERM and SIGINT only ask to stop. The descriptor turns readable when one came. */
 int stop_signals_catch(GError **error);
-bool stop_requested(void);
+bool stop_requested(void); /* on any thread */
 
 /* "user@host", for the record of a decision. */
 char *operator_name(void);

@@ -26,11 +26,9 @@ static char *start_time(const char *pid)
     return g_strdup(g_str_equal(fields[0], "Z") ? "" : fields[STAT_START_FIELD]);
 }
 
-const char *worker_self(void)
+static void *name_self(void *unused G_GNUC_UNUSED)
 {
     static char self[160];
-    if (*self)
-        return self;
     g_autofree char *start = start_time("self");
     g_autoptr(GString) boot = file_read("/proc/sys/kernel/random/boot_id", PROC_FILE_LIMIT, NULL);
     struct stat namespace;
@@ -41,6 +39,12 @@ const char *worker_self(void)
     g_snprintf(self, sizeof self, "%.64s:%d:%s:%ju:%.13s", host, (int)getpid(), known ? start : "0",
                known ? (uintmax_t) namespace.st_ino : 0, boot_id);
     return self;
+}
+
+const char *worker_self(void)
+{
+    static GOnce once = G_ONCE_INIT;
+    return g_once(&once, name_self, NULL);
 }
 
 static Liveness liveness(const char *worker)
