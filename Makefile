@@ -39,7 +39,7 @@ SCHEMAS = $(BUILD)/gen/schema/sqlite.inc $(BUILD)/gen/schema/postgres.inc
 
 define link
 @mkdir -p $(@D)
-$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PACKAGE_LIBS) $(LDLIBS)
+$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(LIBRARY) $(PACKAGE_LIBS) $(LDLIBS)
 endef
 
 all: $(PROGRAMS:%=$(BUILD)/bin/%)
@@ -73,6 +73,9 @@ $(BUILD)/replay/%: $(BUILD)/obj/test/fuzz/%.o $(BUILD)/obj/test/replay.o $(LIBRA
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/test/fuzz/%.o $(LIBRARY)
 	$(link) -fsanitize=fuzzer
+
+$(BUILD)/replay/roster $(BUILD)/fuzzers/roster: \
+	$(call objects,$(addprefix cmd/notify-contact/,roster.c sheet.c values.c))
 
 # TIDY_STEPS bounds how far the static analyser follows the paths through one function.
 TIDY_STEPS ?= 225000

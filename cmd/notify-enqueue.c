@@ -2,8 +2,7 @@
 #include "base/lines.h"
 #include "base/program.h"
 #include "base/progress.h"
-#include "ledger/enqueue_flags.h"
-#include "ledger/internal.h"
+#include "ledger/enqueue.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -18,7 +17,7 @@ static const GOptionEntry options[] = {
 };
 
 typedef struct {
-    Db *db;
+    Ledger *ledger;
     Output *output;
     GPtrArray *requests;
     int64_t lines[ENQUEUE_BATCH]; /* where each request came from; 0 for the flags */
@@ -41,7 +40,7 @@ static void report(const Batch *batch, const EnqueueRequest *request, int64_t li
 
 static bool commit(Batch *batch, GError **error)
 {
-    if (!enqueue_commit(batch->db, batch->requests, error))
+    if (!ledger_enqueue(batch->ledger, batch->requests, error))
         return false;
     for (guint i = 0; i < batch->requests->len; i++)
         report(batch, batch->requests->pdata[i], batch->lines[i]);
@@ -119,7 +118,7 @@ static bool run(const Invocation *invocation, GError **error)
 
     g_autoptr(Output) output = output_new(invocation->format, NULL);
     g_autoptr(GPtrArray) requests = enqueue_requests_new();
-    Batch batch = {.db = ledger->db, .output = output, .requests = requests};
+    Batch batch = {.ledger = ledger, .output = output, .requests = requests};
     if (json_object_size(flags) > 0)
         return add_flags(&batch, flags, config, error) && commit(&batch, error);
     g_autoptr(Lines) lines =

@@ -1,9 +1,9 @@
 #include "checkup.h"
 #include "routes.h"
 
-#include "app/directory.h"
-#include "ledger/key_check.h"
+#include "app/app.h"
 #include "ledger/internal.h"
+#include "ledger/key_check.h"
 #include "policy/sendable.h"
 #include "provider/provider.h"
 #include "report/template_check.h"
@@ -71,7 +71,7 @@ static bool check_ledger(Checkup *checkup, const Key *key)
     if (ledger) {
         check_journal(checkup, ledger->db);
         if (db_check(ledger->db, &error) && key)
-            key_check_verify(ledger->db, key, ledger->config->key_file, &error);
+            ledger_verify_key(ledger, key, &error);
     }
     failed(checkup, error);
     return !error || error->code != EX_TEMPFAIL;
@@ -79,7 +79,7 @@ static bool check_ledger(Checkup *checkup, const Key *key)
 
 typedef struct {
     Checkup *checkup;
-    Directory *directory;
+    App *directory;
     bool unreachable; /* the database is away, and waiting for it once is enough */
 } Queries;
 
@@ -88,7 +88,7 @@ static bool check_query(Queries *queries, QueryKind kind, const char *sql, const
     if (!sql || queries->unreachable)
         return false;
     g_autoptr(GError) error = NULL;
-    if (directory_check_query(queries->directory, queries->checkup->config, kind, sql, &error))
+    if (app_check_query(queries->directory, queries->checkup->config, kind, sql, &error))
         return true;
     queries->unreachable = error->code != EX_CONFIG;
     if (queries->unreachable)
@@ -123,13 +123,13 @@ static void check_queries(Queries *queries)
 /* Checks every query, and returns the rows of the settings query, or NULL. */
 static json_t *check_application(Checkup *checkup, bool ledger_reached)
 {
-    g_autoptr(Directory) directory = directory_new(NULL);
+    g_autoptr(App) directory = app_new();
     Queries queries = {checkup, directory, !ledger_reached && !checkup->config->app_db};
     check_queries(&queries);
     if (!check_query(&queries, QUERY_SETTINGS, checkup->config->settings, "settings"))
         return NULL;
     g_autoptr(GError) error = NULL;
-    json_t *rows = directory_settings(directory, checkup->config, &error);
+    json_t *rows = app_settings(directory, checkup->config, &error);
     failed(checkup, error);
     return rows;
 }

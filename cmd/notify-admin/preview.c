@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "dispatch/preview.h"
-#include "ledger/enqueue_flags.h"
+#include "policy/request.h"
 #include "policy/words.h"
 
 #include <gmime/gmime.h>

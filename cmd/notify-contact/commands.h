@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/context.h"
-#include "directory/entries.h"
+#include "ledger/contacts.h"
 
 extern const Command set_command, import_command, show_command, disable_command, enable_command,
     unsubscribe_command, resubscribe_command, unsuppress_command, erase_command;

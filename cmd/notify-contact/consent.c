@@ -1,7 +1,6 @@
 /* unsubscribe, resubscribe and unsuppress, which hold for any directory. */
 #include "commands.h"
 
-#include "directory/consent.h"
 #include "policy/token.h"
 
 static char *token_option;
@@ -15,7 +14,7 @@ static bool choose(Context *context, const Person *person, const char *event, bo
                    GError **error)
 {
     bool changed = false;
-    if (!consent_subscribe(context->ledger->db, person, event, subscribed, &changed, error))
+    if (!ledger_subscribe(context->ledger, person, event, subscribed, &changed, error))
         return false;
     const Event *known = event ? config_event(context->config, event) : NULL;
     if (!subscribed && known && known->essential)
@@ -67,7 +66,7 @@ static bool unsubscribe_by_token(const Invocation *invocation, GError **error)
     if (!context)
         return false;
     g_autoptr(GPtrArray) intents = ledger_read(context->ledger, &token.id, 1);
-    if (!db_check(context->ledger->db, error))
+    if (!ledger_check(context->ledger, error))
         return false;
     const Intent *intent = intents->len == 1 ? intents->pdata[0] : NULL;
     if (!intent || !token_verify(context->key, TOKEN_UNSUBSCRIBE, intent, &token))
@@ -89,7 +88,7 @@ static bool run_resubscribe(const Invocation *invocation, GError **error)
 
 static bool lift(Context *context, const Address *address, GError **error)
 {
-    return !address->text || consent_unsuppress(context->ledger->db, &address->fingerprint, error);
+    return !address->text || ledger_unsuppress(context->ledger, &address->fingerprint, error);
 }
 
 static bool run_unsuppress(const Invocation *invocation, GError **error)

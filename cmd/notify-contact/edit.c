@@ -1,9 +1,9 @@
 /* set, import, disable, enable and erase: the changes to the built-in contacts. */
 #include "commands.h"
+#include "import.h"
 
 #include "base/progress.h"
-#include "directory/roster.h"
-#include "ledger/erase.h"
+#include "ledger/prune.h"
 
 enum { IMPORT_BATCH = 500 };
 
@@ -36,9 +36,9 @@ static Context *open_to_edit(const Invocation *invocation, GError **error)
     return context;
 }
 
-static bool commit_one(Context *context, EntryChange *change, GError **error)
+static bool commit_one(Context *context, ContactChange *change, GError **error)
 {
-    return entries_change(context->ledger->db, change, 1, error) &&
+    return ledger_change_contacts(context->ledger, change, 1, error) &&
            print_person(context->invocation, &(Person){change->tenant, change->recipient},
                         json_pack("{s:s}", "result", RESULTS[change->result]), error);
 }
@@ -50,20 +50,21 @@ static bool run_set(const Invocation *invocation, GError **error)
         asked_person(&person, error) ? open_to_edit(invocation, error) : NULL;
     if (!context)
         return false;
-    g_autoptr(Values) values = values_new(context->config->country_code);
-    g_auto(EntryChange) change = {0};
-    change.recipient = value_id("recipient", person.recipient, error);
-    change.tenant = value_id("tenant", person.tenant, error);
-    for (Field field = 0; !*error && field < (Field)FIELD_COUNT; field++)
-        if (fields[field])
-            change.fields[field] = value_field(values, field, fields[field], error);
-    return !*error && commit_one(context, &change, error);
+    const char *texts[HEADING_COUNT] = {
+        [HEADING_RECIPIENT] = person.recipient, [HEADING_TENANT] = person.tenant};
+    memcpy(texts, fields, sizeof fields);
+    ContactChange change;
+    if (!change_parse(texts, context->config->country_code, &change, error))
+        return false;
+    bool done = commit_one(context, &change, error);
+    contact_change_clear(&change);
+    return done;
 }
 
-static bool commit_batch(Db *db, GArray *batch, int64_t *counts, GError **error)
+static bool commit_batch(Ledger *ledger, GArray *batch, int64_t *counts, GError **error)
 {
-    EntryChange *changes = (void *)batch->data;
-    if (!entries_change(db, changes, batch->len, error))
+    ContactChange *changes = (void *)batch->data;
+    if (!ledger_change_contacts(ledger, changes, batch->len, error))
         return false;
     for (guint i = 0; i < batch->len; i++)
         counts[changes[i].result]++;
@@ -71,20 +72,21 @@ static bool commit_batch(Db *db, GArray *batch, int64_t *counts, GError **error)
     return true;
 }
 
-static bool import_all(Db *db, Roster *roster, int64_t *counts, GError **error)
+static bool import_all(Ledger *ledger, Lines *lines, Roster *roster, int64_t *counts,
+                       GError **error)
 {
-    g_autoptr(GArray) batch = g_array_new(FALSE, FALSE, sizeof(EntryChange));
-    g_array_set_clear_func(batch, (GDestroyNotify)entry_change_clear);
-    EntryChange change;
+    g_autoptr(GArray) batch = g_array_new(FALSE, FALSE, sizeof(ContactChange));
+    g_array_set_clear_func(batch, (GDestroyNotify)contact_change_clear);
+    ContactChange change;
     for (int64_t done = 1; roster_next(roster, &change); done++) {
         g_array_append_val(batch, change);
-        if (batch->len < IMPORT_BATCH && roster_waiting(roster))
+        if (batch->len < IMPORT_BATCH && lines_waiting(lines))
             continue;
-        if (!commit_batch(db, batch, counts, error))
+        if (!commit_batch(ledger, batch, counts, error))
             return false;
         progress_show("contacts", done);
     }
-    return commit_batch(db, batch, counts, error);
+    return commit_batch(ledger, batch, counts, error);
 }
 
 static bool print_counts(Format format, const int64_t *counts, int64_t rejected, GError **error)
@@ -108,16 +110,17 @@ static bool run_import(const Invocation *invocation, GError **error)
     g_autoptr(Context) context = tenant ? open_to_edit(invocation, error) : NULL;
     if (!context)
         return false;
-    g_autoptr(Values) values = values_new(context->config->country_code);
-    g_autoptr(Roster) roster =
-        roster_open(invocation->arguments[0], encoding, tenant, values, error);
+    g_autoptr(Lines) lines = lines_open_sheet(invocation->arguments[0], encoding, error);
+    if (!lines)
+        return false;
+    g_autoptr(Roster) roster = roster_new(lines, tenant, context->config->country_code);
     int64_t counts[G_N_ELEMENTS(RESULTS)] = {0};
-    return roster && import_all(context->ledger->db, roster, counts, error) &&
+    return import_all(context->ledger, lines, roster, counts, error) &&
            print_counts(invocation->format, counts, roster_rejected(roster), error) &&
            roster_finish(roster, error);
 }
 
-static bool switch_entry(const Invocation *invocation, Switch state, GError **error)
+static bool switch_contact(const Invocation *invocation, Switch state, GError **error)
 {
     Person person;
     g_autoptr(Context) context =
@@ -127,38 +130,27 @@ static bool switch_entry(const Invocation *invocation, Switch state, GError **er
     if (context->config->directory)
         return fail(error, EX_CONFIG,
                     MOOT "; change what it returns as \"disabled\", or use unsubscribe");
-    Entry entry;
-    rows_free(entries_read(context->ledger->db, &person, &entry, 1));
-    if (!db_check(context->ledger->db, error))
+    g_auto(ContactRow) row = {0};
+    ledger_read_contacts(context->ledger, &person, &row, 1);
+    if (!ledger_check(context->ledger, error))
         return false;
-    if (entry.version == 0)
+    if (row.version == 0)
         return fail_unknown(&person, LOOKUP_NONE, error);
-    g_auto(EntryChange) change = {g_strdup(person.tenant), g_strdup(person.recipient),
-                                  .state = state};
+    g_auto(ContactChange) change = {g_strdup(person.tenant), g_strdup(person.recipient),
+                                    .state = state};
     return commit_one(context, &change, error);
 }
 
 static bool run_disable(const Invocation *invocation, GError **error)
 {
-    return switch_entry(invocation, SWITCH_DISABLE, error);
+    return switch_contact(invocation, SWITCH_DISABLE, error);
 }
 
 static bool run_enable(const Invocation *invocation, GError **error)
 {
-    return switch_entry(invocation, SWITCH_ENABLE, error);
+    return switch_contact(invocation, SWITCH_ENABLE, error);
 }
 
-static bool scrub(Db *db, GError **error)
-{
-    db_scrub(db);
-    if (db_check(db, error))
-        return true;
-    g_prefix_error(error, "erased, but old pages remain in the log until erase is run again: ");
-    return false;
-}
-
-/* The intents go first: one that lost its contact before it was cancelled would count as trouble.
- */
 static bool run_erase(const Invocation *invocation, GError **error)
 {
     Person person;
@@ -166,20 +158,16 @@ static bool run_erase(const Invocation *invocation, GError **error)
         asked_person(&person, error) ? context_open(invocation, NEED_LEDGER, error) : NULL;
     g_autofree char *who = operator_name();
     Erasure erasure;
-    bool removed = false;
-    if (!context ||
-        !ledger_erase(context->ledger, person.tenant, person.recipient, who, &erasure, error) ||
-        !entries_remove(context->ledger->db, &person, &removed, error))
+    if (!context || !ledger_erase(context->ledger, &person, who, &erasure, error))
         return false;
     if (context->config->directory)
         complain(
             "the application's own tables, which the \"directory\" query reads, are unchanged");
-    else if (!removed && erasure.erased + erasure.cancelled == 0)
+    else if (!erasure.removed && erasure.erased + erasure.cancelled == 0)
         complain("there was nothing to erase of \"%s\" in the tenant \"%s\"", person.recipient,
                  person.tenant);
-    return scrub(context->ledger->db, error) &&
-           print_person(invocation, &person,
-                        json_pack("{s:b, s:I, s:I}", "removed", removed, "erased",
+    return print_person(invocation, &person,
+                        json_pack("{s:b, s:I, s:I}", "removed", erasure.removed, "erased",
                                   (json_int_t)erasure.erased, "cancelled",
                                   (json_int_t)erasure.cancelled),
                         error);

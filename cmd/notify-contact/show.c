@@ -2,7 +2,6 @@
 
 #include "base/terminal.h"
 #include "base/text.h"
-#include "directory/consent.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -119,14 +118,14 @@ static bool run_show(const Invocation *invocation, GError **error)
     g_autoptr(Context) context = open_for_contact(invocation, &person, &contact, error);
     if (!context)
         return false;
-    Db *db = context->ledger->db;
-    g_auto(Subscriptions) subscriptions = consent_subscriptions(db, &person);
+    Ledger *ledger = context->ledger;
+    g_auto(Subscriptions) subscriptions = ledger_read_subscriptions(ledger, &person);
     View view = {&person, &contact, .subscriptions = subscriptions};
     if (contact.email.status == ADDRESS_SUPPRESSED)
-        view.email = consent_suppression(db, &contact.email.fingerprint);
+        view.email = ledger_read_suppression(ledger, &contact.email.fingerprint);
     if (contact.phone.status == ADDRESS_SUPPRESSED)
-        view.phone = consent_suppression(db, &contact.phone.fingerprint);
-    if (!db_check(db, error))
+        view.phone = ledger_read_suppression(ledger, &contact.phone.fingerprint);
+    if (!ledger_check(ledger, error))
         return false;
     if (invocation->format != FORMAT_TABLE)
         return print_person(invocation, &person, view_json(&view), error);

@@ -146,8 +146,7 @@ static void open_book(Comparison *comparison, const Event *event)
     Asking asking = {.filter = &comparison->filter, .book = book, .utc = utc, .defects = defects};
     const Context *context = comparison->context;
     book->compared =
-        directory_ask_each(context->directory, context->config, event->expect, take_row, &asking,
-                           &error) &&
+        app_each_row(context->app, context->config, event->expect, take_row, &asking, &error) &&
         (!asking.lacks_column ||
          fail(&error, EX_CONFIG, "it needs columns named object and recipient; use AS"));
     if (!book->compared) {

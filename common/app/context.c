@@ -1,14 +1,13 @@
 #include "app/context.h"
 
-#include "ledger/key_check.h"
-
 #define RELOAD_EVERY SECOND
 
 void context_close(Context *context)
 {
-    g_clear_pointer(&context->directory, directory_free);
+    g_clear_pointer(&context->app, app_free);
     g_clear_pointer(&context->ledger, ledger_close);
-    g_clear_pointer(&context->key, key_free);
+    if (!context->cloned)
+        g_clear_pointer(&context->key, key_free);
     g_clear_pointer(&context->config, config_unref);
     g_free(context->last_complaint);
     g_free(context);
@@ -27,12 +26,19 @@ static void complain_anew(Context *context, const char *text)
             complain("%s", *line);
 }
 
+void context_set_config(Context *context, Config *config)
+{
+    ledger_set_config(context->ledger, config);
+    config_unref(context->config);
+    context->config = config_ref(config);
+}
+
 /* Makes `plain` the configuration, resolved if that is the need. */
 static bool adopt(Context *context, Config *plain, ContextNeeds needs, GError **error)
 {
     g_autoptr(Config) config = NULL;
     if (needs == NEED_SETTINGS) {
-        g_autoptr(json_t) settings = directory_settings(context->directory, plain, error);
+        g_autoptr(json_t) settings = app_settings(context->app, plain, error);
         if (!settings)
             return false;
         config = config_resolve(plain, context->key, settings);
@@ -44,10 +50,7 @@ static bool adopt(Context *context, Config *plain, ContextNeeds needs, GError **
         g_string_append_printf(warnings, "warning: %s\n", (char *)config->warnings->pdata[i]);
     complain_anew(context, warnings->str);
 
-    config_unref(context->ledger->config);
-    context->ledger->config = config_ref(config);
-    config_unref(context->config);
-    context->config = config_ref(config);
+    context_set_config(context, config);
     context->loaded_at = clock_steady();
     return true;
 }
@@ -58,7 +61,7 @@ bool context_require(Context *context, ContextNeeds needs, GError **error)
         return true;
     if (!context->key) {
         g_autoptr(Key) key = key_load(context->config->key_file, error);
-        if (!key || !key_check_verify(context->ledger->db, key, context->config->key_file, error))
+        if (!key || !ledger_verify_key(context->ledger, key, error))
             return false;
         context->key = g_steal_pointer(&key);
     }
@@ -77,8 +80,24 @@ Context *context_open(const Invocation *invocation, ContextNeeds needs, GError *
     context->ledger = context->config ? ledger_open(context->config, error) : NULL;
     if (!context->ledger)
         return NULL;
-    context->directory = directory_new(context->ledger->db);
+    context->app = app_new();
     return context_require(context, needs, error) ? g_steal_pointer(&context) : NULL;
+}
+
+Context *context_clone(const Context *context, GError **error)
+{
+    Ledger *ledger = ledger_connect(context->config, error);
+    if (!ledger)
+        return NULL;
+    Context *clone = g_new(Context, 1);
+    *clone = (Context){.invocation = context->invocation,
+                       .needs = context->needs,
+                       .cloned = true,
+                       .config = config_ref(context->config),
+                       .key = context->key,
+                       .ledger = ledger,
+                       .app = app_new()};
+    return clone;
 }
 
 static bool reload(Context *context, GError **error)

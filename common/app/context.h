@@ -1,7 +1,7 @@
-/* Opens what a program needs: the configuration, the ledger, the directory, perhaps the key. */
+/* Opens what a program needs: the configuration, the ledger, the application, perhaps the key. */
 #pragma once
 
-#include "app/directory.h"
+#include "app/app.h"
 #include "base/program.h"
 #include "ledger/internal.h"
 
@@ -14,11 +14,12 @@ typedef enum {
 typedef struct {
     const Invocation *invocation;
     ContextNeeds needs;
-    bool quiet; /* leaves the configuration's warnings to another program in the pipeline */
+    bool quiet;  /* leaves the configuration's warnings to another program in the pipeline */
+    bool cloned; /* and so borrows the key */
     Config *config;
     Key *key;
     Ledger *ledger;
-    Directory *directory;
+    App *app;
     Millis loaded_at;
     char *last_complaint;
 } Context;
@@ -26,6 +27,13 @@ typedef struct {
 Context *context_open(const Invocation *invocation, ContextNeeds needs, GError **error);
 void context_close(Context *context);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Context, context_close)
+
+/*
+ * A context for another thread, with connections of its own. It shares the Config and the Key, so
+ * close it before the original. Only the original refreshes; a clone is handed each new Config.
+ */
+Context *context_clone(const Context *context, GError **error);
+void context_set_config(Context *context, Config *config);
 
 /* Raises an open context to a greater need. */
 bool context_require(Context *context, ContextNeeds needs, GError **error);
@@ -35,3 +43,10 @@ bool context_require(Context *context, ContextNeeds needs, GError **error);
  * it did. A bad reload is reported once and keeps the last good snapshot.
  */
 bool context_refresh(Context *context);
+
+/*
+ * Fills contacts[i] for keys[i], with few round trips for the lot. A failed directory query is
+ * reported in the contact; false means that the ledger itself could not be read.
+ */
+bool context_lookup(const Context *context, const IntentKey *const *keys, Contact *contacts,
+                    size_t count, GError **error);

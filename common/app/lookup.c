@@ -1,18 +1,16 @@
-/* Makes a Contact of a built-in entry, or of a row of the application's own. */
-#include "app/directory.h"
+/* Makes a Contact of a built-in one, or of a row of the directory query. */
+#include "app/context.h"
 
+#include "app/columns.h"
 #include "base/address.h"
-#include "directory/columns.h"
-#include "directory/consent.h"
+#include "ledger/contacts.h"
 
 #include <inttypes.h>
 
 enum { ROW_VERSION_DIGITS = 12 };
 
 typedef struct {
-    Directory *directory;
-    const Config *config;
-    const Key *key;
+    const Context *context;
     bool columns_checked;
     const GError *outage; /* spares the rest of the batch the same wait */
 } Search;
@@ -24,10 +22,11 @@ static Address make_address(const Search *search, const char *tenant, char *norm
     char *folded = g_str_is_ascii(normalised) ? g_ascii_strdown(normalised, -1)
                                               : g_utf8_strdown(normalised, -1);
     return (Address){ADDRESS_USABLE, normalised, folded,
-                     key_fingerprint(search->key, tenant, folded)};
+                     key_fingerprint(search->context->key, tenant, folded)};
 }
 
-static void fill(const Search *search, const char *tenant, const Entry *entry, Contact *contact)
+static void fill(const Search *search, const char *tenant, const ContactRow *entry,
+                 Contact *contact)
 {
     const char *email = entry->fields[FIELD_EMAIL];
     const char *phone = entry->fields[FIELD_PHONE];
@@ -35,8 +34,8 @@ static void fill(const Search *search, const char *tenant, const Entry *entry, C
     if (email)
         contact->email = make_address(search, tenant, email_normalise(email, NULL));
     if (phone)
-        contact->phone = make_address(search, tenant,
-                                      phone_normalise(phone, search->config->country_code, NULL));
+        contact->phone = make_address(
+            search, tenant, phone_normalise(phone, search->context->config->country_code, NULL));
     contact->locale = g_strdup(entry->fields[FIELD_LOCALE]);
     contact->timezone = g_strdup(entry->fields[FIELD_TIMEZONE]);
     contact->disabled = entry->disabled;
@@ -46,16 +45,17 @@ static void find_built_in(const Search *search, const IntentKey *const *keys, Co
                           size_t count)
 {
     g_autofree Person *people = g_new(Person, count);
-    g_autofree Entry *entries = g_new(Entry, count);
+    g_autofree ContactRow *entries = g_new(ContactRow, count);
     for (size_t i = 0; i < count; i++)
         people[i] = (Person){keys[i]->tenant, keys[i]->recipient};
-    Rows *text = entries_read(directory_ledger(search->directory), people, entries, count);
-    for (size_t i = 0; i < count; i++)
+    ledger_read_contacts(search->context->ledger, people, entries, count);
+    for (size_t i = 0; i < count; i++) {
         if (entries[i].version > 0) {
             fill(search, keys[i]->tenant, &entries[i], &contacts[i]);
             contacts[i].version = g_strdup_printf("%" PRId64, entries[i].version);
         }
-    rows_free(text);
+        contact_row_clear(&entries[i]);
+    }
 }
 
 /* Trimmed, or NULL if blank. SQLite names a column in the case that its table declared. */
@@ -80,18 +80,15 @@ static bool says_yes(const char *text)
 
 static void fill_from_row(const Search *search, const char *tenant, json_t *row, Contact *contact)
 {
-    char *texts[FIELD_COUNT];
     g_autofree char *disabled = column_text(row, "disabled");
-    Entry entry = {.disabled = says_yes(disabled)};
+    g_auto(ContactRow) entry = {.disabled = says_yes(disabled)};
     const char *parts[FIELD_COUNT + 2] = {"entry"};
     for (int field = 0; field < FIELD_COUNT; field++) {
-        entry.fields[field] = texts[field] = column_text(row, FIELD_NAMES[field]);
-        parts[field + 1] = texts[field] ? texts[field] : "";
+        entry.fields[field] = column_text(row, FIELD_NAMES[field]);
+        parts[field + 1] = entry.fields[field] ? entry.fields[field] : "";
     }
     fill(search, tenant, &entry, contact);
-    contact->version = g_strndup(key_digest(search->key, parts).text, ROW_VERSION_DIGITS);
-    for (int field = 0; field < FIELD_COUNT; field++)
-        g_free(texts[field]);
+    contact->version = g_strndup(key_digest(search->context->key, parts).text, ROW_VERSION_DIGITS);
 }
 
 static bool check_columns(Search *search, json_t *row, GError **error)
@@ -102,16 +99,16 @@ static bool check_columns(Search *search, json_t *row, GError **error)
     for (void *at = json_object_iter(row); at; at = json_object_iter_next(row, at))
         g_ptr_array_add(columns, (char *)json_object_iter_key(at));
     g_ptr_array_add(columns, NULL);
-    search->columns_checked =
-        columns_check_directory((const char *const *)columns->pdata, search->config, error);
+    search->columns_checked = columns_check_directory((const char *const *)columns->pdata,
+                                                      search->context->config, error);
     return search->columns_checked;
 }
 
 static void find_by_query(Search *search, const IntentKey *key, json_t *answer, Contact *contact)
 {
-    const Config *config = search->config;
+    const Config *config = search->context->config;
     /* SQLite casts '' to 0, which may be somebody's id. */
-    if (!*key->recipient && db_sql_binds(config->directory, "recipient"))
+    if (!*key->recipient && app_query_binds(config->directory, "recipient"))
         return;
     if (search->outage) {
         *contact = (Contact){.lookup = LOOKUP_FAILED, .error = g_error_copy(search->outage)};
@@ -120,7 +117,7 @@ static void find_by_query(Search *search, const IntentKey *key, json_t *answer, 
     g_autoptr(json_t) row = NULL;
     GError **error = &contact->error;
     contact->lookup =
-        directory_row(search->directory, config, config->directory, key, answer, &row, error);
+        app_row(search->context->app, config, config->directory, key, answer, &row, error);
     if (row && check_columns(search, row, error))
         fill_from_row(search, key->tenant, row, contact);
     if (!contact->error)
@@ -131,23 +128,24 @@ static void find_by_query(Search *search, const IntentKey *key, json_t *answer, 
         search->outage = contact->error;
 }
 
-bool directory_lookup(Directory *directory, const Config *config, const Key *key,
-                      const IntentKey *const *keys, Contact *contacts, size_t count, GError **error)
+bool context_lookup(const Context *context, const IntentKey *const *keys, Contact *contacts,
+                    size_t count, GError **error)
 {
     if (count == 0)
         return true;
     memset(contacts, 0, count * sizeof *contacts);
-    Search search = {.directory = directory, .config = config, .key = key};
+    Search search = {.context = context};
+    const Config *config = context->config;
     if (config->directory) {
         g_autoptr(json_t) answers =
-            directory_ask_ahead(directory, config, config->directory, keys, count);
+            app_ask_ahead(context->app, config, config->directory, keys, count);
         for (size_t i = 0; i < count; i++)
             find_by_query(&search, keys[i], json_array_get(answers, i), &contacts[i]);
     } else {
         find_built_in(&search, keys, contacts, count);
     }
-    consent_apply(directory_ledger(directory), keys, contacts, count);
-    if (db_check(directory_ledger(directory), error))
+    ledger_read_consent(context->ledger, keys, contacts, count);
+    if (ledger_check(context->ledger, error))
         return true;
     for (size_t i = 0; i < count; i++)
         contact_clear(&contacts[i]);

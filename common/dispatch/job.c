@@ -147,8 +147,8 @@ static bool pass_event_query(Job *job, Context *context, Millis now)
         return true;
     g_autoptr(json_t) row = NULL;
     g_autoptr(GError) error = NULL;
-    switch (directory_event_row(context->directory, job->config, job->event, &job->intent->key,
-                                job->answer, &row, &error)) {
+    switch (app_event_row(context->app, job->config, job->event, &job->intent->key, job->answer,
+                          &row, &error)) {
     case LOOKUP_FOUND:
         json_object_update(job->data, row);
         return true;
@@ -206,7 +206,7 @@ static void ask_ahead(Context *context, Job *const *jobs, size_t count)
             if (jobs[i]->event == event && !jobs[i]->ruling.kind)
                 keys[wanted++] = &jobs[i]->intent->key;
         g_autoptr(json_t) answers =
-            directory_ask_ahead(context->directory, context->config, event->query, keys, wanted);
+            app_ask_ahead(context->app, context->config, event->query, keys, wanted);
         for (size_t i = first, next = 0; i < count; i++)
             if (jobs[i]->event == event && !jobs[i]->ruling.kind)
                 jobs[i]->answer = json_incref(json_array_get(answers, next++));
@@ -227,8 +227,7 @@ bool jobs_plan(Context *context, Job *const *jobs, size_t count, GError **error)
             keys[wanted++] = &job->intent->key;
     }
     bool read = db_check(context->ledger->db, error) &&
-                (!wanted || directory_lookup(context->directory, context->config, context->key,
-                                             keys, contacts, wanted, error));
+                (!wanted || context_lookup(context, keys, contacts, wanted, error));
     if (read)
         ask_ahead(context, jobs, count);
     const GError *away = NULL; /* one wait for a busy database will do for the batch */

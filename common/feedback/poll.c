@@ -96,8 +96,7 @@ static bool find_number(Poller *poller, const Intent *intent, const Attempt *att
     const Context *context = poller->context;
     const IntentKey *key = &intent->key;
     Contact contact = {0};
-    bool looked = directory_lookup(context->directory, context->config, context->key, &key,
-                                   &contact, 1, error);
+    bool looked = context_lookup(context, &key, &contact, 1, error);
     if (looked && contact.lookup == LOOKUP_FAILED)
         looked = fail(error, contact.error->code, "%s", contact.error->message);
     if (contact.phone.text && g_strcmp0(contact.phone.fingerprint.text, attempt->fingerprint) == 0)

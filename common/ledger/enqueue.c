@@ -4,6 +4,7 @@
  */
 #include "ledger/enqueue.h"
 
+#include "ledger/internal.h"
 #include "ledger/lanes.h"
 
 #include <string.h>
@@ -173,8 +174,9 @@ void enqueue_write(Db *db, const GPtrArray *requests)
     (db_kind(db) == DB_POSTGRES ? write_to_postgres : write_to_sqlite)(db, requests);
 }
 
-bool enqueue_commit(Db *db, const GPtrArray *requests, GError **error)
+bool ledger_enqueue(Ledger *ledger, const GPtrArray *requests, GError **error)
 {
+    Db *db = ledger->db;
     if (requests->len == 0)
         return true;
     do {

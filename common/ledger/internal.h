@@ -36,3 +36,6 @@ void ledger_save_route(Ledger *ledger, const char *route_id, const Health *healt
 
 /* After a route has reopened: what waits for another may be able to use it, so look again. */
 void ledger_reconsider_held(Ledger *ledger);
+
+/* As ledger_enqueue, within the caller's transaction. */
+void enqueue_write(Db *db, const GPtrArray *requests);

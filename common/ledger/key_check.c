@@ -1,5 +1,7 @@
 #include "ledger/key_check.h"
 
+#include "ledger/internal.h"
+
 #include <errno.h>
 #include <unistd.h>
 
@@ -17,7 +19,7 @@ static Digest check_of(const Key *key)
     return KEY_DIGEST(key, "ledger");
 }
 
-bool key_check_verify(Db *db, const Key *key, const char *key_file, GError **error)
+static bool verify(Db *db, const Key *key, const char *key_file, GError **error)
 {
     g_autofree char *recorded = NULL;
     if (!read_check(db, &recorded, error))
@@ -30,6 +32,11 @@ bool key_check_verify(Db *db, const Key *key, const char *key_file, GError **err
                 "%s is not the key that the ledger in %s was made with; restore that one or set "
                 "\"key_file\"",
                 key_file, db_name(db));
+}
+
+bool ledger_verify_key(Ledger *ledger, const Key *key, GError **error)
+{
+    return verify(ledger->db, key, ledger->config->key_file, error);
 }
 
 static bool is_missing(const char *path)
@@ -74,5 +81,5 @@ bool key_check_establish(Db *db, const char *key_file, bool *created, GError **e
                     DB_ARGS(DB_STR(check.text)));
         } while (db_commit_or_retry(db));
     }
-    return key_check_verify(db, key, key_file, error);
+    return verify(db, key, key_file, error);
 }

@@ -9,6 +9,3 @@
  * EX_CONFIG, a missing or different key where one is recorded.
  */
 bool key_check_establish(Db *db, const char *key_file, bool *created, GError **error);
-
-/* Refuses, with EX_CONFIG, any key but the recorded one. */
-bool key_check_verify(Db *db, const Key *key, const char *key_file, GError **error);

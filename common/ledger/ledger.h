@@ -27,6 +27,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_close)
 Config *ledger_config(const Ledger *ledger);
 void ledger_set_config(Ledger *ledger, Config *config);
 
+/* Refuses, with EX_CONFIG, any key but the one that the ledger was made with. */
+bool ledger_verify_key(Ledger *ledger, const Key *key, GError **error);
+
 /* Its location, without any password. */
 const char *ledger_name(const Ledger *ledger);
 

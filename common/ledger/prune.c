@@ -37,7 +37,7 @@ static bool walk_step(Walk *walk, Rows *page)
 }
 
 /* The triggers let history go only once its intent is marked, so that comes first. */
-static void erase_intent(Db *db, int64_t id)
+static void prune_intent(Db *db, int64_t id)
 {
     static const char *const statements[] = {
         ("UPDATE notify_work SET pruned = 1, data = NULL, defect = NULL, facts = 0, lane = NULL,"
@@ -75,7 +75,7 @@ static int64_t prune_step(Ledger *ledger, const Walk *walk, Millis cutoff)
         g_autoptr(GPtrArray) intents = ledger_lock(ledger, walk->ids, walk->count);
         keep_prunable(intents, cutoff);
         for (guint i = 0; i < intents->len; i++)
-            erase_intent(ledger->db, ((const Intent *)intents->pdata[i])->id);
+            prune_intent(ledger->db, ((const Intent *)intents->pdata[i])->id);
         count = intents->len;
     } while (db_commit_or_retry(ledger->db));
     return count;
@@ -134,4 +134,76 @@ bool ledger_adopt(Ledger *ledger, const char *who, int64_t *adopted, GError **er
         *adopted += count;
     }
     return db_check(db, error);
+}
+
+/* Those in review stay there: whether a copy exists is still for an operator to settle. */
+static void erase_intent(Ledger *ledger, Intent *intent, const char *who, Erasure *erasure)
+{
+    Decision cancel = {.kind = FACT_CANCEL, .who = who, .note = "the recipient was erased"};
+    bool waiting = intent->state == STATE_PENDING || intent->state == STATE_CLAIMED;
+    if (waiting && !intent_decide(intent, &cancel, db_now(ledger->db)))
+        erasure->cancelled++;
+    if (intent->data) {
+        g_clear_pointer(&intent->data, g_free);
+        intent->changed = true;
+        erasure->erased++;
+    }
+    ledger_save(ledger, intent);
+}
+
+static void erase_batch(Ledger *ledger, const int64_t *ids, size_t count, const char *who,
+                        Erasure *total)
+{
+    Erasure after;
+    do {
+        after = *total;
+        db_begin(ledger->db);
+        g_autoptr(GPtrArray) intents = ledger_lock(ledger, ids, count);
+        for (guint i = 0; i < intents->len; i++)
+            erase_intent(ledger, intents->pdata[i], who, &after);
+    } while (db_commit_or_retry(ledger->db));
+    *total = after;
+}
+
+static bool remove_contact(Ledger *ledger, const Person *person)
+{
+    g_auto(ContactRow) row = {0};
+    ledger_read_contacts(ledger, person, &row, 1);
+    if (row.version == 0)
+        return false;
+    do {
+        db_begin(ledger->db);
+        db_exec(ledger->db, "DELETE FROM notify_contacts WHERE recipient = ? AND tenant = ?",
+                DB_ARGS(DB_STR(person->recipient), DB_STR(person->tenant)));
+    } while (db_commit_or_retry(ledger->db));
+    return true;
+}
+
+bool ledger_erase(Ledger *ledger, const Person *person, const char *who, Erasure *erasure,
+                  GError **error)
+{
+    *erasure = (Erasure){0};
+    /* One pass over the keys: an index by recipient would tax every enqueue for a rare need. */
+    g_autoptr(Rows) rows =
+        db_query(ledger->db,
+                 "SELECT k.id FROM notify_keys k JOIN notify_work w ON w.id = k.id"
+                 " WHERE k.recipient = ? AND k.tenant = ?"
+                 " AND (w.data IS NOT NULL OR w.state IN ('pending', 'claimed')) ORDER BY k.id",
+                 DB_ARGS(DB_STR(person->recipient), DB_STR(person->tenant)));
+    for (size_t count = STEP; count == STEP && !db_failed(ledger->db);) {
+        int64_t ids[STEP];
+        for (count = 0; count < STEP && rows_next(rows); count++)
+            ids[count] = rows_integer(rows, 0);
+        if (count > 0)
+            erase_batch(ledger, ids, count, who, erasure);
+    }
+    /* The contact goes last: an intent that lost it while still waiting would count as trouble. */
+    erasure->removed = remove_contact(ledger, person);
+    if (!db_check(ledger->db, error))
+        return false;
+    db_scrub(ledger->db);
+    if (db_check(ledger->db, error))
+        return true;
+    g_prefix_error(error, "erased, but old pages remain in the log until erase is run again: ");
+    return false;
 }

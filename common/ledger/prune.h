@@ -1,7 +1,7 @@
-/* Work on the whole ledger, in steps so small that the application does not feel them. */
+/* Prune, adopt and erase: walks over the whole ledger, in steps too small to hold up others. */
 #pragma once
 
-#include "ledger/ledger.h"
+#include "ledger/contacts.h"
 
 typedef struct {
     Millis age; /* since the intent last changed */
@@ -14,3 +14,13 @@ bool ledger_prune(Ledger *ledger, Pruning *pruning, GError **error);
 
 /* Moves to review every intent that was pending or claimed when this began. */
 bool ledger_adopt(Ledger *ledger, const char *who, int64_t *adopted, GError **error);
+
+typedef struct {
+    int64_t erased;    /* intents that lost their data */
+    int64_t cancelled; /* intents that were waiting to be sent */
+    bool removed;      /* the built-in contact */
+} Erasure;
+
+/* Forgets a person: erases their intents' data, cancels what waits, and removes their contact. */
+bool ledger_erase(Ledger *ledger, const Person *person, const char *who, Erasure *erasure,
+                  GError **error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ledger/enqueue.h"
+#include "ledger/internal.h"
 #include "policy/scan.h"
 
 /* A mark made for another event does not count. */

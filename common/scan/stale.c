@@ -135,8 +135,7 @@ static bool take_rows(Search *search, const char *from, const char *to, GError *
             g_string_append(query, token);
     }
     Context *context = search->context;
-    return directory_ask_each(context->directory, context->config, query->str, take_row, search,
-                              error);
+    return app_each_row(context->app, context->config, query->str, take_row, search, error);
 }
 
 /*
@@ -203,8 +202,7 @@ GPtrArray *stale_objects(Context *context, const Scan *scan, const ScanPlan *pla
     g_autoptr(GHashTable) complaints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     const Event *event = config_event(context->config, scan->event);
     Search search = {context, scan, event, plan, objects, by_name, complaints};
-    if (!directory_check_query(context->directory, context->config, QUERY_SCAN, scan->query,
-                               error) ||
+    if (!app_check_query(context->app, context->config, QUERY_SCAN, scan->query, error) ||
         !search_rows(&search, error))
         return NULL;
 

@@ -1,5 +1,5 @@
 /* An import of contacts. Inputs of odd length are read as GBK, and the rest as UTF-8. */
-#include "directory/roster.h"
+#include "../../cmd/notify-contact/import.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -11,10 +11,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int fd = memfd_create("contacts", MFD_CLOEXEC);
     g_assert_cmpint(write(fd, data, size), ==, (ssize_t)size);
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-    g_autoptr(Values) values = values_new("86");
-    g_autoptr(Roster) roster = roster_open(path, size % 2 ? "gbk" : NULL, "default", values, NULL);
+    g_autoptr(Lines) lines = lines_open_sheet(path, size % 2 ? "gbk" : NULL, NULL);
+    g_autoptr(Roster) roster = roster_new(lines, "default", "86");
     close(fd);
-    for (EntryChange change; roster_next(roster, &change); entry_change_clear(&change)) {
+    for (ContactChange change; roster_next(roster, &change); contact_change_clear(&change)) {
         g_assert_true(*change.recipient && g_utf8_validate(change.recipient, -1, NULL));
         g_assert_true(*change.tenant && g_utf8_validate(change.tenant, -1, NULL));
         for (int field = 0; field < FIELD_COUNT; field++)

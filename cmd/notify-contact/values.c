@@ -1,29 +1,11 @@
-#include "directory/values.h"
+/* Checks what people type or paste, on its way into the built-in contacts. */
+#include "import.h"
 
 #include "base/address.h"
 #include "base/text.h"
 #include "config/config.h"
 
 enum { MOST_ID = 512, MOST_LOCALE = 35, MOST_ZONES_KEPT = 1024 };
-
-struct Values {
-    const char *country_code;
-    GHashTable *zones; /* names found good, since finding one reads a file */
-};
-
-Values *values_new(const char *country_code)
-{
-    Values *values = g_new(Values, 1);
-    values->country_code = country_code;
-    values->zones = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    return values;
-}
-
-void values_free(Values *values)
-{
-    g_hash_table_unref(values->zones);
-    g_free(values);
-}
 
 static bool check_locale(const char *text, GError **error)
 {
@@ -35,19 +17,23 @@ static bool check_locale(const char *text, GError **error)
     return fail(error, EX_DATAERR, "the locale must be a language tag, such as en or zh-CN");
 }
 
-static bool check_timezone(Values *values, const char *text, GError **error)
+static bool check_timezone(const char *text, GError **error)
 {
-    if (g_hash_table_contains(values->zones, text))
+    static GHashTable *zones; /* names found good, since finding one reads a file */
+    if (!zones)
+        zones = g_hash_table_new(g_str_hash, g_str_equal);
+    if (g_hash_table_contains(zones, text))
         return true;
     g_autoptr(GTimeZone) zone = timezone_find(text);
     if (!zone)
         return fail(error, EX_DATAERR, "unknown time zone; use a name such as Asia/Shanghai");
-    if (g_hash_table_size(values->zones) < MOST_ZONES_KEPT)
-        g_hash_table_add(values->zones, g_strdup(text));
+    if (g_hash_table_size(zones) < MOST_ZONES_KEPT)
+        g_hash_table_add(zones, g_strdup(text));
     return true;
 }
 
-char *value_field(Values *values, Field field, const char *text, GError **error)
+/* A blank field is "". */
+static char *value_field(Field field, const char *text, const char *country_code, GError **error)
 {
     g_autofree char *value = text_trimmed(text);
     if (!*value)
@@ -56,11 +42,11 @@ char *value_field(Values *values, Field field, const char *text, GError **error)
     case FIELD_EMAIL:
         return email_normalise(value, error);
     case FIELD_PHONE:
-        return phone_normalise(value, values->country_code, error);
+        return phone_normalise(value, country_code, error);
     case FIELD_LOCALE:
         return check_locale(value, error) ? g_steal_pointer(&value) : NULL;
     case FIELD_TIMEZONE:
-        return check_timezone(values, value, error) ? g_steal_pointer(&value) : NULL;
+        return check_timezone(value, error) ? g_steal_pointer(&value) : NULL;
     }
     g_assert_not_reached();
 }
@@ -93,7 +79,7 @@ char *value_id(const char *what, const char *text, GError **error)
     return NULL;
 }
 
-bool value_switch(const char *text, Switch *state, GError **error)
+static bool value_switch(const char *text, Switch *state, GError **error)
 {
     static const char *const YES[] = {"true", "t", "yes", "y", "on", "1", "1.0", "是", NULL};
     static const char *const NO[] = {"false", "f", "no", "n", "off", "0", "0.0", "否", NULL};
@@ -108,4 +94,21 @@ bool value_switch(const char *text, Switch *state, GError **error)
     else
         return fail(error, EX_DATAERR, "disabled must be true or false, yes or no, or 1 or 0");
     return true;
+}
+
+bool change_parse(const char *const *texts, const char *country_code, ContactChange *change,
+                  GError **error)
+{
+    if (!texts[HEADING_RECIPIENT])
+        return fail(error, EX_DATAERR, "no \"recipient\"");
+    *change = (ContactChange){.recipient = value_id("recipient", texts[HEADING_RECIPIENT], error)};
+    change->tenant = value_id("tenant", texts[HEADING_TENANT], error);
+    for (Field field = 0; field < (Field)FIELD_COUNT; field++)
+        if (texts[field])
+            change->fields[field] = value_field(field, texts[field], country_code, error);
+    if (texts[HEADING_DISABLED])
+        value_switch(texts[HEADING_DISABLED], &change->state, error);
+    if (*error)
+        contact_change_clear(change);
+    return !*error;
 }

@@ -1,11 +1,11 @@
-#include "app/directory.h"
+#include "app/app.h"
 
-#include "directory/columns.h"
+#include "app/columns.h"
+#include "db/db.h"
 
-struct Directory {
-    Db *ledger;
-    Db *queries;
-    char *location; /* that `queries` was opened with */
+struct App {
+    Db *db;
+    char *location; /* that `db` was opened with */
 };
 
 enum { KEY_PARTS = 5 };
@@ -14,25 +14,18 @@ typedef struct {
     DbParameter each[KEY_PARTS];
 } KeyParameters;
 
-Directory *directory_new(Db *ledger)
+App *app_new(void)
 {
-    Directory *directory = g_new0(Directory, 1);
-    directory->ledger = ledger;
-    return directory;
+    return g_new0(App, 1);
 }
 
-void directory_free(Directory *directory)
+void app_free(App *app)
 {
-    if (!directory)
+    if (!app)
         return;
-    db_close(directory->queries);
-    g_free(directory->location);
-    g_free(directory);
-}
-
-Db *directory_ledger(const Directory *directory)
-{
-    return directory->ledger;
+    db_close(app->db);
+    g_free(app->location);
+    g_free(app);
 }
 
 static const char *query_location(const Config *config)
@@ -40,48 +33,46 @@ static const char *query_location(const Config *config)
     return config->app_db ? config->app_db : config->db;
 }
 
-static bool is_open(const Directory *directory, const Config *config)
+static bool is_open(const App *app, const Config *config)
 {
-    return directory->queries && g_str_equal(query_location(config), directory->location);
+    return app->db && g_str_equal(query_location(config), app->location);
 }
 
-static Db *query_db(Directory *directory, const Config *config, GError **error)
+static Db *query_db(App *app, const Config *config, GError **error)
 {
     const char *location = query_location(config);
-    if (!is_open(directory, config)) {
-        db_close(directory->queries);
-        g_free(directory->location);
-        directory->location = g_strdup(location);
-        directory->queries = db_open(location, DB_READ_ONLY, config->db_timeout, error);
+    if (!is_open(app, config)) {
+        db_close(app->db);
+        g_free(app->location);
+        app->location = g_strdup(location);
+        app->db = db_open(location, DB_READ_ONLY, config->db_timeout, error);
     }
-    return directory->queries;
+    return app->db;
 }
 
-/* db_ask on app_db, or else on the ledger's database. Never call it within a transaction. */
-static json_t *directory_ask(Directory *directory, const Config *config, const char *sql,
-                             const DbParameter *parameters, size_t count, size_t limit,
-                             GError **error)
+static json_t *ask(App *app, const Config *config, const char *sql, const DbParameter *parameters,
+                   size_t count, size_t limit, GError **error)
 {
-    Db *db = query_db(directory, config, error);
+    Db *db = query_db(app, config, error);
     return db ? db_ask(db, sql, parameters, count, limit, error) : NULL;
 }
 
-bool directory_ask_each(Directory *directory, const Config *config, const char *sql,
-                        DbTakeRow *take, void *data, GError **error)
+bool app_each_row(App *app, const Config *config, const char *sql, AppTakeRow *take, void *data,
+                  GError **error)
 {
-    Db *db = query_db(directory, config, error);
+    Db *db = query_db(app, config, error);
     return db && db_ask_each(db, sql, take, data, error);
 }
 
 #define ONE_COLUMN "must return one column, with a JSON object in each row"
 
-json_t *directory_settings(Directory *directory, const Config *config, GError **error)
+json_t *app_settings(App *app, const Config *config, GError **error)
 {
     g_autoptr(json_t) texts = json_array();
     if (!config->settings)
         return g_steal_pointer(&texts);
     g_autoptr(GError) cause = NULL;
-    g_autoptr(json_t) rows = directory_ask(directory, config, config->settings, NULL, 0, 0, &cause);
+    g_autoptr(json_t) rows = ask(app, config, config->settings, NULL, 0, 0, &cause);
     for (size_t i = 0; !cause && i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
         json_t *cell = json_object_iter_value(json_object_iter(row));
@@ -109,27 +100,26 @@ static KeyParameters key_parameters(const IntentKey *key)
                             {"recipient", key->recipient}}};
 }
 
-json_t *directory_ask_ahead(Directory *directory, const Config *config, const char *sql,
-                            const IntentKey *const *keys, size_t count)
+json_t *app_ask_ahead(App *app, const Config *config, const char *sql, const IntentKey *const *keys,
+                      size_t count)
 {
-    /* Opening is left to directory_row, which can say what went wrong. */
-    if (!is_open(directory, config))
+    /* Opening is left to app_row, which can say what went wrong. */
+    if (!is_open(app, config))
         return NULL;
     g_autofree DbParameter *parameters = g_new(DbParameter, count * KEY_PARTS);
     for (size_t i = 0; i < count; i++)
         memcpy(parameters + i * KEY_PARTS, key_parameters(keys[i]).each, sizeof(KeyParameters));
-    return db_ask_many(directory->queries, sql, parameters, KEY_PARTS, count, 2);
+    return db_ask_many(app->db, sql, parameters, KEY_PARTS, count, 2);
 }
 
-Lookup directory_row(Directory *directory, const Config *config, const char *sql,
-                     const IntentKey *key, json_t *answer, json_t **row, GError **error)
+Lookup app_row(App *app, const Config *config, const char *sql, const IntentKey *key,
+               json_t *answer, json_t **row, GError **error)
 {
     if (!g_str_equal(key->tenant, "default") && !db_sql_binds(sql, "tenant"))
         return LOOKUP_OTHER_TENANT;
     KeyParameters parameters = key_parameters(key);
     g_autoptr(json_t) rows =
-        answer ? json_incref(answer)
-               : directory_ask(directory, config, sql, parameters.each, KEY_PARTS, 2, error);
+        answer ? json_incref(answer) : ask(app, config, sql, parameters.each, KEY_PARTS, 2, error);
     if (!rows)
         return LOOKUP_FAILED;
     if (json_array_size(rows) != 1)
@@ -138,11 +128,11 @@ Lookup directory_row(Directory *directory, const Config *config, const char *sql
     return LOOKUP_FOUND;
 }
 
-Lookup directory_event_row(Directory *directory, const Config *config, const Event *event,
-                           const IntentKey *key, json_t *answer, json_t **row, GError **error)
+Lookup app_event_row(App *app, const Config *config, const Event *event, const IntentKey *key,
+                     json_t *answer, json_t **row, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    Lookup lookup = directory_row(directory, config, event->query, key, answer, row, &cause);
+    Lookup lookup = app_row(app, config, event->query, key, answer, row, &cause);
     if (cause)
         fail(error, cause->code, "the query of event %s: %s", event->name, cause->message);
     return lookup;
@@ -157,14 +147,14 @@ static char **describe(Db *db, QueryKind kind, const char *sql, GError **error)
     return db_describe(db, sql, window, kind == QUERY_SCAN ? G_N_ELEMENTS(window) : 0, error);
 }
 
-bool directory_check_query(Directory *directory, const Config *config, QueryKind kind,
-                           const char *sql, GError **error)
+bool app_check_query(App *app, const Config *config, QueryKind kind, const char *sql,
+                     GError **error)
 {
     static const char *const EXPECTED[] = {"object", "recipient", "tenant", "version",
                                            "site",   "data",      "at",     NULL};
     static const char *const SCANNED[] = {"object",  "recipient", "since", "tenant",
                                           "version", "site",      "data",  NULL};
-    Db *db = query_db(directory, config, error);
+    Db *db = query_db(app, config, error);
     g_auto(GStrv) described = db ? describe(db, kind, sql, error) : NULL;
     const char *const *columns = (const char *const *)described;
     if (!columns)
@@ -182,4 +172,9 @@ bool directory_check_query(Directory *directory, const Config *config, QueryKind
         break;
     }
     return true;
+}
+
+bool app_query_binds(const char *sql, const char *name)
+{
+    return db_sql_binds(sql, name);
 }

@@ -1,4 +1,4 @@
-#include "directory/columns.h"
+#include "app/columns.h"
 
 enum { SHORTEST_GUESSED = 5 };
 

@@ -1,8 +1,7 @@
-#include "directory/roster.h"
+/* Tells JSON Lines from CSV, and turns each row of either into a change. */
+#include "import.h"
 
 #include "base/text.h"
-#include "directory/headings.h"
-#include "directory/sheet.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -12,9 +11,8 @@ enum { MOST_TITLE_LINES = 100, MOST_NOTICES = 20, MOST_SHOWN = 40 };
 typedef enum { FORM_UNKNOWN, FORM_JSON, FORM_CSV } Form;
 
 struct Roster {
-    Input *input;
-    Values *values;
-    const char *tenant;
+    Lines *lines;
+    const char *tenant, *country_code;
     Form form;
     GArray *titles;      /* the numbers of the lines that came before the form was known */
     GError *title_fault; /* the first of them that was not text, or too long */
@@ -26,24 +24,19 @@ struct Roster {
     GError *error;
 };
 
-Roster *roster_open(const char *path, const char *encoding, const char *tenant, Values *values,
-                    GError **error)
+Roster *roster_new(Lines *lines, const char *tenant, const char *country_code)
 {
-    Input *input = input_open(path, encoding, error);
-    if (!input)
-        return NULL;
     Roster *roster = g_new(Roster, 1);
-    *roster = (Roster){.input = input,
-                       .values = values,
+    *roster = (Roster){.lines = lines,
+                       .country_code = country_code,
                        .tenant = tenant,
                        .titles = g_array_new(FALSE, FALSE, sizeof(int64_t)),
                        .ignored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     return roster;
 }
 
-void roster_close(Roster *roster)
+void roster_free(Roster *roster)
 {
-    input_close(roster->input);
     g_array_unref(roster->titles);
     g_hash_table_unref(roster->ignored);
     g_clear_pointer(&roster->header, g_ptr_array_unref);
@@ -54,7 +47,7 @@ void roster_close(Roster *roster)
 
 static bool reject(Roster *roster, int64_t first, int64_t last, const char *cause)
 {
-    const char *name = input_name(roster->input);
+    const char *name = lines_name(roster->lines);
     if (last > first)
         complain("%s: line %" PRId64 " to line %" PRId64 ": %s", name, first, last, cause);
     else
@@ -65,7 +58,7 @@ static bool reject(Roster *roster, int64_t first, int64_t last, const char *caus
 
 static void fail_at(const Roster *roster, GError **error, int64_t line, const char *cause)
 {
-    fail(error, EX_DATAERR, "%s: line %" PRId64 ": %s", input_name(roster->input), line, cause);
+    fail(error, EX_DATAERR, "%s: line %" PRId64 ": %s", lines_name(roster->lines), line, cause);
 }
 
 static void notice_ignored(Roster *roster, const char *const *columns, size_t count)
@@ -76,7 +69,7 @@ static void notice_ignored(Roster *roster, const char *const *columns, size_t co
             continue;
         text_copy(shown, sizeof shown, columns[i]);
         if (g_hash_table_add(roster->ignored, g_strdup(shown)))
-            complain("%s: ignoring the column \"%s\"", input_name(roster->input), shown);
+            complain("%s: ignoring the column \"%s\"", lines_name(roster->lines), shown);
     }
 }
 
@@ -87,22 +80,13 @@ static bool is_blank(const char *text)
 }
 
 /* `texts` are by heading, and NULL where the row says nothing. */
-static bool make_change(Roster *roster, char *const *texts, EntryChange *change, GError **error)
+static bool make_change(Roster *roster, char *const *texts, ContactChange *change, GError **error)
 {
-    const char *tenant = texts[HEADING_TENANT];
-    if (!texts[HEADING_RECIPIENT])
-        return fail(error, EX_DATAERR, "no \"recipient\"");
-    *change = (EntryChange){.recipient = value_id("recipient", texts[HEADING_RECIPIENT], error)};
-    change->tenant =
-        tenant && !is_blank(tenant) ? value_id("tenant", tenant, error) : g_strdup(roster->tenant);
-    for (Field field = 0; field < (Field)FIELD_COUNT; field++)
-        if (texts[field])
-            change->fields[field] = value_field(roster->values, field, texts[field], error);
-    if (texts[HEADING_DISABLED])
-        value_switch(texts[HEADING_DISABLED], &change->state, error);
-    if (*error)
-        entry_change_clear(change);
-    return !*error;
+    const char *given[HEADING_COUNT];
+    memcpy(given, texts, sizeof given);
+    if (!given[HEADING_TENANT] || is_blank(given[HEADING_TENANT]))
+        given[HEADING_TENANT] = roster->tenant;
+    return change_parse(given, roster->country_code, change, error);
 }
 
 static char *json_cell(const json_t *value, Heading heading, GError **error)
@@ -119,7 +103,8 @@ static char *json_cell(const json_t *value, Heading heading, GError **error)
     return NULL;
 }
 
-static bool change_from_object(Roster *roster, json_t *object, EntryChange *change, GError **error)
+static bool change_from_object(Roster *roster, json_t *object, ContactChange *change,
+                               GError **error)
 {
     size_t count = 0;
     g_autofree const char **keys = g_new(const char *, json_object_size(object));
@@ -143,7 +128,7 @@ static bool change_from_object(Roster *roster, json_t *object, EntryChange *chan
 
 #define NOT_AN_OBJECT "not a JSON object; give one object a line"
 
-static bool read_json(Roster *roster, const InputLine *line, EntryChange *change)
+static bool read_json(Roster *roster, const TextLine *line, ContactChange *change)
 {
     if (line->fault)
         return reject(roster, line->number, 0, line->fault);
@@ -192,9 +177,9 @@ static const char *misfit(const Roster *roster, const GPtrArray *cells, guint wi
     return NULL;
 }
 
-static bool read_csv(Roster *roster, const InputLine *line, EntryChange *change)
+static bool read_csv(Roster *roster, const TextLine *line, ContactChange *change)
 {
-    SheetRow row = sheet_row(roster->input, line, roster->delimiter);
+    SheetRow row = sheet_row(roster->lines, line, roster->delimiter);
     g_autoptr(GPtrArray) cells = row.cells;
     if (row.fault)
         return reject(roster, line->number, row.last_line, row.fault);
@@ -216,7 +201,7 @@ static bool read_csv(Roster *roster, const InputLine *line, EntryChange *change)
 }
 
 /* A header names the recipient and something else. Returns its separator, or 0. */
-static char header_delimiter(const InputLine *line)
+static char header_delimiter(const TextLine *line)
 {
     for (const char *delimiter = ",;\t"; *delimiter; delimiter++) {
         g_autoptr(GPtrArray) cells = sheet_split(line, *delimiter);
@@ -232,9 +217,9 @@ static char header_delimiter(const InputLine *line)
     return 0;
 }
 
-static void read_header(Roster *roster, const InputLine *line)
+static void read_header(Roster *roster, const TextLine *line)
 {
-    SheetRow row = sheet_row(roster->input, line, roster->delimiter);
+    SheetRow row = sheet_row(roster->lines, line, roster->delimiter);
     roster->header = row.cells;
     const char *const *columns = (const char *const *)row.cells->pdata;
     g_autoptr(GError) error = NULL;
@@ -255,7 +240,7 @@ static void fail_formless(Roster *roster)
 }
 
 /* Lines are passed over as titles until one is a JSON object or a header. */
-static void find_form(Roster *roster, const InputLine *line)
+static void find_form(Roster *roster, const TextLine *line)
 {
     const char *start = line->text + strspn(line->text, " \t");
     bool whole = strlen(line->text) == line->length;
@@ -290,11 +275,11 @@ static void find_form(Roster *roster, const InputLine *line)
         fail_formless(roster);
 }
 
-bool roster_next(Roster *roster, EntryChange *change)
+bool roster_next(Roster *roster, ContactChange *change)
 {
-    InputLine line;
-    while (!roster->error && input_next(roster->input, &line)) {
-        if (strspn(line.text, " \t") == line.length)
+    TextLine line;
+    while (!roster->error && lines_next_any(roster->lines, &line)) {
+        if (!line.fault && strspn(line.text, " \t") == line.length)
             continue;
         Form known = roster->form;
         if (known == FORM_UNKNOWN)
@@ -308,11 +293,6 @@ bool roster_next(Roster *roster, EntryChange *change)
     return false;
 }
 
-bool roster_waiting(Roster *roster)
-{
-    return input_waiting(roster->input);
-}
-
 int64_t roster_rejected(const Roster *roster)
 {
     return roster->rejected;
@@ -320,7 +300,7 @@ int64_t roster_rejected(const Roster *roster)
 
 bool roster_finish(const Roster *roster, GError **error)
 {
-    if (!input_finish(roster->input, error))
+    if (!lines_finish(roster->lines, error))
         return false;
     if (roster->error)
         return fail(error, roster->error->code, "%s", roster->error->message);

@@ -1,0 +1,51 @@
+/*
+ * The queries that the configuration gives for the application's own tables. They run on a
+ * read-only connection to app_db, or else to the ledger's database. An App serves one thread.
+ */
+#pragma once
+
+#include "policy/contact.h"
+#include "policy/intent.h"
+
+typedef struct App App;
+
+/* It connects when first needed, and again when a configuration names another database. */
+App *app_new(void);
+void app_free(App *app);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(App, app_free)
+
+/*
+ * Lends each row of a large result to `take`, which must neither wait nor use this App. After a
+ * passing failure the rows start again from the first.
+ */
+typedef void AppTakeRow(const json_t *row, void *data);
+bool app_each_row(App *app, const Config *config, const char *sql, AppTakeRow *take, void *data,
+                  GError **error);
+
+/* The texts that the settings query returns, for config_resolve; empty if there is no query. */
+json_t *app_settings(App *app, const Config *config, GError **error);
+
+/* The query's answer for each key, from one round trip; NULL if they must be asked one by one. */
+json_t *app_ask_ahead(App *app, const Config *config, const char *sql, const IntentKey *const *keys,
+                      size_t count);
+
+/*
+ * Runs a query that may bind the parts of an intent's key, unless its `answer` came ahead. With
+ * LOOKUP_FOUND, *row holds its columns. app_event_row does so for an event's query.
+ */
+Lookup app_row(App *app, const Config *config, const char *sql, const IntentKey *key,
+               json_t *answer, json_t **row, GError **error);
+Lookup app_event_row(App *app, const Config *config, const Event *event, const IntentKey *key,
+                     json_t *answer, json_t **row, GError **error);
+
+typedef enum { QUERY_DIRECTORY, QUERY_SETTINGS, QUERY_EVENT, QUERY_EXPECT, QUERY_SCAN } QueryKind;
+
+/*
+ * Checks a query's syntax, parameters and columns without running it. The error gives the cause,
+ * and leaves it to the caller to say which query this is.
+ */
+bool app_check_query(App *app, const Config *config, QueryKind kind, const char *sql,
+                     GError **error);
+
+/* Whether the query uses :name, outside its strings and comments. */
+bool app_query_binds(const char *sql, const char *name);

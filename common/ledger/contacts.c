@@ -1,0 +1,337 @@
+#include "ledger/contacts.h"
+
+#include "base/text.h"
+#include "ledger/internal.h"
+
+/* The event of a subscription that covers them all. */
+#define ALL_EVENTS ""
+
+const char *const FIELD_NAMES[FIELD_COUNT] = {"email", "phone", "locale", "timezone"};
+
+static GHashTable *text_set_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+static Rows *select_any(Db *db, const char *sql, GHashTable *set)
+{
+    guint count = 0;
+    g_autofree gpointer *texts = g_hash_table_get_keys_as_array(set, &count);
+    g_autofree DbValue *keys = g_new(DbValue, count);
+    for (guint i = 0; i < count; i++)
+        keys[i] = DB_STR(texts[i]);
+    return db_query_any(db, sql, (DbArgs){keys, count});
+}
+
+/* The length tells "a/b" + "c" from "a" + "b/c". */
+static char *person_name(const char *tenant, const char *recipient)
+{
+    return g_strdup_printf("%zu/%s/%s", strlen(tenant), tenant, recipient);
+}
+
+void contact_row_clear(ContactRow *row)
+{
+    for (int field = 0; field < FIELD_COUNT; field++)
+        g_free(row->fields[field]);
+}
+
+static void stored_free(gpointer row)
+{
+    contact_row_clear(row);
+    g_free(row);
+}
+
+/* person_name -> ContactRow, for each of the people who has one, and perhaps for others. */
+static GHashTable *read_stored(Db *db, const Person *people, size_t count)
+{
+    g_autoptr(GHashTable) names = text_set_new();
+    for (size_t i = 0; i < count; i++)
+        g_hash_table_add(names, g_strconcat(people[i].tenant, "/", people[i].recipient, NULL));
+    g_autoptr(Rows) rows =
+        select_any(db,
+                   "SELECT email, phone, locale, timezone, disabled, version, tenant, recipient"
+                   " FROM notify_contacts WHERE tenant || '/' || recipient = ANY(?)",
+                   names);
+    GHashTable *stored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, stored_free);
+    while (rows_next(rows)) {
+        ContactRow *row = g_new(ContactRow, 1);
+        for (int field = 0; field < FIELD_COUNT; field++)
+            row->fields[field] = g_strdup(rows_text(rows, field));
+        row->disabled = rows_integer(rows, FIELD_COUNT) != 0;
+        row->version = rows_integer(rows, FIELD_COUNT + 1);
+        g_hash_table_insert(
+            stored, person_name(rows_text(rows, FIELD_COUNT + 2), rows_text(rows, FIELD_COUNT + 3)),
+            row);
+    }
+    return stored;
+}
+
+/* Adds an empty row for a person who has none. */
+static ContactRow *find_stored(GHashTable *stored, const Person *person)
+{
+    g_autofree char *name = person_name(person->tenant, person->recipient);
+    ContactRow *row = g_hash_table_lookup(stored, name);
+    if (!row) {
+        row = g_new0(ContactRow, 1);
+        g_hash_table_insert(stored, g_steal_pointer(&name), row);
+    }
+    return row;
+}
+
+void ledger_read_contacts(Ledger *ledger, const Person *people, ContactRow *rows, size_t count)
+{
+    g_autoptr(GHashTable) stored = read_stored(ledger->db, people, count);
+    for (size_t i = 0; i < count; i++) {
+        rows[i] = *find_stored(stored, &people[i]);
+        for (int field = 0; field < FIELD_COUNT; field++)
+            rows[i].fields[field] = g_strdup(rows[i].fields[field]);
+    }
+}
+
+void contact_change_clear(ContactChange *change)
+{
+    g_free(change->tenant);
+    g_free(change->recipient);
+    for (int field = 0; field < FIELD_COUNT; field++)
+        g_free(change->fields[field]);
+}
+
+static const char *stored_form(const char *text)
+{
+    return text && *text ? text : NULL;
+}
+
+static ChangeResult apply(ContactRow *row, const ContactChange *change)
+{
+    bool changed = false;
+    for (int field = 0; field < FIELD_COUNT; field++)
+        if (change->fields[field]) {
+            const char *text = stored_form(change->fields[field]);
+            changed |= g_strcmp0(row->fields[field], text) != 0;
+            g_free(row->fields[field]);
+            row->fields[field] = g_strdup(text);
+        }
+    if (change->state != SWITCH_KEEP) {
+        changed |= row->disabled != (change->state == SWITCH_DISABLE);
+        row->disabled = change->state == SWITCH_DISABLE;
+    }
+    if (!changed && row->version > 0)
+        return CHANGE_NONE;
+    return row->version++ == 0 ? CHANGE_CREATED : CHANGE_UPDATED;
+}
+
+/* Sets each result from what is stored now. Returns whether anything is to be written. */
+static bool plan(Db *db, ContactChange *changes, size_t count)
+{
+    g_autofree Person *people = g_new(Person, count);
+    for (size_t i = 0; i < count; i++)
+        people[i] = (Person){changes[i].tenant, changes[i].recipient};
+    g_autoptr(GHashTable) stored = read_stored(db, people, count);
+    bool any = false;
+    for (size_t i = 0; i < count; i++) {
+        changes[i].result = apply(find_stored(stored, &people[i]), &changes[i]);
+        any |= changes[i].result != CHANGE_NONE;
+    }
+    return any;
+}
+
+#define TAKE(column) #column " = CASE WHEN ? = 1 THEN excluded." #column " ELSE c." #column " END, "
+
+/* It writes only the given fields, so it undoes nothing that came after the plan's read. */
+static void write_change(Db *db, const ContactChange *change)
+{
+    char *const *fields = change->fields;
+    db_exec(db,
+            "INSERT INTO notify_contacts AS c"
+            " (tenant, recipient, email, phone, locale, timezone, disabled)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (recipient, tenant) DO UPDATE SET "
+            /* clang-format off */
+            TAKE(email) TAKE(phone) TAKE(locale) TAKE(timezone) TAKE(disabled)
+            "version = c.version + 1",
+            /* clang-format on */
+            DB_ARGS(DB_STR(change->tenant), DB_STR(change->recipient),
+                    DB_STR(stored_form(fields[FIELD_EMAIL])),
+                    DB_STR(stored_form(fields[FIELD_PHONE])),
+                    DB_STR(stored_form(fields[FIELD_LOCALE])),
+                    DB_STR(stored_form(fields[FIELD_TIMEZONE])),
+                    DB_INT(change->state == SWITCH_DISABLE), DB_INT(fields[FIELD_EMAIL] != NULL),
+                    DB_INT(fields[FIELD_PHONE] != NULL), DB_INT(fields[FIELD_LOCALE] != NULL),
+                    DB_INT(fields[FIELD_TIMEZONE] != NULL), DB_INT(change->state != SWITCH_KEEP)));
+}
+
+bool ledger_change_contacts(Ledger *ledger, ContactChange *changes, size_t count, GError **error)
+{
+    Db *db = ledger->db;
+    if (plan(db, changes, count) && !db_failed(db)) {
+        do {
+            db_begin(db);
+            for (size_t i = 0; i < count; i++)
+                if (changes[i].result != CHANGE_NONE)
+                    write_change(db, &changes[i]);
+        } while (db_commit_or_retry(db));
+    }
+    return db_check(db, error);
+}
+
+static void apply_subscriptions(Db *db, const IntentKey *const *keys, Contact *contacts,
+                                size_t count)
+{
+    g_autoptr(GHashTable) recipients = text_set_new();
+    for (size_t i = 0; i < count; i++)
+        g_hash_table_add(recipients, g_strdup(keys[i]->recipient));
+    /* The row for all events sorts first, so that an event's own row overrides it. */
+    g_autoptr(Rows) rows = select_any(db,
+                                      "SELECT recipient, tenant, event, subscribed"
+                                      " FROM notify_subscriptions WHERE recipient = ANY(?)"
+                                      " ORDER BY length(event)",
+                                      recipients);
+    while (rows_next(rows)) {
+        const char *recipient = rows_text(rows, 0);
+        const char *event = rows_text(rows, 2);
+        for (size_t i = 0; i < count; i++)
+            if (g_str_equal(keys[i]->recipient, recipient) &&
+                g_str_equal(keys[i]->tenant, rows_text(rows, 1)) &&
+                (g_str_equal(event, ALL_EVENTS) || g_str_equal(event, keys[i]->event)))
+                contacts[i].unsubscribed = rows_integer(rows, 3) == 0;
+    }
+}
+
+static void apply_suppressions(Db *db, Contact *contacts, size_t count)
+{
+    g_autoptr(GPtrArray) addresses = g_ptr_array_new();
+    g_autoptr(GHashTable) fingerprints = text_set_new();
+    for (size_t i = 0; i < 2 * count; i++) {
+        Address *address = i < count ? &contacts[i].email : &contacts[i - count].phone;
+        if (address->status == ADDRESS_USABLE) {
+            g_ptr_array_add(addresses, address);
+            g_hash_table_add(fingerprints, g_strdup(address->fingerprint.text));
+        }
+    }
+    g_autoptr(Rows) rows = select_any(db,
+                                      "SELECT fingerprint FROM notify_suppressions"
+                                      " WHERE fingerprint = ANY(?) AND attempt_at > lifted_at",
+                                      fingerprints);
+    while (rows_next(rows))
+        g_hash_table_remove(fingerprints, rows_text(rows, 0));
+    for (guint i = 0; i < addresses->len; i++) {
+        Address *address = addresses->pdata[i];
+        if (!g_hash_table_contains(fingerprints, address->fingerprint.text))
+            address->status = ADDRESS_SUPPRESSED;
+    }
+}
+
+void ledger_read_consent(Ledger *ledger, const IntentKey *const *keys, Contact *contacts,
+                         size_t count)
+{
+    Db *db = ledger->db;
+    /* Both tables are often empty, and one glance then spares a search of each. */
+    g_autoptr(Rows) used = db_query(db,
+                                    "SELECT (SELECT 1 FROM notify_subscriptions LIMIT 1),"
+                                    " (SELECT 1 FROM notify_suppressions LIMIT 1)",
+                                    DB_NO_ARGS);
+    if (!rows_next(used))
+        return;
+    if (rows_integer(used, 0))
+        apply_subscriptions(db, keys, contacts, count);
+    if (rows_integer(used, 1))
+        apply_suppressions(db, contacts, count);
+}
+
+Subscriptions ledger_read_subscriptions(Ledger *ledger, const Person *person)
+{
+    Db *db = ledger->db;
+    g_autoptr(Rows) rows = db_query(db,
+                                    "SELECT event, subscribed FROM notify_subscriptions"
+                                    " WHERE recipient = ? AND tenant = ? ORDER BY event",
+                                    DB_ARGS(DB_STR(person->recipient), DB_STR(person->tenant)));
+    g_autoptr(GStrvBuilder) unsubscribed = g_strv_builder_new();
+    g_autoptr(GStrvBuilder) resubscribed = g_strv_builder_new();
+    bool from_all = false;
+    while (rows_next(rows)) {
+        if (g_str_equal(rows_text(rows, 0), ALL_EVENTS))
+            from_all = true;
+        else
+            g_strv_builder_add(rows_integer(rows, 1) ? resubscribed : unsubscribed,
+                               rows_text(rows, 0));
+    }
+    return (Subscriptions){from_all, g_strv_builder_end(unsubscribed),
+                           g_strv_builder_end(resubscribed)};
+}
+
+void subscriptions_clear(Subscriptions *subscriptions)
+{
+    g_strfreev(subscriptions->unsubscribed);
+    g_strfreev(subscriptions->resubscribed);
+}
+
+static bool already_so(const Subscriptions *now, const char *event, bool subscribed)
+{
+    if (!event)
+        return subscribed ? !now->from_all && !*now->unsubscribed
+                          : now->from_all && !*now->resubscribed;
+    if (now->from_all)
+        return subscribed == (bool)g_strv_contains((const char *const *)now->resubscribed, event);
+    return subscribed != (bool)g_strv_contains((const char *const *)now->unsubscribed, event);
+}
+
+static void write_choice(Db *db, const Person *person, const char *event, bool subscribed)
+{
+    if (!event)
+        db_exec(db, "DELETE FROM notify_subscriptions WHERE recipient = ? AND tenant = ?",
+                DB_ARGS(DB_STR(person->recipient), DB_STR(person->tenant)));
+    if (event || !subscribed)
+        db_exec(
+            db,
+            "INSERT INTO notify_subscriptions (recipient, tenant, event, subscribed, changed_at)"
+            " VALUES (?, ?, ?, ?, ?) ON CONFLICT (recipient, tenant, event)"
+            " DO UPDATE SET subscribed = excluded.subscribed, changed_at = excluded.changed_at",
+            DB_ARGS(DB_STR(person->recipient), DB_STR(person->tenant),
+                    DB_STR(event ? event : ALL_EVENTS), DB_INT(subscribed), DB_INT(db_now(db))));
+}
+
+bool ledger_subscribe(Ledger *ledger, const Person *person, const char *event, bool subscribed,
+                      bool *changed, GError **error)
+{
+    Db *db = ledger->db;
+    g_auto(Subscriptions) now = ledger_read_subscriptions(ledger, person);
+    *changed = !db_failed(db) && !already_so(&now, event, subscribed);
+    if (*changed) {
+        do {
+            db_begin(db);
+            write_choice(db, person, event, subscribed);
+        } while (db_commit_or_retry(db));
+    }
+    return db_check(db, error);
+}
+
+Suppression ledger_read_suppression(Ledger *ledger, const Digest *fingerprint)
+{
+    Db *db = ledger->db;
+    g_autoptr(Rows) rows = db_query(db,
+                                    "SELECT cause, intent_id, attempt_at FROM notify_suppressions"
+                                    " WHERE fingerprint = ? AND attempt_at > lifted_at",
+                                    DB_ARGS(DB_STR(fingerprint->text)));
+    Suppression suppression = {0};
+    if (rows_next(rows)) {
+        text_copy(suppression.cause, sizeof suppression.cause, rows_text(rows, 0));
+        suppression.intent = rows_integer(rows, 1);
+        suppression.attempt_at = rows_integer(rows, 2);
+    }
+    return suppression;
+}
+
+bool ledger_unsuppress(Ledger *ledger, const Digest *fingerprint, GError **error)
+{
+    Db *db = ledger->db;
+    do {
+        db_begin(db);
+        /* A clock that was set back must not leave the address suppressed. */
+        db_exec(db,
+                "INSERT INTO notify_suppressions AS s (fingerprint, lifted_at) VALUES (?, ?)"
+                " ON CONFLICT (fingerprint) DO UPDATE SET lifted_at = CASE"
+                " WHEN s.attempt_at > excluded.lifted_at THEN s.attempt_at"
+                " ELSE excluded.lifted_at END",
+                DB_ARGS(DB_STR(fingerprint->text), DB_INT(db_now(db))));
+    } while (db_commit_or_retry(db));
+    return db_check(db, error);
+}

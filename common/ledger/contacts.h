@@ -1,0 +1,72 @@
+/* What the ledger keeps about people: built-in contacts, subscriptions and suppressed addresses. */
+#pragma once
+
+#include "ledger/ledger.h"
+#include "policy/contact.h"
+
+typedef enum { FIELD_EMAIL, FIELD_PHONE, FIELD_LOCALE, FIELD_TIMEZONE } Field;
+enum { FIELD_COUNT = FIELD_TIMEZONE + 1 };
+
+/* The names of the fields, as columns, keys and options. */
+extern const char *const FIELD_NAMES[FIELD_COUNT];
+
+typedef struct {
+    const char *tenant, *recipient;
+} Person;
+
+typedef struct {
+    char *fields[FIELD_COUNT];
+    bool disabled;
+    int64_t version; /* 0 if there is no such contact */
+} ContactRow;
+
+void contact_row_clear(ContactRow *row);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ContactRow, contact_row_clear)
+
+/* Fills rows[i] for people[i], in one query. */
+void ledger_read_contacts(Ledger *ledger, const Person *people, ContactRow *rows, size_t count);
+
+typedef enum { SWITCH_KEEP, SWITCH_ENABLE, SWITCH_DISABLE } Switch;
+typedef enum { CHANGE_NONE, CHANGE_CREATED, CHANGE_UPDATED } ChangeResult;
+
+typedef struct {
+    char *tenant, *recipient;
+    char *fields[FIELD_COUNT]; /* NULL keeps the field, and "" empties it */
+    Switch state;
+    ChangeResult result; /* set by ledger_change_contacts */
+} ContactChange;
+
+void contact_change_clear(ContactChange *change);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ContactChange, contact_change_clear)
+
+/* Applies them in order, in one transaction; in none if nothing would change. */
+bool ledger_change_contacts(Ledger *ledger, ContactChange *changes, size_t count, GError **error);
+
+/* Marks the contacts that are unsubscribed from their key's event, and suppressed addresses. */
+void ledger_read_consent(Ledger *ledger, const IntentKey *const *keys, Contact *contacts,
+                         size_t count);
+
+typedef struct {
+    bool from_all;
+    char **unsubscribed; /* single events, sorted */
+    char **resubscribed; /* the exceptions to from_all */
+} Subscriptions;
+
+Subscriptions ledger_read_subscriptions(Ledger *ledger, const Person *person);
+void subscriptions_clear(Subscriptions *subscriptions);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Subscriptions, subscriptions_clear)
+
+/* `event` NULL means every event, and replaces earlier choices for single ones. */
+bool ledger_subscribe(Ledger *ledger, const Person *person, const char *event, bool subscribed,
+                      bool *changed, GError **error);
+
+typedef struct {
+    char cause[16]; /* "dead" or "complained"; "" if the address is not suppressed */
+    int64_t intent;
+    Millis attempt_at;
+} Suppression;
+
+Suppression ledger_read_suppression(Ledger *ledger, const Digest *fingerprint);
+
+/* Lifts any suppression. A bounce that comes later for an attempt made before now is ignored. */
+bool ledger_unsuppress(Ledger *ledger, const Digest *fingerprint, GError **error);
