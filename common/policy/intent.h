@@ -16,6 +16,7 @@ typedef enum {
     STATE_SKIPPED,
     STATE_EXPIRED,
     STATE_CANCELLED,
+    STATE_COUNT,
 } State;
 
 typedef enum {
@@ -54,6 +55,7 @@ typedef enum {
     REASON_NOT_ALLOWED,
     REASON_BAD_DATA,
     REASON_NO_LONGER_DUE,
+    REASON_COUNT,
 } Reason;
 
 /* In rising rank: the highest that any evidence reports stands, so their order cannot matter. */
@@ -63,6 +65,7 @@ typedef enum {
     DELIVERY_BOUNCED,
     DELIVERY_CONFIRMED,
     DELIVERY_COMPLAINED,
+    DELIVERY_COUNT,
 } Delivery;
 
 typedef struct {

@@ -9,6 +9,7 @@ typedef enum {
     OUTCOME_REJECTED,
     OUTCOME_DEFERRED,
     OUTCOME_UNKNOWN,
+    OUTCOME_COUNT,
 } Outcome;
 
 typedef enum {
