@@ -35,7 +35,7 @@ PROGRAMS = $(basename $(notdir $(wildcard cmd/notify-*)))
 UNIT_TESTS = $(patsubst test/unit/%.c,$(BUILD)/test/%,$(wildcard test/unit/*.c))
 REPLAYS = $(patsubst test/fuzz/%.c,$(BUILD)/replay/%,$(wildcard test/fuzz/*.c))
 LIBRARY = $(BUILD)/libnotify.a
-SCHEMAS = $(BUILD)/gen/schema/sqlite.inc $(BUILD)/gen/schema/postgres.inc
+SCHEMAS = $(BUILD)/gen/schema.inc
 
 define link
 @mkdir -p $(@D)
@@ -50,18 +50,21 @@ $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(LIBRARY): $(call objects,common/*/*.c)
+$(LIBRARY): $(call objects,common/*/*.c common/*/*/*.c)
 	rm -f $@
 	$(AR) qcs $@ $^
 
 $(BUILD)/obj/common/ledger/schema.o: $(SCHEMAS)
 
-.SECONDEXPANSION:
-# A dialect's migrations, in order, as the bytes of a C string.
-$(BUILD)/gen/schema/%.inc: $$(sort $$(wildcard schema/$$*/*.sql))
+# Each file of schema/ as {"sqlite/001", its bytes}. The folders are listed to notice a removal.
+$(SCHEMAS): $(wildcard schema/*/ schema/*/queries/ schema/*/*.sql schema/*/queries/*.sql)
 	@mkdir -p $(@D)
-	{ od -An -v -tu1 $^ && echo 0; } | sed 's/[0-9][0-9]*/&,/g' >$@
+	for name in $(patsubst schema/%.sql,%,$(sort $(filter %.sql,$^))); do \
+		echo "{\"$$name\", (const unsigned char[]){" && \
+		od -An -v -tu1 schema/$$name.sql | sed 's/[0-9][0-9]*/&,/g' && echo '0}},'; \
+	done >$@
 
+.SECONDEXPANSION:
 $(BUILD)/bin/%: $$(call objects,cmd/$$*.c cmd/$$*/*.c) $(LIBRARY)
 	$(link)
 
@@ -99,4 +102,4 @@ clean:
 .SECONDARY:
 .DELETE_ON_ERROR:
 
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

@@ -17,14 +17,14 @@ refused() {
     assert_output --partial 'notify: '
 }
 
-@test "the printed schema alone makes a ledger, and may be run again" {
+@test "the printed schema alone makes a ledger, and what --from prints may be run again" {
     sql 'CREATE TABLE orders (id integer)'
     run -66 record
     assert_output --partial 'run notify-admin init'
     notify-admin init --sql >schema.sql
     sql <schema.sql
     enqueue order:2
-    sql <schema.sql
+    notify-admin init --sql --from "$(sql 'SELECT version FROM notify_ledger')" | sql
     run -0 record
     assert_equal "$(states)" pending=2
 }

@@ -54,13 +54,9 @@ static Key *check_key(Checkup *checkup)
 
 static void check_journal(Checkup *checkup, Db *db)
 {
-    if (db_kind(db) != DB_SQLITE)
-        return;
-    g_autoptr(Rows) mode = db_query(db, "PRAGMA journal_mode", DB_NO_ARGS);
-    if (rows_next(mode) && !g_str_equal(rows_text(mode, 0), "wal"))
-        advise(checkup, g_strdup_printf("%s is not in WAL mode, so readers and writers wait for "
-                                        "each other; we recommend: PRAGMA journal_mode = WAL",
-                                        db_name(db)));
+    char *advice = db_advice(db);
+    if (advice)
+        advise(checkup, advice);
 }
 
 /* False if its database is busy or away. */

@@ -10,9 +10,11 @@
 #include <unistd.h>
 
 static gboolean sql_option, adopt_option;
+static char *from_option;
 
 static const GOptionEntry options[] = {
     FLAG_OPTION("sql", &sql_option, "Print the schema, and change nothing"),
+    TEXT_OPTION("from", &from_option, "VERSION", "With --sql: what a ledger of this version lacks"),
     FLAG_OPTION("adopt", &adopt_option, "Take over a restored or copied ledger"),
     G_OPTION_ENTRY_NULL,
 };
@@ -21,14 +23,17 @@ static const GOptionEntry options[] = {
 static bool print_schema(const Invocation *invocation, GError **error)
 {
     g_autofree char *path = config_find(invocation->config);
-    bool postgres = false;
-    if (path || invocation->db) {
-        g_autoptr(Config) config = config_load(path, invocation->db, error);
-        if (!config)
-            return false;
-        postgres = !g_path_is_absolute(config->db); /* but a URL */
-    }
-    fputs(schema_sql(postgres ? DB_POSTGRES : DB_SQLITE), stdout);
+    g_autoptr(Config) config = NULL;
+    if ((path || invocation->db) && !(config = config_load(path, invocation->db, error)))
+        return false;
+    const Dialect *dialect = dialect_for(config ? config->db : "");
+    guint64 from = 0;
+    if (from_option &&
+        !g_ascii_string_to_unsigned(from_option, 10, 1, schema_format(dialect), &from, NULL))
+        return fail(error, EX_USAGE, "--from must be a ledger's version, from 1 to %d",
+                    schema_format(dialect));
+    g_autofree char *sql = schema_script(dialect, (int)from);
+    fputs(sql, stdout);
     return true;
 }
 
@@ -43,16 +48,15 @@ static void mention_other_db(const Config *config)
 
 static bool install(Db *db, const Config *config, GError **error)
 {
-    g_autoptr(GError) before = NULL;
-    schema_verify(db, &before);
-    if (before && before->code != EX_NOINPUT && before->code != EX_CONFIG)
-        return fail(error, before->code, "%s", before->message);
-    if (!schema_install(db, error))
+    static const char *const done[] = {[SCHEMA_CREATED] = "Created",
+                                       [SCHEMA_UPGRADED] = "Upgraded",
+                                       [SCHEMA_REPAIRED] = "Repaired"};
+    SchemaChange change;
+    if (!schema_install(db, &change, error))
         return false;
-    if (before)
-        printf("%s the ledger in %s.\n", before->code == EX_NOINPUT ? "Created" : "Repaired",
-               db_name(db));
-    if (before && before->code == EX_NOINPUT)
+    if (change != SCHEMA_UNCHANGED)
+        printf("%s the ledger in %s.\n", done[change], db_name(db));
+    if (change == SCHEMA_CREATED)
         mention_other_db(config);
 
     bool created = false;
@@ -113,6 +117,9 @@ static bool run(const Invocation *invocation, GError **error)
 {
     if (sql_option && adopt_option)
         return fail(error, EX_USAGE, "--sql changes nothing, so it cannot go with --adopt");
+    if (from_option && !sql_option)
+        return fail(error, EX_USAGE,
+                    "--from goes with --sql; init itself reads the ledger's version");
     if (sql_option)
         return print_schema(invocation, error);
     if (adopt_option)

@@ -61,7 +61,7 @@ bool app_each_row(App *app, const Config *config, const char *sql, AppTakeRow *t
                   GError **error)
 {
     Db *db = query_db(app, config, error);
-    return db && db_ask_each(db, sql, take, data, error);
+    return db && db_ask_each(db, sql, NULL, 0, take, data, error);
 }
 
 #define ONE_COLUMN "must return one column, with a JSON object in each row"
@@ -93,11 +93,11 @@ json_t *app_settings(App *app, const Config *config, GError **error)
 
 static KeyParameters key_parameters(const IntentKey *key)
 {
-    return (KeyParameters){{{"tenant", key->tenant},
-                            {"event", key->event},
-                            {"object", key->object},
-                            {"version", key->version},
-                            {"recipient", key->recipient}}};
+    return (KeyParameters){{{"tenant", .text = key->tenant},
+                            {"event", .text = key->event},
+                            {"object", .text = key->object},
+                            {"version", .text = key->version},
+                            {"recipient", .text = key->recipient}}};
 }
 
 json_t *app_ask_ahead(App *app, const Config *config, const char *sql, const IntentKey *const *keys,
@@ -141,7 +141,7 @@ Lookup app_event_row(App *app, const Config *config, const Event *event, const I
 static char **describe(Db *db, QueryKind kind, const char *sql, GError **error)
 {
     KeyParameters key = key_parameters(&(IntentKey){0});
-    const DbParameter window[] = {{"from", NULL}, {"to", NULL}};
+    const DbParameter window[] = {{"from", .text = NULL}, {"to", .text = NULL}};
     if (kind == QUERY_DIRECTORY || kind == QUERY_EVENT)
         return db_describe(db, sql, key.each, KEY_PARTS, error);
     return db_describe(db, sql, window, kind == QUERY_SCAN ? G_N_ELEMENTS(window) : 0, error);

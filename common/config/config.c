@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/limits.h"
+#include "db/db.h"
 
 #define DEFAULT_DB_TIMEOUT (30 * SECOND)
 
@@ -56,26 +57,13 @@ void config_unref(Config *config)
         g_atomic_rc_box_release_full(config, config_clear);
 }
 
-static bool is_postgres(const char *location)
-{
-    return g_str_has_prefix(location, "postgresql://") || g_str_has_prefix(location, "postgres://");
-}
-
-/* Anything else that looks like a URL or like libpq's keywords may hold a password. */
-static bool is_database(const char *location)
-{
-    return is_postgres(location) || (!strstr(location, "://") && !strstr(location, "password="));
-}
-
-#define NOT_A_DATABASE "must be the path of a SQLite file, or a postgresql:// URL"
-
 static char *read_database(const Node *root, const char *name)
 {
     Node node = node_member(root, name);
     const char *location = node_line(&node);
-    if (!location || !(is_database(location) || node_defect(&node, NOT_A_DATABASE)))
+    if (!location || !(dialect_for(location) || node_defect(&node, NOT_A_DATABASE)))
         return NULL;
-    return is_postgres(location) ? g_strdup(location) : member_path(root, name);
+    return dialect_for(location)->is_file ? member_path(root, name) : g_strdup(location);
 }
 
 static char *read_country_code(const Node *root)
@@ -186,13 +174,13 @@ Config *config_inspect(const char *path, const char *db, GError **error)
         fail_no_file(path, error);
         return NULL;
     }
-    if (db && (!*db || !is_database(db))) {
+    if (db && (!*db || !dialect_for(db))) {
         fail(error, EX_USAGE, "--db " NOT_A_DATABASE);
         return NULL;
     }
     Config *config = config_new(found);
     if (db)
-        config->db = is_postgres(db) ? g_strdup(db) : path_absolute(db);
+        config->db = dialect_for(db)->is_file ? path_absolute(db) : g_strdup(db);
     if (found)
         config->source = read_source(found, config->errors);
     read_all(&(Reading){.config = config}, NULL);

@@ -1,7 +1,9 @@
-/* What is the same on both databases: errors that stick, and trying again. */
-#include "db/sql.h"
+/* What is the same on every database: errors that stick, trying again, and joining clauses. */
+#include "db/driver.h"
 
+#include <inttypes.h>
 #include <poll.h>
+#include <string.h>
 
 enum { FIRST_PAUSE = 5, LONGEST_PAUSE = 500 };
 
@@ -54,18 +56,28 @@ static bool try_again(Db *db)
     return true;
 }
 
-static Db *db_new(const char *location, GError **error)
+const Dialect *dialect_for(const char *location)
 {
-    if (g_str_has_prefix(location, "postgresql://") || g_str_has_prefix(location, "postgres://"))
-        return postgres_new(location, error);
-    return sqlite_new(location);
+    static const Dialect *const servers[] = {&postgres_dialect};
+    for (size_t i = 0; i < G_N_ELEMENTS(servers); i++)
+        for (const char *const *scheme = servers[i]->schemes; *scheme; scheme++)
+            if (g_str_has_prefix(location, *scheme))
+                return servers[i];
+    return strstr(location, "://") || strstr(location, "password=") ? NULL : &sqlite_dialect;
 }
 
 Db *db_open(const char *location, DbAccess access, Millis timeout, GError **error)
 {
-    g_autoptr(Db) db = db_new(location, error);
+    const Dialect *dialect = dialect_for(location);
+    if (!dialect) {
+        fail(error, EX_CONFIG, "the database " NOT_A_DATABASE);
+        return NULL;
+    }
+    g_autoptr(Db) db = dialect->driver->create(location, error);
     if (!db)
         return NULL;
+    db->dialect = dialect;
+    db->driver = dialect->driver;
     db->access = access;
     db->timeout = timeout;
     start_trying(db);
@@ -85,9 +97,14 @@ void db_close(Db *db)
     g_free(db);
 }
 
-DbKind db_kind(const Db *db)
+const Dialect *db_dialect(const Db *db)
 {
-    return db->driver->kind;
+    return db->dialect;
+}
+
+char *db_advice(Db *db)
+{
+    return db->driver->advice ? db->driver->advice(db) : NULL;
 }
 
 const char *db_name(const Db *db)
@@ -138,7 +155,33 @@ static bool may_write(const Db *db)
 void db_exec(Db *db, const char *sql, DbArgs args)
 {
     if (may_write(db))
-        db->driver->run(db, sql, args, NULL);
+        db->driver->run(db, sql, args, NULL, NULL);
+}
+
+void sql_on_conflict(GString *sql, const char *key, const char *set)
+{
+    g_string_append_printf(sql, " ON CONFLICT (%s) DO %s%s", key, set ? "UPDATE SET " : "NOTHING",
+                           set ? set : "");
+}
+
+void db_upsert(Db *db, const char *insert, const char *key, const char *set, DbArgs args)
+{
+    g_autoptr(GString) sql = g_string_new(insert);
+    db->driver->write_upsert(sql, key, set);
+    db_exec(db, sql->str, args);
+}
+
+void db_delete(Db *db, const char *table, const char *key, const char *where, DbArgs args,
+               int64_t limit)
+{
+    g_autoptr(GString) sql = g_string_new(NULL);
+    g_string_printf(sql,
+                    "DELETE FROM %s WHERE (%s) IN (SELECT * FROM (SELECT %s FROM %s WHERE %s"
+                    " LIMIT %" PRId64,
+                    table, key, key, table, where, limit);
+    if (db->driver->write_lock)
+        db->driver->write_lock(sql, DB_SKIP_LOCKED, NULL);
+    db_exec(db, g_string_append(sql, ") AS doomed)")->str, args);
 }
 
 void db_script(Db *db, const char *sql)
@@ -178,16 +221,15 @@ void db_scrub(Db *db)
 }
 
 /* A read outside a transaction is repeated by itself; one inside, with the whole transaction. */
-static Rows *fetch(Db *db, void (*run)(Db *, const char *, DbArgs, Rows *), const char *sql,
-                   DbArgs args)
+static Rows *fetch(Db *db, const char *sql, DbArgs args, const DbArgs *list)
 {
     Rows *rows = rows_new();
-    if (db->error)
+    if (db->error || (list && list->count == 0))
         return rows;
     if (!db->writing)
         start_trying(db);
     do
-        run(db, sql, args, rows);
+        db->driver->run(db, sql, args, list, rows);
     while (!db->writing && try_again(db));
     if (db->error)
         rows_reset(rows, 0);
@@ -196,7 +238,7 @@ static Rows *fetch(Db *db, void (*run)(Db *, const char *, DbArgs, Rows *), cons
 
 Rows *db_query(Db *db, const char *sql, DbArgs args)
 {
-    return fetch(db, db->driver->run, sql, args);
+    return fetch(db, sql, args, NULL);
 }
 
 int64_t db_query_integer(Db *db, const char *sql, DbArgs args)
@@ -205,9 +247,21 @@ int64_t db_query_integer(Db *db, const char *sql, DbArgs args)
     return rows_next(rows) ? rows_integer(rows, 0) : 0;
 }
 
-Rows *db_query_any(Db *db, const char *sql, DbArgs keys)
+Rows *db_select(Db *db, const DbSelect *select)
 {
-    return keys.count ? fetch(db, db->driver->run_any, sql, keys) : rows_new();
+    g_autoptr(GString) sql = g_string_new(select->sql);
+    if (select->in)
+        db->driver->write_in(sql, select->args.count + 1);
+    if (select->rest)
+        g_string_append(g_string_append_c(sql, ' '), select->rest);
+    if (select->lock && db->driver->write_lock)
+        db->driver->write_lock(sql, select->lock, select->of);
+    return fetch(db, sql->str, select->args, select->in);
+}
+
+Rows *db_query_in(Db *db, const char *sql, DbArgs keys, const char *rest)
+{
+    return db_select(db, &(DbSelect){.sql = sql, .in = &keys, .rest = rest});
 }
 
 bool db_wait(Db *db, int wake_fd, Millis timeout)
@@ -274,10 +328,11 @@ json_t *db_ask_many(Db *db, const char *sql, const DbParameter *parameters, size
     return db_check(db, NULL) ? g_steal_pointer(&answers) : NULL;
 }
 
-bool db_ask_each(Db *db, const char *sql, DbTakeRow *take, void *data, GError **error)
+bool db_ask_each(Db *db, const char *sql, const DbParameter *parameters, size_t count,
+                 DbTakeRow *take, void *data, GError **error)
 {
     Question question = {.sql = sql, .take = take, .data = data};
-    g_autoptr(json_t) answer = ask(db, question, NULL, 0, error);
+    g_autoptr(json_t) answer = ask(db, question, parameters, count, error);
     return answer != NULL;
 }
 

@@ -1,13 +1,13 @@
 /*
- * One interface to SQLite and PostgreSQL.
+ * One interface to every database.
  *
  * Errors stick. After a failure, statements do nothing and queries return no rows, until
  * db_commit or db_check reports it. Nothing read may be acted on before one of them has passed.
  *
- * SQL is written once, with ? for each argument. The SQLite driver drops FOR UPDATE [OF w]
- * [SKIP LOCKED], since its write transaction already excludes every other.
+ * SQL is written once, in what all the databases share; db_select, db_upsert and db_delete add the
+ * clauses that differ. ? is the next argument and ?3 the third, which may so be used again.
  *
- * A Db serves one thread at a time.
+ * A Db serves one thread at a time, and shares nothing with any other Db.
  */
 #pragma once
 
@@ -15,8 +15,20 @@
 
 typedef struct Db Db;
 typedef struct Rows Rows;
+typedef struct Driver Driver;
 
-typedef enum { DB_SQLITE, DB_POSTGRES } DbKind;
+/* A kind of database. */
+typedef struct {
+    const char *name;       /* of its folders in db/ and schema/ */
+    const char *schemes[3]; /* how its URLs begin */
+    bool is_file;           /* its location is a path */
+    bool loose_types;       /* comparing unlike types matches nothing, and is no error */
+    const Driver *driver;
+} Dialect;
+
+/* NULL if `location` names no database. It may then hold a password, and must not be shown. */
+const Dialect *dialect_for(const char *location);
+#define NOT_A_DATABASE "must be the path of a SQLite file, or a postgresql:// URL"
 
 typedef enum {
     DB_GUEST,     /* shares its file with the application, and leaves it gaps to write in */
@@ -57,8 +69,11 @@ Db *db_open(const char *location, DbAccess access, Millis timeout, GError **erro
 void db_close(Db *db);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Db, db_close)
 
-DbKind db_kind(const Db *db);
+const Dialect *db_dialect(const Db *db);
 const char *db_name(const Db *db); /* the location, without any password */
+
+/* A setting of the database that its owner should change, as a sentence to free; or NULL. */
+char *db_advice(Db *db);
 
 /* The database's clock. Within a transaction, it reads no earlier than db_begin was called. */
 Millis db_now(Db *db);
@@ -102,8 +117,37 @@ Rows *db_query(Db *db, const char *sql, DbArgs args);
 /* The first column of the first row; 0 if it is NULL or there is none. */
 int64_t db_query_integer(Db *db, const char *sql, DbArgs args);
 
-/* For SQL whose one argument is "= ANY(?)": the rows for all the keys, in one round trip. */
-Rows *db_query_any(Db *db, const char *sql, DbArgs keys);
+typedef enum {
+    DB_UNLOCKED,
+    DB_LOCK,       /* holds the rows until the commit, and waits for any that another holds */
+    DB_SKIP_LOCKED /* holds them likewise, but leaves out any that another holds */
+} DbLock;
+
+/* A query in parts, which are joined in this order. All but `sql` are optional. */
+typedef struct {
+    const char *sql;
+    DbArgs args;
+    const DbArgs *in; /* `sql` ends with a column, which must equal one of these, all of a type */
+    const char *rest; /* follows the list; any argument in it is numbered */
+    DbLock lock;
+    const char *of; /* in a join, the alias of the table to lock */
+} DbSelect;
+
+Rows *db_select(Db *db, const DbSelect *select);
+
+/* Short for a db_select with only a list. */
+Rows *db_query_in(Db *db, const char *sql, DbArgs keys, const char *rest);
+
+/*
+ * Runs `insert`; but if a row has the same `key` (its columns), applies the assignments in `set` to
+ * that row, or with NULL leaves it alone. In `set` a new value is ?N and an old one TABLE.COLUMN.
+ * Read no column after assigning it: databases differ on which value that gives.
+ */
+void db_upsert(Db *db, const char *insert, const char *key, const char *set, DbArgs args);
+
+/* Deletes at most `limit` rows, and waits for none. `key` lists the primary key's columns. */
+void db_delete(Db *db, const char *table, const char *key, const char *where, DbArgs args,
+               int64_t limit);
 
 typedef struct {
     const char *name;
@@ -150,6 +194,7 @@ bool db_wait(Db *db, int wake_fd, Millis timeout);
 typedef struct {
     const char *name; /* without the colon */
     const char *text;
+    bool integer; /* the text is digits, and is bound as a number */
 } DbParameter;
 
 /*
@@ -170,11 +215,12 @@ json_t *db_ask_many(Db *db, const char *sql, const DbParameter *parameters, size
                     size_t sets, size_t limit);
 
 /*
- * As db_ask without parameters or limit, for a large result: lends each row to `take`, which must
+ * As db_ask without a limit, for a large result: lends each row to `take`, which must
  * neither wait nor use this Db. After a passing failure the rows start again from the first.
  */
 typedef void DbTakeRow(const json_t *row, void *data);
-bool db_ask_each(Db *db, const char *sql, DbTakeRow *take, void *data, GError **error);
+bool db_ask_each(Db *db, const char *sql, const DbParameter *parameters, size_t count,
+                 DbTakeRow *take, void *data, GError **error);
 
 /* The names of the columns that db_ask would return, without running the query. Fails likewise. */
 char **db_describe(Db *db, const char *sql, const DbParameter *parameters, size_t count,

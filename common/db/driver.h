@@ -3,10 +3,11 @@
 
 #include "db/db.h"
 
-typedef struct Driver Driver;
+extern const Dialect sqlite_dialect, postgres_dialect;
 
 /* The first member of each driver's own handle. */
 struct Db {
+    const Dialect *dialect;
     const Driver *driver;
     char *name;
     DbAccess access;
@@ -35,15 +36,20 @@ void question_add_row(const Question *question, json_t *answer, json_t *row);
  * called.
  */
 struct Driver {
-    DbKind kind;
-    const char *placeholder_prefix, *placeholder_suffix; /* around its number, in a Question */
+    void (*write_parameter)(GString *sql, size_t number, DbType type); /* in a Question */
+    /* Each appends a clause. The list is the argument with that `number`, which is the last. */
+    void (*write_in)(GString *sql, size_t number);
+    void (*write_lock)(GString *sql, DbLock lock, const char *of); /* NULL: a writer locks all */
+    void (*write_upsert)(GString *sql, const char *key, const char *set);
+
+    Db *(*create)(const char *location, GError **error); /* with its name; not yet connected */
     void (*connect)(Db *db);
     void (*close)(Db *db);
     Millis (*now)(Db *db);
     void (*begin)(Db *db);
     void (*end)(Db *db); /* commits, or rolls back if anything failed */
-    void (*run)(Db *db, const char *sql, DbArgs args, Rows *rows); /* `rows` may be NULL */
-    void (*run_any)(Db *db, const char *sql, DbArgs keys, Rows *rows);
+    /* `list` and `rows` may be NULL. */
+    void (*run)(Db *db, const char *sql, DbArgs args, const DbArgs *list, Rows *rows);
     void (*script)(Db *db, const char *sql);
     void (*insert)(Db *db, const DbTable *table, DbArgs row);
     void (*update)(Db *db, const DbTable *table, DbArgs row);
@@ -53,11 +59,21 @@ struct Driver {
     bool (*wait)(Db *db, int wake_fd, Millis timeout);
     void (*announce)(Db *db); /* may be NULL */
     void (*scrub)(Db *db);    /* may be NULL */
+    char *(*advice)(Db *db);  /* may be NULL */
 };
 
-/* Each makes a handle with its driver and name, not yet connected. */
-Db *sqlite_new(const char *path);
-Db *postgres_new(const char *url, GError **error);
+/* A write_upsert for the databases that have ON CONFLICT. */
+void sql_on_conflict(GString *sql, const char *key, const char *set);
+
+/* The end of the word, :name, string, comment or other single character that starts at `sql`. */
+const char *sql_token_end(const char *sql);
+
+/*
+ * Turns a query from the configuration into one for the driver, and appends the value for each of
+ * its placeholders to `values` (of DbValue). Refuses all but a single query with known :names.
+ */
+char *sql_bind_names(const Driver *driver, const char *sql, const DbParameter *parameters,
+                     size_t count, GArray *values, GError **error);
 
 /* Sleeps for `timeout`. True if `fd`, which may be -1, turned readable first. */
 bool db_sleep(int fd, Millis timeout);

@@ -1,4 +1,5 @@
-#include "db/sql.h"
+/* Just enough reading of SQL, in any dialect, to find its parameters. */
+#include "db/driver.h"
 
 #include <string.h>
 
@@ -105,7 +106,9 @@ static bool add_value(const char *token, const DbParameter *parameters, size_t c
 {
     for (size_t i = 0; i < count; i++) {
         if (is_parameter_named(token, parameters[i].name)) {
-            g_array_append_vals(values, &DB_STR(parameters[i].text), 1);
+            const char *text = parameters[i].text;
+            DbValue value = parameters[i].integer ? DB_INT(strtoll(text, NULL, 10)) : DB_STR(text);
+            g_array_append_val(values, value);
             return true;
         }
     }
@@ -138,8 +141,8 @@ char *sql_bind_names(const Driver *driver, const char *sql, const DbParameter *p
         } else if (!is_parameter(token)) {
             g_string_append_len(bound, token, end - token);
         } else if (add_value(token, parameters, count, values, error)) {
-            g_string_append_printf(bound, "%s%u%s", driver->placeholder_prefix, values->len,
-                                   driver->placeholder_suffix);
+            driver->write_parameter(bound, values->len,
+                                    g_array_index(values, DbValue, values->len - 1).type);
         } else {
             return NULL;
         }

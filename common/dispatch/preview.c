@@ -16,9 +16,9 @@ bool preview_intent(Context *context, const Intent *intent, Preview *preview, GE
     g_autoptr(GPtrArray) none = g_ptr_array_new();
     view.attempts = view.facts = none;
     view.state = STATE_CLAIMED;
-    view.next_at = view.copies_max = view.renewed_after = 0;
+    view.next_at = view.copies_max = view.retried_after = 0;
     view.created_at = intent->created_at ? intent->created_at : now;
-    view.renewed_at = intent->state == STATE_PENDING ? intent->renewed_at : now;
+    view.retried_at = intent->state == STATE_PENDING ? intent->retried_at : now;
 
     routes_vet(context->config);
     Job *job = job_new(&view, view.claim);

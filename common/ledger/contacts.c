@@ -13,14 +13,14 @@ static GHashTable *text_set_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-static Rows *select_any(Db *db, const char *sql, GHashTable *set)
+static Rows *select_any(Db *db, const char *sql, GHashTable *set, const char *rest)
 {
     guint count = 0;
     g_autofree gpointer *texts = g_hash_table_get_keys_as_array(set, &count);
     g_autofree DbValue *keys = g_new(DbValue, count);
     for (guint i = 0; i < count; i++)
         keys[i] = DB_STR(texts[i]);
-    return db_query_any(db, sql, (DbArgs){keys, count});
+    return db_query_in(db, sql, (DbArgs){keys, count}, rest);
 }
 
 /* The length tells "a/b" + "c" from "a" + "b/c". */
@@ -50,8 +50,8 @@ static GHashTable *read_stored(Db *db, const Person *people, size_t count)
     g_autoptr(Rows) rows =
         select_any(db,
                    "SELECT email, phone, locale, timezone, disabled, version, tenant, recipient"
-                   " FROM notify_contacts WHERE tenant || '/' || recipient = ANY(?)",
-                   names);
+                   " FROM notify_contacts WHERE tenant || '/' || recipient",
+                   names, NULL);
     GHashTable *stored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, stored_free);
     while (rows_next(rows)) {
         ContactRow *row = g_new(ContactRow, 1);
@@ -135,28 +135,30 @@ static bool plan(Db *db, ContactChange *changes, size_t count)
     return any;
 }
 
-#define TAKE(column) #column " = CASE WHEN ? = 1 THEN excluded." #column " ELSE c." #column " END, "
+#define TAKE(column, n)                                                                            \
+#column " = CASE WHEN ? = 1 THEN ?" #n " ELSE notify_contacts." #column " END, "
 
 /* It writes only the given fields, so it undoes nothing that came after the plan's read. */
 static void write_change(Db *db, const ContactChange *change)
 {
     char *const *fields = change->fields;
-    db_exec(db,
-            "INSERT INTO notify_contacts AS c"
-            " (tenant, recipient, email, phone, locale, timezone, disabled)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (recipient, tenant) DO UPDATE SET "
-            /* clang-format off */
-            TAKE(email) TAKE(phone) TAKE(locale) TAKE(timezone) TAKE(disabled)
-            "version = c.version + 1",
-            /* clang-format on */
-            DB_ARGS(DB_STR(change->tenant), DB_STR(change->recipient),
-                    DB_STR(stored_form(fields[FIELD_EMAIL])),
-                    DB_STR(stored_form(fields[FIELD_PHONE])),
-                    DB_STR(stored_form(fields[FIELD_LOCALE])),
-                    DB_STR(stored_form(fields[FIELD_TIMEZONE])),
-                    DB_INT(change->state == SWITCH_DISABLE), DB_INT(fields[FIELD_EMAIL] != NULL),
-                    DB_INT(fields[FIELD_PHONE] != NULL), DB_INT(fields[FIELD_LOCALE] != NULL),
-                    DB_INT(fields[FIELD_TIMEZONE] != NULL), DB_INT(change->state != SWITCH_KEEP)));
+    db_upsert(
+        db,
+        "INSERT INTO notify_contacts"
+        " (tenant, recipient, email, phone, locale, timezone, disabled)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "recipient, tenant",
+        /* clang-format off */
+            TAKE(email, 3) TAKE(phone, 4) TAKE(locale, 5) TAKE(timezone, 6) TAKE(disabled, 7)
+            "version = notify_contacts.version + 1",
+        /* clang-format on */
+        DB_ARGS(DB_STR(change->tenant), DB_STR(change->recipient),
+                DB_STR(stored_form(fields[FIELD_EMAIL])), DB_STR(stored_form(fields[FIELD_PHONE])),
+                DB_STR(stored_form(fields[FIELD_LOCALE])),
+                DB_STR(stored_form(fields[FIELD_TIMEZONE])),
+                DB_INT(change->state == SWITCH_DISABLE), DB_INT(fields[FIELD_EMAIL] != NULL),
+                DB_INT(fields[FIELD_PHONE] != NULL), DB_INT(fields[FIELD_LOCALE] != NULL),
+                DB_INT(fields[FIELD_TIMEZONE] != NULL), DB_INT(change->state != SWITCH_KEEP)));
 }
 
 bool ledger_change_contacts(Ledger *ledger, ContactChange *changes, size_t count, GError **error)
@@ -182,9 +184,8 @@ static void apply_subscriptions(Db *db, const IntentKey *const *keys, Contact *c
     /* The row for all events sorts first, so that an event's own row overrides it. */
     g_autoptr(Rows) rows = select_any(db,
                                       "SELECT recipient, tenant, event, subscribed"
-                                      " FROM notify_subscriptions WHERE recipient = ANY(?)"
-                                      " ORDER BY length(event)",
-                                      recipients);
+                                      " FROM notify_subscriptions WHERE recipient",
+                                      recipients, "ORDER BY length(event)");
     while (rows_next(rows)) {
         const char *recipient = rows_text(rows, 0);
         const char *event = rows_text(rows, 2);
@@ -209,8 +210,8 @@ static void apply_suppressions(Db *db, Contact *contacts, size_t count)
     }
     g_autoptr(Rows) rows = select_any(db,
                                       "SELECT fingerprint FROM notify_suppressions"
-                                      " WHERE fingerprint = ANY(?) AND attempt_at > lifted_at",
-                                      fingerprints);
+                                      " WHERE fingerprint",
+                                      fingerprints, "AND attempt_at > lifted_at");
     while (rows_next(rows))
         g_hash_table_remove(fingerprints, rows_text(rows, 0));
     for (guint i = 0; i < addresses->len; i++) {
@@ -280,11 +281,11 @@ static void write_choice(Db *db, const Person *person, const char *event, bool s
         db_exec(db, "DELETE FROM notify_subscriptions WHERE recipient = ? AND tenant = ?",
                 DB_ARGS(DB_STR(person->recipient), DB_STR(person->tenant)));
     if (event || !subscribed)
-        db_exec(
+        db_upsert(
             db,
             "INSERT INTO notify_subscriptions (recipient, tenant, event, subscribed, changed_at)"
-            " VALUES (?, ?, ?, ?, ?) ON CONFLICT (recipient, tenant, event)"
-            " DO UPDATE SET subscribed = excluded.subscribed, changed_at = excluded.changed_at",
+            " VALUES (?, ?, ?, ?, ?)",
+            "recipient, tenant, event", "subscribed = ?4, changed_at = ?5",
             DB_ARGS(DB_STR(person->recipient), DB_STR(person->tenant),
                     DB_STR(event ? event : ALL_EVENTS), DB_INT(subscribed), DB_INT(db_now(db))));
 }
@@ -326,12 +327,11 @@ bool ledger_unsuppress(Ledger *ledger, const Digest *fingerprint, GError **error
     do {
         db_begin(db);
         /* A clock that was set back must not leave the address suppressed. */
-        db_exec(db,
-                "INSERT INTO notify_suppressions AS s (fingerprint, lifted_at) VALUES (?, ?)"
-                " ON CONFLICT (fingerprint) DO UPDATE SET lifted_at = CASE"
-                " WHEN s.attempt_at > excluded.lifted_at THEN s.attempt_at"
-                " ELSE excluded.lifted_at END",
-                DB_ARGS(DB_STR(fingerprint->text), DB_INT(db_now(db))));
+        db_upsert(db, "INSERT INTO notify_suppressions (fingerprint, lifted_at) VALUES (?, ?)",
+                  "fingerprint",
+                  "lifted_at = CASE WHEN notify_suppressions.attempt_at > ?2"
+                  " THEN notify_suppressions.attempt_at ELSE ?2 END",
+                  DB_ARGS(DB_STR(fingerprint->text), DB_INT(db_now(db))));
     } while (db_commit_or_retry(db));
     return db_check(db, error);
 }

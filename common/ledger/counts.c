@@ -93,7 +93,7 @@ static GPtrArray *tally_troubled(Ledger *ledger, Millis since)
     add_rows(tallies, known,
              db_query(ledger->db,
                       "SELECT '', state, reason, NULL, count(*) FROM notify_work"
-                      " WHERE lane = 'troubled' AND rank = 0 AND due_at >= ? GROUP BY 2, 3",
+                      " WHERE queue = 'troubled' AND sort_key = 0 AND due_at >= ? GROUP BY 2, 3",
                       DB_ARGS(DB_INT(since))));
     g_ptr_array_sort(tallies, by_weight);
     return tallies;
@@ -104,7 +104,7 @@ static Backlog lane_backlog(Ledger *ledger, const char *lane, int64_t rank, Mill
 {
     g_autoptr(Rows) rows = db_query(ledger->db,
                                     "SELECT count(*), min(due_at) FROM notify_work"
-                                    " WHERE lane = ? AND rank = ? AND due_at <= ?",
+                                    " WHERE queue = ? AND sort_key = ? AND due_at <= ?",
                                     DB_ARGS(DB_STR(lane), DB_INT(rank), DB_INT(until)));
     if (!rows_next(rows))
         return (Backlog){0};
@@ -118,8 +118,8 @@ static Millis lane_start(Ledger *ledger, const char *lane, int64_t rank)
         ledger->db,
         "SELECT min(CASE WHEN not_before > queued THEN not_before ELSE queued END) FROM"
         " (SELECT not_before,"
-        "  CASE WHEN renewed_at > 0 THEN renewed_at ELSE created_at END AS queued"
-        "  FROM notify_work WHERE lane = ? AND rank = ?) waiting",
+        "  CASE WHEN retried_at > 0 THEN retried_at ELSE created_at END AS queued"
+        "  FROM notify_work WHERE queue = ? AND sort_key = ?) waiting",
         DB_ARGS(DB_STR(lane), DB_INT(rank)));
 }
 
@@ -230,10 +230,9 @@ void counts_outcomes(Ledger *ledger, const int64_t *ids, size_t count,
     g_autofree DbValue *keys = g_new(DbValue, count);
     for (size_t i = 0; i < count; i++)
         keys[i] = DB_INT(ids[i]);
-    g_autoptr(Rows) rows = db_query_any(
-        ledger->db,
-        "SELECT outcome, count(*) FROM notify_attempt_log WHERE intent_id = ANY(?) GROUP BY 1",
-        (DbArgs){keys, count});
+    g_autoptr(Rows) rows =
+        db_query_in(ledger->db, "SELECT outcome, count(*) FROM notify_attempt_log WHERE intent_id",
+                    (DbArgs){keys, count}, "GROUP BY 1");
     for (Outcome outcome; rows_next(rows);)
         if (outcome_parse(rows_text(rows, 0), &outcome))
             counts[outcome] += rows_integer(rows, 1);

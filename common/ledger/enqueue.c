@@ -6,17 +6,16 @@
 
 #include "ledger/internal.h"
 #include "ledger/lanes.h"
+#include "ledger/schema.h"
 
 #include <string.h>
 
-#define KEY_COLUMNS "tenant, event, object, version, recipient"
-#define FOUND_COLUMNS "k.id, w.id, w.data, w.state"
-
+/* The columns of find_keys.sql. */
 enum { FOUND_ID, FOUND_WORK, FOUND_DATA, FOUND_STATE };
 
 static const DbColumn work_columns[] = {
-    {"id", DB_INTEGER},         {"lane", DB_TEXT},
-    {"rank", DB_INTEGER},       {"due_at", DB_INTEGER},
+    {"id", DB_INTEGER},         {"queue", DB_TEXT},
+    {"sort_key", DB_INTEGER},   {"due_at", DB_INTEGER},
     {"next_at", DB_INTEGER},    {"wake_at", DB_INTEGER},
     {"reason", DB_TEXT},        {"created_at", DB_INTEGER},
     {"changed_at", DB_INTEGER}, {"site", DB_TEXT},
@@ -68,49 +67,6 @@ static void repeat_found(EnqueueRequest *request, Rows *found)
            !maybe_erased && !same_data(data, request->data));
 }
 
-#define KEY_ARGS(key)                                                                              \
-    DB_ARGS(DB_STR((key).tenant), DB_STR((key).event), DB_STR((key).object),                       \
-            DB_STR((key).version), DB_STR((key).recipient))
-
-static void create_or_repeat(Db *db, EnqueueRequest *request, Millis now)
-{
-    g_autoptr(Rows) found = db_query(
-        db,
-        "SELECT " FOUND_COLUMNS " FROM notify_keys k LEFT JOIN notify_work w ON w.id = k.id"
-        " WHERE tenant = ? AND event = ? AND object = ? AND version = ? AND recipient = ?",
-        KEY_ARGS(request->key));
-    if (!rows_next(found))
-        return;
-    if (rows_integer(found, FOUND_WORK))
-        repeat_found(request, found);
-    else
-        create(db, request, rows_integer(found, FOUND_ID), now);
-}
-
-static int64_t last_id(Db *db)
-{
-    return db_query_integer(db, "SELECT max(id) FROM notify_keys", DB_NO_ARGS);
-}
-
-static void write_to_sqlite(Db *db, const GPtrArray *requests)
-{
-    int64_t before = last_id(db);
-    for (guint i = 0; i < requests->len; i++)
-        db_exec(db,
-                "INSERT INTO notify_keys (" KEY_COLUMNS ") VALUES (?, ?, ?, ?, ?)"
-                " ON CONFLICT DO NOTHING",
-                KEY_ARGS(((const EnqueueRequest *)requests->pdata[i])->key));
-    /* Each new key takes the next id, so if all were new, none needs looking up. */
-    bool all_new = last_id(db) == before + requests->len;
-    Millis now = db_now(db);
-    for (guint i = 0; i < requests->len; i++) {
-        if (all_new)
-            create(db, requests->pdata[i], before + 1 + i, now);
-        else
-            create_or_repeat(db, requests->pdata[i], now);
-    }
-}
-
 static char *keys_as_json(const GPtrArray *requests)
 {
     g_autoptr(json_t) keys = json_array();
@@ -122,38 +78,19 @@ static char *keys_as_json(const GPtrArray *requests)
     return json_text(keys);
 }
 
-#define ASKED "jsonb_array_elements(?::jsonb) WITH ORDINALITY AS asked (a, n)"
-#define ASKED_KEY "a->>0, a->>1, a->>2, a->>3, a->>4"
-
-/* Inserts the keys that are new, and returns a row for each request, in one round trip. */
-static Rows *insert_postgres_keys(Db *db, const GPtrArray *requests)
+void enqueue_write(Db *db, const GPtrArray *requests)
 {
     g_autofree char *keys = keys_as_json(requests);
-    /* In a deadlock with the application we give way, before the server would choose a victim. */
-    db_exec(db, "SET LOCAL lock_timeout = 200", DB_NO_ARGS);
-    db_exec(db,
-            "INSERT INTO notify_keys (" KEY_COLUMNS ") SELECT " ASKED_KEY " FROM " ASKED
-            " WHERE NOT EXISTS (SELECT FROM notify_keys"
-            "  WHERE notify_key(" KEY_COLUMNS ") = notify_key(" ASKED_KEY "))"
-            " ORDER BY n ON CONFLICT DO NOTHING",
-            DB_ARGS(DB_STR(keys)));
-    return db_query(db,
-                    "SELECT " FOUND_COLUMNS " FROM " ASKED
-                    " JOIN notify_keys k ON notify_key(" KEY_COLUMNS ") = notify_key(" ASKED_KEY ")"
-                    " LEFT JOIN notify_work w ON w.id = k.id ORDER BY n",
-                    DB_ARGS(DB_STR(keys)));
-}
-
-static void write_to_postgres(Db *db, const GPtrArray *requests)
-{
-    g_autoptr(Rows) found = insert_postgres_keys(db, requests);
+    db_exec(db, schema_query(db_dialect(db), "add_keys"), DB_ARGS(DB_STR(keys)));
+    g_autoptr(Rows) found =
+        db_query(db, schema_query(db_dialect(db), "find_keys"), DB_ARGS(DB_STR(keys)));
     g_autoptr(GHashTable) created = g_hash_table_new(g_int64_hash, g_int64_equal);
     Millis now = db_now(db);
     for (guint i = 0; rows_next(found); i++) {
         EnqueueRequest *request = requests->pdata[i];
         int64_t id = rows_integer(found, FOUND_ID);
-        /* Ids are never reused here: this one is from a try whose commit only seemed to fail. */
-        if (request->created && request->id == id)
+        /* Ours already, from a try whose commit only seemed to fail. */
+        if (request->created && request->id == id && rows_integer(found, FOUND_WORK))
             continue;
         const EnqueueRequest *first = g_hash_table_lookup(created, &id);
         if (first) {
@@ -167,11 +104,6 @@ static void write_to_postgres(Db *db, const GPtrArray *requests)
     }
     if (g_hash_table_size(created) > 0)
         db_announce(db);
-}
-
-void enqueue_write(Db *db, const GPtrArray *requests)
-{
-    (db_kind(db) == DB_POSTGRES ? write_to_postgres : write_to_sqlite)(db, requests);
 }
 
 bool ledger_enqueue(Ledger *ledger, const GPtrArray *requests, GError **error)

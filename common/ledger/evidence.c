@@ -51,10 +51,11 @@ static void name_intents(Batch *batch)
         return;
     /* An id that a provider gave twice names neither attempt. */
     g_autoptr(Rows) rows =
-        db_query_any(batch->ledger->db,
-                     "SELECT remote_id, min(intent_id), min(n) FROM notify_receipts"
-                     " WHERE remote_id = ANY(?) GROUP BY remote_id HAVING count(*) = 1",
-                     (DbArgs){&g_array_index(remote_ids, DbValue, 0), remote_ids->len});
+        db_query_in(batch->ledger->db,
+                    "SELECT remote_id, min(intent_id), min(n) FROM notify_receipts"
+                    " WHERE remote_id",
+                    (DbArgs){&g_array_index(remote_ids, DbValue, 0), remote_ids->len},
+                    "GROUP BY remote_id HAVING count(*) = 1");
     while (rows_next(rows)) {
         for (Item *item = batch->items; item < batch->items + batch->count; item++) {
             if (named_by_provider(&item->report) &&
@@ -72,8 +73,8 @@ static void find_strays(Batch *batch)
     for (size_t i = 0; i < batch->count; i++)
         digests[i] = DB_STR(batch->items[i].digest.text);
     g_autoptr(Rows) rows =
-        db_query_any(batch->ledger->db, "SELECT digest FROM notify_strays WHERE digest = ANY(?)",
-                     (DbArgs){digests, batch->count});
+        db_query_in(batch->ledger->db, "SELECT digest FROM notify_strays WHERE digest",
+                    (DbArgs){digests, batch->count}, NULL);
     while (rows_next(rows)) {
         for (Item *item = batch->items; item < batch->items + batch->count; item++)
             item->stray |= strcmp(item->digest.text, rows_text(rows, 0)) == 0;
@@ -125,12 +126,11 @@ static void keep_stray(Db *db, const Item *item)
 {
     g_autofree char *text = report_text(&item->report);
     bool awaits_receipt = !item->intent_id && named_by_provider(&item->report);
-    db_exec(
+    db_upsert(
         db,
         "INSERT INTO notify_strays (digest, received_at, intent_id, revision, remote_id, report)"
-        " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (digest) DO UPDATE SET"
-        " intent_id = excluded.intent_id, revision = excluded.revision,"
-        " remote_id = excluded.remote_id",
+        " VALUES (?, ?, ?, ?, ?, ?)",
+        "digest", "intent_id = ?3, revision = ?4, remote_id = ?5",
         DB_ARGS(DB_STR(item->digest.text), DB_INT(db_now(db)), db_optional(item->intent_id),
                 DB_INT(item->revision), DB_STR(awaits_receipt ? item->report.remote_id : NULL),
                 DB_STR(text)));

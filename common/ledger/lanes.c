@@ -61,17 +61,19 @@ GArray *lanes_heads(Ledger *ledger, Millis now)
     g_autoptr(Rows) rows = db_query(
         ledger->db,
         "WITH RECURSIVE head (id, earlier_lane, due) AS ("
-        " SELECT id, lane, 0 FROM (SELECT id, lane FROM notify_work WHERE lane IS NOT NULL"
-        "   ORDER BY lane, rank, due_at LIMIT 1) AS first"
+        " SELECT id, queue, 0 FROM (SELECT id, queue FROM notify_work WHERE queue IS NOT NULL"
+        "   ORDER BY queue, sort_key, due_at LIMIT 1) AS first"
         " UNION ALL SELECT COALESCE("
-        "  (SELECT id FROM notify_work n WHERE n.lane = w.lane AND n.rank > w.rank"
-        "   AND (head.earlier_lane <> w.lane OR head.due < 8) ORDER BY n.rank, n.due_at LIMIT 1),"
-        "  (SELECT id FROM notify_work n WHERE n.lane > w.lane"
-        "   ORDER BY n.lane, n.rank, n.due_at LIMIT 1)),"
-        "  w.lane, CASE WHEN head.earlier_lane = w.lane THEN head.due ELSE 0 END"
+        "  (SELECT id FROM notify_work n WHERE n.queue = w.queue AND n.sort_key > w.sort_key"
+        "   AND (head.earlier_lane <> w.queue OR head.due < 8) ORDER BY n.sort_key, n.due_at LIMIT "
+        "1),"
+        "  (SELECT id FROM notify_work n WHERE n.queue > w.queue"
+        "   ORDER BY n.queue, n.sort_key, n.due_at LIMIT 1)),"
+        "  w.queue, CASE WHEN head.earlier_lane = w.queue THEN head.due ELSE 0 END"
         "   + CASE WHEN w.due_at <= ? THEN 1 ELSE 0 END"
         " FROM head CROSS JOIN notify_work w WHERE w.id = head.id)"
-        " SELECT w.lane, w.rank, w.due_at FROM head CROSS JOIN notify_work w WHERE w.id = head.id",
+        " SELECT w.queue, w.sort_key, w.due_at FROM head CROSS JOIN notify_work w WHERE w.id = "
+        "head.id",
         DB_ARGS(DB_INT(now)));
     GArray *heads = g_array_new(false, false, sizeof(Place));
     g_array_set_clear_func(heads, place_clear);
@@ -92,25 +94,21 @@ Millis lanes_first_wake(Ledger *ledger)
     return rows_next(rows) ? rows_integer(rows, 0) : NEVER;
 }
 
-#define IN_LANE "SELECT id, due_at FROM notify_work w WHERE lane = ? AND rank = ? AND due_at <= ?"
+#define IN_LANE                                                                                    \
+    "SELECT id, due_at FROM notify_work w WHERE queue = ? AND sort_key = ? AND due_at <= ?"
 #define WOKEN "SELECT id, wake_at FROM notify_work w WHERE wake_at <= ?"
 #define FILTERED                                                                                   \
     " AND (SELECT event = COALESCE(?, event) AND tenant = COALESCE(?, tenant)"                     \
     " FROM notify_keys k WHERE k.id = w.id)"
 #define BY_DUE " ORDER BY due_at, id LIMIT ?"
 #define BY_WAKE " ORDER BY wake_at LIMIT ?"
-#define LOCKED " FOR UPDATE SKIP LOCKED"
 
 int64_t lanes_take(Ledger *ledger, const Place *from, const LaneFilter *filter, int64_t limit,
                    bool lock, GArray *entries)
 {
-    /* By lane or not, by filter or not, by lock or not. */
-    static const char *const queries[2][2][2] = {
-        {{WOKEN BY_WAKE, WOKEN BY_WAKE LOCKED},
-         {WOKEN FILTERED BY_WAKE, WOKEN FILTERED BY_WAKE LOCKED}},
-        {{IN_LANE BY_DUE, IN_LANE BY_DUE LOCKED},
-         {IN_LANE FILTERED BY_DUE, IN_LANE FILTERED BY_DUE LOCKED}},
-    };
+    /* By lane or not, by filter or not. */
+    static const char *const queries[2][2] = {{WOKEN BY_WAKE, WOKEN FILTERED BY_WAKE},
+                                              {IN_LANE BY_DUE, IN_LANE FILTERED BY_DUE}};
     bool filtered = filter->event || filter->tenant;
     DbValue values[6];
     size_t count = 0;
@@ -125,7 +123,9 @@ int64_t lanes_take(Ledger *ledger, const Place *from, const LaneFilter *filter, 
     }
     values[count++] = DB_INT(limit);
     g_autoptr(Rows) rows =
-        db_query(ledger->db, queries[from->lane != NULL][filtered][lock], (DbArgs){values, count});
+        db_select(ledger->db, &(DbSelect){queries[from->lane != NULL][filtered],
+                                          {values, count},
+                                          .lock = lock ? DB_SKIP_LOCKED : DB_UNLOCKED});
     while (rows_next(rows)) {
         LaneEntry entry = {rows_integer(rows, 0), rows_integer(rows, 1)};
         g_array_append_val(entries, entry);

@@ -9,9 +9,9 @@
     "SELECT w.id, k.tenant, k.event, k.object, k.version, k.recipient, w.site, w.data, w.defect,"  \
     " w.priority, w.template_version, w.created_at, w.not_before, w.expires_at, w.state,"          \
     " w.reason, w.delivery, w.cancelling, w.pruned, w.changed_at, w.next_at, w.deadline,"          \
-    " w.held_for, w.claim, w.claimed_at, w.lease, w.renewed_after, w.renewed_at, w.attempts,"      \
-    " w.copies_min, w.copies_max, w.revision, w.lane, w.due_at, w.facts"                           \
-    " FROM notify_work w JOIN notify_keys k ON k.id = w.id WHERE w.id = ANY(?) ORDER BY w.id"
+    " w.held_for, w.claim, w.claimed_at, w.lease, w.retried_after, w.retried_at, w.attempts,"      \
+    " w.copies_min, w.copies_max, w.revision, w.queue, w.due_at, w.facts"                          \
+    " FROM notify_work w JOIN notify_keys k ON k.id = w.id WHERE w.id"
 
 /* Reads a row's columns from left to right. */
 typedef struct {
@@ -65,8 +65,8 @@ static Intent *read_intent(Rows *rows, bool *has_facts)
     intent->claim = integer(&row);
     intent->claimed_at = integer(&row);
     intent->lease = integer(&row);
-    intent->renewed_after = integer(&row);
-    intent->renewed_at = integer(&row);
+    intent->retried_after = integer(&row);
+    intent->retried_at = integer(&row);
     intent->attempt_count = integer(&row);
     intent->copies_min = integer(&row);
     intent->copies_max = integer(&row);
@@ -104,14 +104,14 @@ Intent *intents_find(const GPtrArray *intents, int64_t id)
 
 static void load_attempts(Db *db, const GPtrArray *intents, const GArray *ids)
 {
-    g_autoptr(Rows) rows = db_query_any(
+    g_autoptr(Rows) rows = db_query_in(
         db,
         "SELECT intent_id, n, claim, claimed_at, started_at, ended_at, worker, route, site,"
         " why_main, provider, template, sign_name, directory_version, address, fingerprint,"
         " message_id, retry_after, resend_after, next_step, paced, lapsed, outcome, stage, blame,"
         " code, reply, remote_id"
-        " FROM notify_attempt_log WHERE intent_id = ANY(?) ORDER BY intent_id, n",
-        (DbArgs){(DbValue *)ids->data, ids->len});
+        " FROM notify_attempt_log WHERE intent_id",
+        (DbArgs){(DbValue *)ids->data, ids->len}, "ORDER BY intent_id, n");
     while (rows_next(rows)) {
         Cursor row = {rows, 0};
         Attempt *attempt = g_new0(Attempt, 1);
@@ -151,12 +151,12 @@ static void load_attempts(Db *db, const GPtrArray *intents, const GArray *ids)
 
 static void load_facts(Db *db, const GPtrArray *intents, const GArray *ids)
 {
-    g_autoptr(Rows) rows = db_query_any(
+    g_autoptr(Rows) rows = db_query_in(
         db,
         "SELECT intent_id, kind, at, attempt, claim, claimed_at, reason, outcome, blame, evidence,"
         " source, code, remote_id, note"
-        " FROM notify_facts WHERE intent_id = ANY(?) ORDER BY intent_id, n",
-        (DbArgs){(DbValue *)ids->data, ids->len});
+        " FROM notify_facts WHERE intent_id",
+        (DbArgs){(DbValue *)ids->data, ids->len}, "ORDER BY intent_id, n");
     while (rows_next(rows)) {
         Cursor row = {rows, 0};
         Intent *intent = intents_find(intents, integer(&row));
@@ -208,7 +208,7 @@ static DbArgs keys_finish(GArray *keys)
     return (DbArgs){values, count};
 }
 
-static GPtrArray *load(Db *db, const char *sql, const int64_t *ids, size_t count)
+static GPtrArray *load(Db *db, DbLock lock, const int64_t *ids, size_t count)
 {
     GPtrArray *intents = g_ptr_array_new_full((guint)count, (GDestroyNotify)intent_free);
     if (count == 0)
@@ -218,7 +218,10 @@ static GPtrArray *load(Db *db, const char *sql, const int64_t *ids, size_t count
         keys_add(keys, ids[i]);
     g_autoptr(GArray) with_attempts = keys_new(0);
     g_autoptr(GArray) with_facts = keys_new(0);
-    g_autoptr(Rows) rows = db_query_any(db, sql, keys_finish(keys));
+    DbArgs in = keys_finish(keys);
+    g_autoptr(Rows) rows =
+        db_select(db, &(DbSelect){SELECT_INTENTS, .in = &in, .rest = "ORDER BY w.id", .lock = lock,
+                                  .of = "w"});
     while (rows_next(rows)) {
         bool has_facts;
         Intent *intent = read_intent(rows, &has_facts);
@@ -240,12 +243,12 @@ static GPtrArray *load(Db *db, const char *sql, const int64_t *ids, size_t count
 
 GPtrArray *ledger_read(Ledger *ledger, const int64_t *ids, size_t count)
 {
-    return load(ledger->db, SELECT_INTENTS, ids, count);
+    return load(ledger->db, DB_UNLOCKED, ids, count);
 }
 
 GPtrArray *ledger_lock(Ledger *ledger, const int64_t *ids, size_t count)
 {
-    return load(ledger->db, SELECT_INTENTS " FOR UPDATE OF w", ids, count);
+    return load(ledger->db, DB_LOCK, ids, count);
 }
 
 GPtrArray *ledger_relock(Ledger *ledger, Intent *const *intents, size_t count)
@@ -258,9 +261,10 @@ GPtrArray *ledger_relock(Ledger *ledger, Intent *const *intents, size_t count)
         g_ptr_array_add(known, intents[i]);
     }
     g_ptr_array_sort(known, by_id);
-    g_autoptr(Rows) rows = db_query_any(
-        ledger->db, "SELECT id, revision FROM notify_work WHERE id = ANY(?) ORDER BY id FOR UPDATE",
-        keys_finish(keys));
+    DbArgs in = keys_finish(keys);
+    g_autoptr(Rows) rows =
+        db_select(ledger->db, &(DbSelect){"SELECT id, revision FROM notify_work WHERE id",
+                                          .in = &in, .rest = "ORDER BY id", .lock = DB_LOCK});
     while (rows_next(rows)) {
         const Intent *intent = intents_find(known, rows_integer(rows, 0));
         if (intent->revision != rows_integer(rows, 1))

@@ -85,8 +85,6 @@ void pace_end_orphans(Db *db, const Route *route, Millis now)
 void pace_forget(Db *db, Millis now)
 {
     /* A minute's grace, for a transaction that read the clock before this one did. */
-    db_exec(db,
-            "DELETE FROM notify_pace WHERE (intent_id, n, scope) IN (SELECT intent_id, n, scope"
-            " FROM notify_pace WHERE forget_at < ? LIMIT 500 FOR UPDATE SKIP LOCKED)",
-            DB_ARGS(DB_INT(now - MINUTE)));
+    db_delete(db, "notify_pace", "intent_id, n, scope", "forget_at < ?",
+              DB_ARGS(DB_INT(now - MINUTE)), 500);
 }

@@ -40,7 +40,7 @@ static bool walk_step(Walk *walk, Rows *page)
 static void prune_intent(Db *db, int64_t id)
 {
     static const char *const statements[] = {
-        ("UPDATE notify_work SET pruned = 1, data = NULL, defect = NULL, facts = 0, lane = NULL,"
+        ("UPDATE notify_work SET pruned = 1, data = NULL, defect = NULL, facts = 0, queue = NULL,"
          " due_at = NULL, wake_at = NULL, revision = revision + 1 WHERE id = ?"),
         "DELETE FROM notify_attempt_log WHERE intent_id = ?",
         "DELETE FROM notify_facts WHERE intent_id = ?",

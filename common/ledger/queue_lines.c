@@ -24,10 +24,10 @@ static void add_stored(Db *db, const QueueLine *lines, size_t count, GArray *ent
     g_autofree DbValue *queues = g_new(DbValue, count);
     for (size_t i = 0; i < count; i++)
         queues[i] = DB_STR(lines[i].queue);
-    g_autoptr(Rows) rows = db_query_any(db,
-                                        "SELECT queue, digest, instance, step, at, report"
-                                        " FROM notify_queue_lines WHERE queue = ANY(?)",
-                                        (DbArgs){queues, count});
+    g_autoptr(Rows) rows = db_query_in(db,
+                                       "SELECT queue, digest, instance, step, at, report"
+                                       " FROM notify_queue_lines WHERE queue",
+                                       (DbArgs){queues, count}, NULL);
     while (rows_next(rows)) {
         Entry entry = {.stored = true};
         text_copy(entry.line.queue, sizeof entry.line.queue, rows_text(rows, 0));
@@ -82,18 +82,17 @@ static void store(Db *db, const GPtrArray *fresh)
         const Entry *entry = fresh->pdata[i];
         const QueueLine *line = &entry->line;
         g_autofree char *report = report_text(&line->report);
-        db_exec(db,
-                "INSERT INTO notify_queue_lines (queue, digest, received_at, instance, step, at,"
-                " report) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (queue, digest) DO NOTHING",
-                DB_ARGS(DB_STR(line->queue), DB_STR(entry->digest.text), DB_INT(now),
-                        DB_STR(line->instance), DB_INT(line->step), DB_INT(line->at),
-                        DB_STR(report)));
+        db_upsert(db,
+                  "INSERT INTO notify_queue_lines (queue, digest, received_at, instance, step, at,"
+                  " report) VALUES (?, ?, ?, ?, ?, ?, ?)",
+                  "queue, digest", NULL,
+                  DB_ARGS(DB_STR(line->queue), DB_STR(entry->digest.text), DB_INT(now),
+                          DB_STR(line->instance), DB_INT(line->step), DB_INT(line->at),
+                          DB_STR(report)));
     }
     /* Each step clears more than it adds, so the table holds about a week. */
-    db_exec(db,
-            "DELETE FROM notify_queue_lines WHERE (queue, digest) IN (SELECT queue, digest"
-            " FROM notify_queue_lines WHERE received_at < ? LIMIT ?)",
-            DB_ARGS(DB_INT(now - STRAY_LIFETIME), DB_INT(fresh->len + 500)));
+    db_delete(db, "notify_queue_lines", "queue, digest", "received_at < ?",
+              DB_ARGS(DB_INT(now - STRAY_LIFETIME)), fresh->len + 500);
 }
 
 /* Returns whether it stored any line. */

@@ -32,22 +32,24 @@ static Health read_health(Rows *rows)
     return health;
 }
 
-static Health query_route(Ledger *ledger, const char *sql, const char *route_id)
+static Health query_route(Ledger *ledger, const char *route_id, DbLock lock)
 {
-    g_autoptr(Rows) rows = db_query(ledger->db, sql, DB_ARGS(DB_STR(route_id)));
+    g_autoptr(Rows) rows =
+        db_select(ledger->db, &(DbSelect){SELECT_ROUTES " WHERE route = ?",
+                                          DB_ARGS(DB_STR(route_id)), .lock = lock});
     return rows_next(rows) ? read_health(rows) : (Health){0};
 }
 
 Health ledger_read_route(Ledger *ledger, const char *route_id)
 {
-    return query_route(ledger, SELECT_ROUTES " WHERE route = ?", route_id);
+    return query_route(ledger, route_id, DB_UNLOCKED);
 }
 
 Health ledger_lock_route(Ledger *ledger, const char *route_id)
 {
-    db_exec(ledger->db, "INSERT INTO notify_routes (route) VALUES (?) ON CONFLICT DO NOTHING",
-            DB_ARGS(DB_STR(route_id)));
-    return query_route(ledger, SELECT_ROUTES " WHERE route = ? FOR UPDATE", route_id);
+    db_upsert(ledger->db, "INSERT INTO notify_routes (route) VALUES (?)", "route", NULL,
+              DB_ARGS(DB_STR(route_id)));
+    return query_route(ledger, route_id, DB_LOCK);
 }
 
 GHashTable *ledger_read_routes(Ledger *ledger)

@@ -15,12 +15,12 @@
 
 // clang-format off
 static const DbTable work_table = DB_TABLE("notify_work", 1,
-    {"id", DB_INTEGER}, {"revision", DB_INTEGER}, {"lane", DB_TEXT}, {"rank", DB_INTEGER},
+    {"id", DB_INTEGER}, {"revision", DB_INTEGER}, {"queue", DB_TEXT}, {"sort_key", DB_INTEGER},
     {"due_at", DB_INTEGER}, {"wake_at", DB_INTEGER}, {"state", DB_TEXT}, {"reason", DB_TEXT},
     {"delivery", DB_TEXT}, {"next_at", DB_INTEGER}, {"changed_at", DB_INTEGER},
     {"deadline", DB_INTEGER}, {"held_for", DB_TEXT}, {"cancelling", DB_INTEGER},
     {"claim", DB_INTEGER}, {"claimed_at", DB_INTEGER}, {"lease", DB_INTEGER},
-    {"renewed_after", DB_INTEGER}, {"renewed_at", DB_INTEGER}, {"attempts", DB_INTEGER},
+    {"retried_after", DB_INTEGER}, {"retried_at", DB_INTEGER}, {"attempts", DB_INTEGER},
     {"facts", DB_INTEGER}, {"copies_min", DB_INTEGER}, {"copies_max", DB_INTEGER});
 
 /* All that opening an attempt changes. None of it is indexed. */
@@ -58,17 +58,22 @@ static DbValue unless_empty(const char *text)
     return DB_STR(*text ? text : NULL);
 }
 
+#define IF_LATER(column, value)                                                                    \
+    column " = CASE WHEN ?4 > notify_suppressions.attempt_at THEN " value                          \
+           " ELSE notify_suppressions." column " END"
+
 static void suppress(Db *db, const Intent *intent, const Attempt *attempt, const char *cause)
 {
     if (!attempt || !attempt->fingerprint)
         return;
-    db_exec(db,
-            "INSERT INTO notify_suppressions (fingerprint, cause, intent_id, attempt_at)"
-            " VALUES (?, ?, ?, ?) ON CONFLICT (fingerprint) DO UPDATE SET cause = excluded.cause,"
-            " intent_id = excluded.intent_id, attempt_at = excluded.attempt_at"
-            " WHERE excluded.attempt_at > notify_suppressions.attempt_at",
-            DB_ARGS(DB_STR(attempt->fingerprint), DB_STR(cause), DB_INT(intent->id),
-                    DB_INT(attempt->started_at)));
+    db_upsert(
+        db,
+        "INSERT INTO notify_suppressions (fingerprint, cause, intent_id, attempt_at)"
+        " VALUES (?, ?, ?, ?)",
+        "fingerprint",
+        IF_LATER("cause", "?2") ", " IF_LATER("intent_id", "?3") ", " IF_LATER("attempt_at", "?4"),
+        DB_ARGS(DB_STR(attempt->fingerprint), DB_STR(cause), DB_INT(intent->id),
+                DB_INT(attempt->started_at)));
 }
 
 static void expect_receipt(Db *db, const Intent *intent, const Attempt *attempt,
@@ -77,12 +82,11 @@ static void expect_receipt(Db *db, const Intent *intent, const Attempt *attempt,
     if (!attempt || provider_channel(attempt->provider) != CHANNEL_SMS ||
         !intent_may_have_sent(intent, attempt))
         return;
-    db_exec(db,
-            "INSERT INTO notify_receipts (intent_id, n, remote_id, poll_at) VALUES (?, ?, ?, ?)"
-            " ON CONFLICT (intent_id, n) DO UPDATE SET remote_id = excluded.remote_id"
-            " WHERE notify_receipts.remote_id IS NULL",
-            DB_ARGS(DB_INT(intent->id), DB_INT(attempt->n), DB_STR(remote_id),
-                    DB_INT(now + FIRST_POLL)));
+    db_upsert(db,
+              "INSERT INTO notify_receipts (intent_id, n, remote_id, poll_at) VALUES (?, ?, ?, ?)",
+              "intent_id, n", "remote_id = coalesce(notify_receipts.remote_id, ?3)",
+              DB_ARGS(DB_INT(intent->id), DB_INT(attempt->n), DB_STR(remote_id),
+                      DB_INT(now + FIRST_POLL)));
 }
 
 static void save_attempt(Db *db, const Intent *intent, Attempt *attempt)
@@ -156,7 +160,7 @@ static void save_work(Db *db, const Intent *intent)
                       db_optional(intent->changed_at), db_optional(intent->deadline),
                       DB_STR(intent->held_for), DB_INT(intent->cancelling), DB_INT(intent->claim),
                       db_optional(intent->claimed_at), db_optional(intent->lease),
-                      DB_INT(intent->renewed_after), db_optional(intent->renewed_at),
+                      DB_INT(intent->retried_after), db_optional(intent->retried_at),
                       DB_INT(intent->attempt_count), DB_INT(intent->facts->len),
                       DB_INT(intent->copies_min), DB_INT(intent->copies_max)));
     g_free(place.lane);

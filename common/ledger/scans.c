@@ -1,8 +1,10 @@
 #include "ledger/scans.h"
 
+#include "ledger/schema.h"
+
 enum { MARK_AFTER, MARK_THROUGH, MARK_LEFT_FROM, MARK_LEFT_TO };
 
-#define SELECT_KEYS "SELECT tenant, event, object FROM notify_keys WHERE "
+/* The columns of keys_of_objects.sql. */
 enum { KEY_TENANT, KEY_EVENT, KEY_OBJECT };
 
 ScanMark scans_read_mark(Db *db, const Scan *scan)
@@ -23,13 +25,12 @@ ScanMark scans_read_mark(Db *db, const Scan *scan)
 
 void scans_write_mark(Db *db, const Scan *scan, const ScanMark *mark)
 {
-    db_exec(db,
-            "INSERT INTO notify_scans (scan, event, stale_after, through, left_from, left_to)"
-            " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (scan) DO UPDATE SET event = excluded.event,"
-            " stale_after = excluded.stale_after, through = excluded.through,"
-            " left_from = excluded.left_from, left_to = excluded.left_to",
-            DB_ARGS(DB_STR(scan->name), DB_STR(scan->event), DB_INT(mark->after),
-                    DB_INT(mark->through), DB_INT(mark->left.from), DB_INT(mark->left.to)));
+    db_upsert(db,
+              "INSERT INTO notify_scans (scan, event, stale_after, through, left_from, left_to)"
+              " VALUES (?, ?, ?, ?, ?, ?)",
+              "scan", "event = ?2, stale_after = ?3, through = ?4, left_from = ?5, left_to = ?6",
+              DB_ARGS(DB_STR(scan->name), DB_STR(scan->event), DB_INT(mark->after),
+                      DB_INT(mark->through), DB_INT(mark->left.from), DB_INT(mark->left.to)));
 }
 
 bool scans_forget_mark(Db *db, const Scan *scan, GError **error)
@@ -53,21 +54,13 @@ char *scans_object_name(const IntentKey *key)
     return object_name(key->tenant, key->object);
 }
 
-/* PostgreSQL's index holds only the start of an object, which may be of any length. */
 static Rows *keys_like(Db *db, const GPtrArray *keys)
 {
-    bool cut = db_kind(db) == DB_POSTGRES;
-    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
-    g_autofree DbValue *objects = g_new(DbValue, keys->len);
-    for (guint i = 0; i < keys->len; i++) {
-        const char *object = ((const IntentKey *)keys->pdata[i])->object;
-        glong length = g_utf8_strlen(object, -1);
-        g_ptr_array_add(texts, g_utf8_substring(object, 0, cut ? MIN(length, 200) : length));
-        objects[i] = DB_STR(texts->pdata[i]);
-    }
-    return db_query_any(
-        db, cut ? SELECT_KEYS "substr(object, 1, 200) = ANY(?)" : SELECT_KEYS "object = ANY(?)",
-        (DbArgs){objects, keys->len});
+    g_autoptr(json_t) objects = json_array();
+    for (guint i = 0; i < keys->len; i++)
+        json_array_append_new(objects, json_string(((const IntentKey *)keys->pdata[i])->object));
+    g_autofree char *text = json_text(objects);
+    return db_query(db, schema_query(db_dialect(db), "keys_of_objects"), DB_ARGS(DB_STR(text)));
 }
 
 GHashTable *scans_known_objects(Db *db, const Scan *scan, const GPtrArray *keys)

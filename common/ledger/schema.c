@@ -1,113 +1,210 @@
 #include "ledger/schema.h"
 
-#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
-enum { SCHEMA_VERSION = 1 };
-
-static const unsigned char sqlite_sql[] = {
-#include "schema/sqlite.inc"
-};
-
-static const unsigned char postgres_sql[] = {
-#include "schema/postgres.inc"
-};
-
-static const char *const list_parts[] = {
-    [DB_SQLITE] = "SELECT name FROM sqlite_master WHERE name GLOB 'notify_*'",
-    [DB_POSTGRES] = "WITH ours AS (SELECT oid, relname FROM pg_class"
-                    "  WHERE relname LIKE 'notify%' AND pg_table_is_visible(oid))"
-                    " SELECT relname FROM ours UNION ALL"
-                    " SELECT tgname FROM pg_trigger JOIN ours ON ours.oid = tgrelid"
-                    " WHERE tgenabled <> 'D'",
+static const struct {
+    const char *path; /* under schema/, without .sql */
+    const unsigned char *text;
+} files[] = {
+#include "schema.inc"
 };
 
 typedef struct {
-    bool exists;
-    int64_t version; /* 0 if its row is gone */
-    char lost[64];   /* the first part that is missing, or "" */
+    int format;    /* 0 if there is no ledger */
+    char lost[64]; /* the first part that is missing, or "" */
+    bool lost_data;
 } Inventory;
 
-const char *schema_sql(DbKind kind)
+static const char *file_text(const Dialect *dialect, const char *folder, const char *name)
 {
-    return (const char *)(kind == DB_SQLITE ? sqlite_sql : postgres_sql);
+    char path[128];
+    g_snprintf(path, sizeof path, "%s/%s%s", dialect->name, folder, name);
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        if (strcmp(files[i].path, path) == 0)
+            return (const char *)files[i].text;
+    return NULL;
 }
 
-/* The parts are read off the migrations: each line that starts with CREATE names one. */
-static void find_lost_part(const char *sql, GHashTable *present, Inventory *inventory)
+const char *schema_query(const Dialect *dialect, const char *name)
 {
-    for (const char *line = sql; (line = strstr(line + 1, "\nCREATE "));) {
-        if (g_str_has_prefix(line, "\nCREATE OR REPLACE FUNCTION"))
-            continue; /* it cannot go without the trigger or index that uses it */
-        const char *name = strstr(line, "notify_");
-        g_snprintf(inventory->lost, sizeof inventory->lost, "%.*s", (int)strcspn(name, " (;\n"),
-                   name);
-        if (!g_hash_table_contains(present, inventory->lost))
-            return;
+    return file_text(dialect, "queries/", name);
+}
+
+static const char *migration(const Dialect *dialect, int format)
+{
+    char name[16];
+    g_snprintf(name, sizeof name, "%03d", format);
+    return file_text(dialect, "", name);
+}
+
+int schema_format(const Dialect *dialect)
+{
+    int format = 0;
+    while (migration(dialect, format + 1))
+        format++;
+    return format;
+}
+
+/*
+ * Each later migration first adds a column that names its format. So it fails at once if it is run
+ * twice, and a copy of the schema without any rows, such as Rails loads, still tells its format.
+ */
+char *schema_script(const Dialect *dialect, int from)
+{
+    GString *sql = g_string_new(schema_query(dialect, "lock_schema"));
+    int last = schema_format(dialect);
+    for (int format = from + 1; format <= last; format++) {
+        if (format > 1)
+            g_string_append_printf(sql, "ALTER TABLE notify_ledger ADD COLUMN format_%d integer;\n",
+                                   format);
+        g_string_append_printf(sql, "%s\n", migration(dialect, format));
     }
-    inventory->lost[0] = '\0';
+    g_string_append_printf(sql,
+                           "%s\nINSERT INTO notify_ledger (version)"
+                           " SELECT %d WHERE NOT EXISTS (SELECT 1 FROM notify_ledger);\n"
+                           "UPDATE notify_ledger SET version = %d WHERE version < %d;\n",
+                           file_text(dialect, "", "objects"), last, last, last);
+    return g_string_free(sql, false);
 }
 
-static Inventory take_inventory(Db *db)
+static int format_by_columns(Db *db)
 {
-    g_autoptr(Rows) parts = db_query(db, list_parts[db_kind(db)], DB_NO_ARGS);
-    g_autoptr(GHashTable) present = g_hash_table_new(g_str_hash, g_str_equal);
-    while (rows_next(parts))
-        g_hash_table_add(present, (void *)rows_text(parts, 0));
+    g_autoptr(GError) error = NULL;
+    g_auto(GStrv) columns = db_describe(db, "SELECT * FROM notify_ledger", NULL, 0, &error);
+    if (!columns)
+        db_fail(db, error->code, "cannot tell the ledger's format: %s", error->message);
+    int format = 1;
+    for (char **column = columns; column && *column; column++)
+        if (g_str_has_prefix(*column, "format_"))
+            format = MAX(format, (int)strtol(*column + strlen("format_"), NULL, 10));
+    return format;
+}
 
-    Inventory inventory = {.exists = g_hash_table_contains(present, "notify_ledger") ||
-                                     g_hash_table_contains(present, "notify_keys")};
-    find_lost_part(schema_sql(db_kind(db)), present, &inventory);
-    if (g_hash_table_contains(present, "notify_ledger"))
-        inventory.version = db_query_integer(db, "SELECT version FROM notify_ledger", DB_NO_ARGS);
+/* Unlike g_str_has_prefix, it does not measure all of `text`. */
+static bool starts(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Follows the statements that start a line and CREATE, DROP or RENAME TO a notify_ name. */
+static void follow_parts(const char *sql, GPtrArray *parts)
+{
+    for (const char *line = sql; line; line = strchr(line + 1, '\n')) {
+        const char *verb = line + (*line == '\n'), *name;
+        bool creates = starts(verb, "CREATE "), drops = starts(verb, "DROP ");
+        if (!(creates || drops || starts(verb, "ALTER ")) ||
+            starts(verb, "CREATE OR REPLACE FUNCTION") || /* goes with what uses it */
+            !(name = strstr(verb, "notify_")))
+            continue;
+        char first[64], second[64];
+        bool renames = sscanf(name, "%63[a-z0-9_] RENAME TO %63[a-z0-9_]", first, second) == 2;
+        guint at;
+        bool known = g_ptr_array_find_with_equal_func(parts, first, g_str_equal, &at);
+        if (known && (drops || renames))
+            g_ptr_array_remove_index(parts, at);
+        if (known ? renames : creates)
+            g_ptr_array_add(parts, g_strdup(renames ? second : first));
+    }
+}
+
+static bool find_lost(const GPtrArray *parts, GHashTable *present, Inventory *inventory)
+{
+    for (guint i = 0; i < parts->len; i++)
+        if (!g_hash_table_contains(present, parts->pdata[i]))
+            return g_strlcpy(inventory->lost, parts->pdata[i], sizeof inventory->lost) > 0;
+    return false;
+}
+
+/* `rowless_format` is assumed if notify_ledger is empty. Outside a transaction, 0 finds it out. */
+static Inventory take_inventory(Db *db, int rowless_format)
+{
+    const Dialect *dialect = db_dialect(db);
+    g_autoptr(Rows) rows = db_query(db, schema_query(dialect, "list_parts"), DB_NO_ARGS);
+    g_autoptr(GHashTable) present = g_hash_table_new(g_str_hash, g_str_equal);
+    while (rows_next(rows))
+        g_hash_table_add(present, (void *)rows_text(rows, 0));
+
+    Inventory inventory = {.format = g_hash_table_contains(present, "notify_keys")};
+    if (g_hash_table_contains(present, "notify_ledger")) {
+        inventory.format =
+            (int)db_query_integer(db, "SELECT max(version) FROM notify_ledger", DB_NO_ARGS);
+        if (inventory.format < 1) {
+            inventory.format = rowless_format ? rowless_format : format_by_columns(db);
+            g_strlcpy(inventory.lost, "the row of notify_ledger", sizeof inventory.lost);
+        }
+    }
+    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(g_free);
+    for (int format = 1; format <= inventory.format && migration(dialect, format); format++)
+        follow_parts(migration(dialect, format), parts);
+    inventory.lost_data = find_lost(parts, present, &inventory);
+    if (!inventory.lost_data) {
+        follow_parts(file_text(dialect, "", "objects"), parts);
+        find_lost(parts, present, &inventory);
+    }
     return inventory;
 }
 
-static bool judge(Db *db, const Inventory *inventory, GError **error)
+/* What init would do. With `error`, also says why no program can use the ledger as it is. */
+static SchemaChange judge(Db *db, const Inventory *inventory, GError **error)
 {
-    if (!inventory->exists)
-        return fail(error, EX_NOINPUT, "%s holds no ledger; run notify-admin init", db_name(db));
-    if (inventory->version > SCHEMA_VERSION)
-        return fail(error, EX_CONFIG,
-                    "%s: the ledger has version %" PRId64 ", and this program knows only %d; "
-                    "upgrade notify-outbox",
-                    db_name(db), inventory->version, SCHEMA_VERSION);
-    if (inventory->lost[0])
-        return fail(error, EX_CONFIG,
-                    "%s: the ledger has lost %s; run notify-admin init to repair it", db_name(db),
-                    inventory->lost);
-    if (inventory->version < SCHEMA_VERSION)
-        return fail(error, EX_CONFIG,
-                    "%s: the ledger has version %" PRId64 "; run notify-admin init to reach %d",
-                    db_name(db), inventory->version, SCHEMA_VERSION);
-    return true;
+    const char *name = db_name(db);
+    int wanted = schema_format(db_dialect(db));
+    if (inventory->format == 0) {
+        fail(error, EX_NOINPUT, "%s holds no ledger; run notify-admin init", name);
+        return SCHEMA_CREATED;
+    }
+    if (inventory->format > wanted) {
+        fail(error, EX_CONFIG,
+             "%s: the ledger has version %d, and this program knows only %d; upgrade notify-outbox",
+             name, inventory->format, wanted);
+    } else if (inventory->lost_data) {
+        fail(error, EX_CONFIG,
+             "%s: the ledger has lost the table %s; restore it from a backup, or make an empty one "
+             "with its statements from notify-admin init --sql",
+             name, inventory->lost);
+    } else if (inventory->format < wanted) {
+        fail(error, EX_CONFIG,
+             "%s: the ledger has version %d, and this program needs %d; stop the older programs, "
+             "then run notify-admin init to upgrade it",
+             name, inventory->format, wanted);
+        return SCHEMA_UPGRADED;
+    } else if (inventory->lost[0]) {
+        fail(error, EX_CONFIG, "%s: the ledger has lost %s; run notify-admin init to repair it",
+             name, inventory->lost);
+        return SCHEMA_REPAIRED;
+    }
+    return SCHEMA_UNCHANGED;
 }
 
 bool schema_verify(Db *db, GError **error)
 {
-    Inventory inventory = take_inventory(db);
-    return db_check(db, error) && judge(db, &inventory, error);
-}
-
-static bool needs_work(Db *db)
-{
-    Inventory inventory = take_inventory(db);
-    return inventory.version <= SCHEMA_VERSION && !judge(db, &inventory, NULL);
-}
-
-bool schema_install(Db *db, GError **error)
-{
-    bool needed = needs_work(db);
+    Inventory inventory = take_inventory(db, 0);
     if (!db_check(db, error))
         return false;
-    if (needed) {
-        do {
-            db_begin(db);
-            if (db_kind(db) == DB_POSTGRES)
-                db_exec(db, "SELECT pg_advisory_xact_lock(hashtext('notify_ledger'))", DB_NO_ARGS);
-            if (needs_work(db))
-                db_script(db, schema_sql(db_kind(db)));
-        } while (db_commit_or_retry(db));
-    }
+    g_autoptr(GError) problem = NULL;
+    judge(db, &inventory, &problem);
+    return !problem || fail(error, problem->code, "%s", problem->message);
+}
+
+bool schema_install(Db *db, SchemaChange *change, GError **error)
+{
+    Inventory before = take_inventory(db, 0);
+    if (!db_check(db, error))
+        return false;
+    *change = judge(db, &before, NULL);
+    if (*change == SCHEMA_UNCHANGED)
+        return schema_verify(db, error);
+    const char *lock = schema_query(db_dialect(db), "lock_schema");
+    do {
+        db_begin(db);
+        if (lock)
+            db_script(db, lock);
+        Inventory now = take_inventory(db, MAX(before.format, 1)); /* another init may have won */
+        if (judge(db, &now, NULL) != SCHEMA_UNCHANGED) {
+            g_autofree char *sql = schema_script(db_dialect(db), now.format);
+            db_script(db, sql);
+        }
+    } while (db_commit_or_retry(db));
     return schema_verify(db, error);
 }

@@ -134,9 +134,9 @@ static void add_filter(Query *query, const Filter *filter, Millis now)
     if (filter->routes)
         add_routes(query, filter->routes);
     if (filter->overdue)
-        add(query, " AND w.lane || '' = '" LANE_WATCHED "' AND w.due_at <= ?", DB_INT(now));
+        add(query, " AND w.queue || '' = '" LANE_WATCHED "' AND w.due_at <= ?", DB_INT(now));
     if (filter->troubled)
-        g_string_append(query->sql, " AND w.lane || '' = '" LANE_TROUBLED "'");
+        g_string_append(query->sql, " AND w.queue || '' = '" LANE_TROUBLED "'");
 }
 
 Millis search_next_at(const Intent *intent, GHashTable *routes)
@@ -223,7 +223,7 @@ static bool fetch_by_index(Search *search)
         fetch(search, "k.object = ? AND substr(k.object, 1, 200) = substr(?, 1, 200)",
               DB_ARGS(DB_STR(object), DB_STR(object)));
     else if (lane)
-        fetch(search, "w.lane = ?", DB_ARGS(DB_STR(lane)));
+        fetch(search, "w.queue = ?", DB_ARGS(DB_STR(lane)));
     return (object || lane) && search->page->len < STRETCH;
 }
 
@@ -275,9 +275,9 @@ GHashTable *search_remote_ids(Ledger *ledger, const char *const *remote_ids, siz
     g_autofree DbValue *keys = g_new(DbValue, count);
     for (size_t i = 0; i < count; i++)
         keys[i] = DB_STR(remote_ids[i]);
-    g_autoptr(Rows) rows = db_query_any(
-        ledger->db, "SELECT remote_id, intent_id FROM notify_receipts WHERE remote_id = ANY(?)",
-        (DbArgs){keys, count});
+    g_autoptr(Rows) rows =
+        db_query_in(ledger->db, "SELECT remote_id, intent_id FROM notify_receipts WHERE remote_id",
+                    (DbArgs){keys, count}, NULL);
 
     GHashTable *found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     while (rows_next(rows)) {

@@ -59,8 +59,8 @@ const char *intent_decide(Intent *intent, const Decision *decision, Millis now)
     switch (decision->kind) {
     case FACT_RETRY:
         change_to_pending(intent, REASON_RETRIED, MAX(now, intent->not_before), now);
-        intent->renewed_after = intent->attempt_count;
-        intent->renewed_at = now;
+        intent->retried_after = intent->attempt_count;
+        intent->retried_at = now;
         intent->deadline = 0;
         break;
     case FACT_CANCEL:

@@ -153,8 +153,8 @@ typedef struct {
     int64_t claim;
     Millis claimed_at, lease, lease_until;
 
-    int64_t renewed_after; /* attempts up to this one precede the last retry */
-    Millis renewed_at;
+    int64_t retried_after; /* attempts up to this one precede the last retry */
+    Millis retried_at;
 
     int64_t attempt_count, copies_min, copies_max;
     GPtrArray *attempts; /* of Attempt, by n */

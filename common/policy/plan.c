@@ -22,9 +22,9 @@ static Obstacle by_defect(Reason reason, const char *note)
 
 Millis plan_deadline(const Event *event, const Intent *intent)
 {
-    if (intent->renewed_at)
+    if (intent->retried_at)
         return MAX(intent->expires_at,
-                   MAX(intent->renewed_at, intent->not_before) + event->expires);
+                   MAX(intent->retried_at, intent->not_before) + event->expires);
     if (intent->expires_at)
         return intent->expires_at;
     return MAX(intent->created_at, intent->not_before) + event->expires;
@@ -136,7 +136,7 @@ static Usage usage_of(const Intent *intent, const char *route)
 {
     Usage usage = {0};
     const Attempt *attempt;
-    for (int64_t n = intent->renewed_after + 1; (attempt = intent_attempt(intent, n)); n++) {
+    for (int64_t n = intent->retried_after + 1; (attempt = intent_attempt(intent, n)); n++) {
         if (!g_str_equal(attempt->route, route) || intent_blame(intent, attempt) == BLAME_ROUTE)
             continue;
         Outcome outcome = intent_outcome(intent, attempt);

@@ -115,7 +115,7 @@ static void follow(Intent *intent, const Attempt *attempt, const Verdict *verdic
 /* Whether the intent stands where the lapse of this attempt left it. */
 static bool awaits_result(const Intent *intent, const Attempt *attempt)
 {
-    return attempt->n == intent->attempt_count && attempt->n > intent->renewed_after &&
+    return attempt->n == intent->attempt_count && attempt->n > intent->retried_after &&
            (intent->state == STATE_PENDING || intent->state == STATE_REVIEW) &&
            (intent->reason == REASON_UNKNOWN || intent->reason == REASON_WORKER_ALIVE);
 }

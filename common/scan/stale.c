@@ -1,6 +1,6 @@
 #include "scan/stale.h"
 
-#include "db/sql.h"
+#include "db/driver.h"
 #include "ledger/scans.h"
 #include "policy/sendable.h"
 
@@ -170,7 +170,7 @@ static bool search_rows(Search *search, GError **error)
     const char *query = search->scan->query;
     if (!db_sql_binds(query, "from") && !db_sql_binds(query, "to"))
         return take_by_date(search, error);
-    bool sqlite = g_path_is_absolute(config->app_db ? config->app_db : config->db);
+    bool sqlite = dialect_for(config->app_db ? config->app_db : config->db)->loose_types;
     if (sqlite)
         return take_by_date(search, error) && take_by_epoch(search, "'", error) &&
                take_by_epoch(search, "", error);

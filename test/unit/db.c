@@ -50,9 +50,9 @@ static void test_rows_come_back_as_written(void)
     db_insert(db, &pets, DB_ARGS(DB_INT(INT64_MAX), DB_STR(awkward), db_optional(0)));
     db_insert(db, &pets, DB_ARGS(DB_INT(1), DB_STR("NULL"), DB_INT(-5)));
     db_update(db, &pets, DB_ARGS(DB_INT(42), DB_STR(NULL), DB_INT(4)));
-    g_autoptr(Rows) rows = db_query_any(
-        db, "SELECT id, name, age, age IS NULL FROM pets WHERE id = ANY(?) ORDER BY id FOR UPDATE",
-        DB_ARGS(DB_INT(INT64_MAX), DB_INT(42), DB_INT(1), DB_INT(42), DB_INT(9)));
+    g_autoptr(Rows) rows = db_query_in(
+        db, "SELECT id, name, age, age IS NULL FROM pets WHERE id",
+        DB_ARGS(DB_INT(INT64_MAX), DB_INT(42), DB_INT(1), DB_INT(42), DB_INT(9)), "ORDER BY id");
     commit(db);
     g_assert_cmpuint(rows_count(rows), ==, 3);
     g_assert_true(rows_next(rows));
@@ -66,8 +66,8 @@ static void test_rows_come_back_as_written(void)
     g_assert_cmpint(rows_integer(rows, 3), ==, 1);
     g_assert_false(rows_next(rows));
 
-    g_autoptr(Rows) named = db_query_any(db, "SELECT name, '?' FROM pets WHERE name = ANY(?)",
-                                         DB_ARGS(DB_STR(awkward), DB_STR("")));
+    g_autoptr(Rows) named = db_query_in(db, "SELECT name, '?' FROM pets WHERE name",
+                                        DB_ARGS(DB_STR(awkward), DB_STR("")), NULL);
     g_assert_true(rows_next(named));
     g_assert_cmpstr(rows_text(named, 0), ==, awkward);
     g_assert_cmpstr(rows_text(named, 1), ==, "?");
@@ -93,7 +93,7 @@ static void test_a_lock_is_a_passing_failure(void)
     reset();
     g_autoptr(Db) other = open_database(20);
     db_begin(db);
-    rows_free(db_query(db, "SELECT id FROM pets FOR UPDATE", DB_NO_ARGS));
+    rows_free(db_select(db, &(DbSelect){"SELECT id FROM pets", .lock = DB_LOCK}));
     do {
         db_begin(other);
         db_exec(other, "DELETE FROM pets", DB_NO_ARGS);
@@ -107,7 +107,7 @@ static void test_a_lock_is_a_passing_failure(void)
 
 static json_t *ask(const char *sql, const char *who, size_t limit, GError **error)
 {
-    const DbParameter parameters[] = {{"who", who}, {"tenant", "default"}};
+    const DbParameter parameters[] = {{"who", .text = who}, {"tenant", .text = "default"}};
     return db_ask(db, sql, parameters, G_N_ELEMENTS(parameters), limit, error);
 }
 
@@ -147,7 +147,7 @@ static void test_ask_binds_by_name(void)
                                 "E'\\':tenant' -- :tenant",
                                 "tenant"));
     g_auto(GStrv) names = db_describe(db, "SELECT name AS email FROM pets WHERE id = :who",
-                                      &(DbParameter){"who", "x"}, 1, NULL);
+                                      &(DbParameter){"who", .text = "x"}, 1, NULL);
     g_assert_cmpstrv(names, ((const char *[]){"email", NULL}));
 }
 
@@ -160,7 +160,7 @@ static void test_ask_each_lends_every_row(void)
 {
     reset();
     int64_t sum = 0;
-    g_assert_true(db_ask_each(db, "SELECT id FROM pets", add_id, &sum, NULL));
+    g_assert_true(db_ask_each(db, "SELECT id FROM pets", NULL, 0, add_id, &sum, NULL));
     g_assert_cmpint(sum, ==, 42 + 43);
 }
 
@@ -193,7 +193,7 @@ static void test_wait_hears_another_writer(void)
 {
     reset();
     g_autoptr(Db) other = open_database(10 * SECOND);
-    if (db_kind(db) == DB_POSTGRES) {
+    if (!db_dialect(db)->is_file) {
         db_begin(db);
         db_script(db, "CREATE OR REPLACE FUNCTION notify_announce() RETURNS void LANGUAGE sql "
                       "AS 'NOTIFY notify_outbox'");
@@ -237,7 +237,7 @@ int main(int argc, char **argv)
     g_test_add_func("/db/ask/names", test_ask_binds_by_name);
     g_test_add_func("/db/ask/each", test_ask_each_lends_every_row);
     g_test_add_func("/db/ask/faults", test_ask_refuses_a_faulty_query);
-    if (db_kind(db) == DB_POSTGRES)
+    if (!db_dialect(db)->is_file)
         g_test_add_func("/db/ask/postgres", test_ask_on_postgres);
     g_test_add_func("/db/wait", test_wait_hears_another_writer);
     g_test_add_func("/db/clock", test_the_clock_does_not_lag_in_a_transaction);

@@ -1,5 +1,5 @@
 /* Many rows as one statement: an array for each column, put side by side by unnest. */
-#include "db/postgres.h"
+#include "db/postgres/postgres.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,32 @@
-/* Reaching the server, without ever showing the password. */
-#include "db/postgres.h"
+/* Reaching the server, without ever showing the password, and waiting for its news. */
+#include "db/postgres/postgres.h"
 
+#include <dlfcn.h>
+#include <poll.h>
 #include <string.h>
+
+enum { POLL_INTERVAL = 50 };
+
+Libpq pq; /* written once, by load_library */
+
+/* Returns what went wrong, or NULL. */
+static void *load_library(G_GNUC_UNUSED void *data)
+{
+    void *library = dlopen("libpq.so.5", RTLD_LAZY);
+    if (!library)
+        return g_strdup_printf("its client library: %s", dlerror());
+    int missing = 0;
+#define FIND(name) missing += !(pq.name = dlsym(library, "PQ" #name));
+    LIBPQ_FUNCTIONS(FIND)
+    return missing ? g_strdup("libpq 14 or later") : NULL;
+}
+
+bool libpq_load(GError **error)
+{
+    static GOnce once = G_ONCE_INIT;
+    const char *lacking = g_once(&once, load_library, NULL);
+    return !lacking || fail(error, EX_CONFIG, "PostgreSQL needs %s", lacking);
+}
 
 /* libpq gives no code for a failed login. Any failure that is not listed may pass. */
 static const struct {
@@ -116,4 +141,73 @@ void postgres_read_unasked(Postgres *self)
         self->notified = true;
         pq.freemem(note);
     }
+}
+
+static PGresult *run_alone(Postgres *self, const char *sql)
+{
+    self->patience = pipeline_patience(self);
+    pipeline_add(self, sql)->wanted = true;
+    return pipeline_run(self, EX_IOERR);
+}
+
+static void start_watching(Postgres *self)
+{
+    g_autoptr(PGresult) result = run_alone(
+        self, "SELECT pg_backend_pid() WHERE current_setting('max_prepared_transactions') = '0'");
+    bool direct = pq.ntuples(result) == 1 && g_ascii_strtoll(pq.getvalue(result, 0, 0), NULL, 10) ==
+                                                 pq.backendPID(self->connection);
+    if (direct)
+        pq.clear(run_alone(self, "LISTEN notify_outbox"));
+    if (self->connection)
+        self->watch = direct && !self->db.error ? WATCH_LISTENING : WATCH_POLLING;
+}
+
+static bool listen_until(Postgres *self, int wake_fd, Millis deadline)
+{
+    while (self->connection && !self->notified) {
+        struct pollfd watched[] = {{.fd = wake_fd, .events = POLLIN},
+                                   {.fd = pq.socket(self->connection), .events = POLLIN}};
+        Millis left = deadline - clock_steady();
+        if (poll(watched, 2, (int)CLAMP(left, 0, DAY)) <= 0 || watched[0].revents)
+            return false;
+        postgres_read_unasked(self);
+    }
+    self->notified = false;
+    return true;
+}
+
+static bool poll_until(Postgres *self, int wake_fd, Millis deadline)
+{
+    do {
+        if (db_sleep(wake_fd, MIN(POLL_INTERVAL, deadline - clock_steady())))
+            return false;
+        g_autoptr(PGresult) result = run_alone(self, "SELECT pg_current_snapshot()");
+        if (!result)
+            return true;
+        g_autofree char *before = self->snapshot;
+        self->snapshot = g_strdup(pq.getvalue(result, 0, 0));
+        if (g_strcmp0(before, self->snapshot) != 0)
+            return true;
+    } while (clock_steady() < deadline);
+    return false;
+}
+
+/*
+ * Waiting for a change: by LISTEN where that works, else by asking whether any transaction has
+ * ended. Behind a pooler LISTEN would stay with somebody else's session; and where two-phase
+ * commit is allowed the enqueue trigger sends no NOTIFY, which would make PREPARE fail.
+ */
+bool postgres_wait(Db *db, int wake_fd, Millis timeout)
+{
+    Postgres *self = (Postgres *)db;
+    Millis deadline = clock_steady() + timeout;
+    if (!postgres_connect(self)) {
+        db_sleep(wake_fd, deadline - clock_steady());
+        return false;
+    }
+    if (self->watch == WATCH_NOT_YET) {
+        start_watching(self);
+        return true; /* what came before went unheard */
+    }
+    return (self->watch == WATCH_LISTENING ? listen_until : poll_until)(self, wake_fd, deadline);
 }

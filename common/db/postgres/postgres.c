@@ -1,24 +1,43 @@
 /* The PostgreSQL driver. */
-#include "db/postgres.h"
-#include "db/sql.h"
+#include "db/postgres/postgres.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 enum { CLOCK_LIFE = SECOND, EVICTION_INTERVAL = 5 * SECOND };
 
+static void write_parameter(GString *sql, size_t number, G_GNUC_UNUSED DbType type)
+{
+    g_string_append_printf(sql, " $%zu", number);
+}
+
+static void write_in(GString *sql, size_t number)
+{
+    g_string_append_printf(sql, " = ANY(?%zu)", number);
+}
+
+static void write_lock(GString *sql, DbLock lock, const char *of)
+{
+    g_string_append_printf(sql, " FOR UPDATE%s%s%s", of ? " OF " : "", of ? of : "",
+                           lock == DB_SKIP_LOCKED ? " SKIP LOCKED" : "");
+}
+
 /* Queues shared SQL, after the rows held back. */
 static Statement *queue(Postgres *self, const char *sql)
 {
     batches_release(self);
     g_autoptr(GString) numbered = g_string_sized_new(512);
-    int count = 0;
+    long highest = 0;
     for (const char *token = sql, *end; *token; token = end) {
         end = sql_token_end(token);
-        if (*token == '?')
-            g_string_append_printf(numbered, "$%d", ++count);
-        else
+        if (*token != '?') {
             g_string_append_len(numbered, token, end - token);
+        } else if (g_ascii_isdigit(*end)) {
+            highest = MAX(highest, strtol(end, NULL, 10));
+            g_string_append_c(numbered, '$');
+        } else {
+            g_string_append_printf(numbered, "$%ld", ++highest);
+        }
     }
     self->met_locks |= strstr(sql, "SKIP LOCKED") != NULL;
     return pipeline_add(self, numbered->str);
@@ -61,29 +80,21 @@ static bool begin(Postgres *self, Purpose purpose)
     return true;
 }
 
-static void run(Postgres *self, const char *sql, void (*bind)(Statement *, DbArgs), DbArgs args,
-                Rows *rows)
+static void postgres_run(Db *db, const char *sql, DbArgs args, const DbArgs *list, Rows *rows)
 {
+    Postgres *self = (Postgres *)db;
     if (!self->db.writing && !begin(self, PURPOSE_READ))
         return;
     Statement *statement = queue(self, sql);
-    bind(statement, args);
+    bind_each(statement, args);
+    if (list)
+        statement_bind_array(statement, *list);
     if (!rows)
         return;
     statement->wanted = true;
     g_autoptr(PGresult) result =
         self->db.writing ? pipeline_run(self, EX_IOERR) : pipeline_finish(self, EX_IOERR);
     copy_rows(result, rows);
-}
-
-static void postgres_run(Db *db, const char *sql, DbArgs args, Rows *rows)
-{
-    run((Postgres *)db, sql, bind_each, args, rows);
-}
-
-static void postgres_run_any(Db *db, const char *sql, DbArgs keys, Rows *rows)
-{
-    run((Postgres *)db, sql, statement_bind_array, keys, rows);
 }
 
 static void postgres_script(Db *db, const char *sql)
@@ -164,6 +175,19 @@ static Millis postgres_now(Db *db)
     return (g_get_monotonic_time() + self->clock_offset) / 1000;
 }
 
+static Db *postgres_create(const char *url, GError **error)
+{
+    char *name = libpq_load(error) ? postgres_name(url, error) : NULL;
+    if (!name)
+        return NULL;
+    Postgres *self = g_new0(Postgres, 1);
+    self->db.name = name;
+    self->url = g_strdup(url);
+    self->queue = pipeline_new();
+    self->batches = batches_new();
+    return &self->db;
+}
+
 /* The first transaction sets the clock, and shows whether a pooler has a server behind it. */
 static void postgres_open(Db *db)
 {
@@ -183,16 +207,17 @@ static void postgres_close(Db *db)
 }
 
 static const Driver postgres_driver = {
-    .kind = DB_POSTGRES,
-    .placeholder_prefix = " $",
-    .placeholder_suffix = "",
+    .write_parameter = write_parameter,
+    .write_in = write_in,
+    .write_lock = write_lock,
+    .write_upsert = sql_on_conflict,
+    .create = postgres_create,
     .connect = postgres_open,
     .close = postgres_close,
     .now = postgres_now,
     .begin = postgres_begin,
     .end = postgres_end,
     .run = postgres_run,
-    .run_any = postgres_run_any,
     .script = postgres_script,
     .insert = postgres_insert,
     .update = postgres_update,
@@ -202,15 +227,5 @@ static const Driver postgres_driver = {
     .announce = postgres_announce,
 };
 
-Db *postgres_new(const char *url, GError **error)
-{
-    char *name = libpq_load(error) ? postgres_name(url, error) : NULL;
-    if (!name)
-        return NULL;
-    Postgres *self = g_new0(Postgres, 1);
-    self->db = (Db){.driver = &postgres_driver, .name = name};
-    self->url = g_strdup(url);
-    self->queue = pipeline_new();
-    self->batches = batches_new();
-    return &self->db;
-}
+const Dialect postgres_dialect = {
+    .name = "postgres", .schemes = {"postgresql://", "postgres://"}, .driver = &postgres_driver};

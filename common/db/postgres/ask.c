@@ -1,6 +1,7 @@
 /* The application's own queries, with their results as JSON. */
-#include "db/postgres.h"
+#include "db/postgres/postgres.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -77,9 +78,14 @@ static Statement *queue(Postgres *self, const Question *question, const char *ve
     if (question->limit || question->describe)
         g_string_append_printf(sql, " LIMIT %zu", question->limit);
     Statement *statement = pipeline_add(self, sql->str);
-    for (size_t i = 0; i < args.count; i++)
-        statement_bind(statement, OID_UNTYPED,
-                       question->describe ? NULL : g_strdup(args.values[i].text));
+    for (size_t i = 0; i < args.count; i++) {
+        const DbValue *value = &args.values[i];
+        if (value->type == DB_INTEGER)
+            statement_bind(statement, OID_INT8, g_strdup_printf("%" PRId64, value->integer));
+        else
+            statement_bind(statement, OID_UNTYPED,
+                           question->describe ? NULL : g_strdup(value->text));
+    }
     return statement;
 }
 

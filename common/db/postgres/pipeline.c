@@ -1,5 +1,5 @@
 /* Statements are queued, and sent together only when an answer is needed. */
-#include "db/postgres.h"
+#include "db/postgres/postgres.h"
 
 #include <inttypes.h>
 #include <poll.h>

@@ -5,7 +5,33 @@
 #pragma once
 
 #include "db/driver.h"
-#include "db/libpq.h"
+
+#include <libpq-fe.h>
+
+// clang-format off
+#define LIBPQ_FUNCTIONS(X) \
+    X(backendPID) X(clear) X(connectdbParams) X(conninfoFree) X(conninfoParse) X(consumeInput) \
+    X(enterPipelineMode) X(errorMessage) X(finish) X(flush) X(fname) X(freemem) X(ftype) \
+    X(getResult) X(getisnull) X(getlength) X(getvalue) X(isBusy) X(nfields) X(notifies) \
+    X(ntuples) X(pipelineSync) X(resultErrorField) X(resultErrorMessage) X(resultStatus) \
+    X(sendQueryParams) X(setNoticeProcessor) X(setnonblocking) X(socket) X(status) \
+    X(transactionStatus)
+// clang-format on
+
+/*
+ * pq.finish is PQfinish, and so on. libpq is loaded when a PostgreSQL database is first opened:
+ * linked, it would double the time and the memory of every short run on SQLite.
+ */
+typedef struct {
+#define MEMBER(name) __typeof__(PQ##name) *(name);
+    LIBPQ_FUNCTIONS(MEMBER)
+#undef MEMBER
+} Libpq;
+
+extern Libpq pq;
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, pq.clear)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PQconninfoOption, pq.conninfoFree)
 
 /* The server's numbers for its built-in types. */
 enum {
@@ -52,8 +78,9 @@ typedef struct {
     char *snapshot;
 } Postgres;
 
-/* postgres_connection.c */
+/* connection.c */
 
+bool libpq_load(GError **error);
 /* The URL without its password or options, or NULL if it is malformed. */
 char *postgres_name(const char *url, GError **error);
 /* Connects, unless there is a live connection. */
@@ -61,8 +88,9 @@ bool postgres_connect(Postgres *self);
 void postgres_disconnect(Postgres *self);
 /* Takes in what the server sent unasked: a notification, or the end of the connection. */
 void postgres_read_unasked(Postgres *self);
+bool postgres_wait(Db *db, int wake_fd, Millis timeout);
 
-/* postgres_pipeline.c */
+/* pipeline.c */
 
 typedef struct {
     char *sql;
@@ -92,7 +120,7 @@ PGresult *pipeline_finish(Postgres *self, int fault);
 /* The patience for a statement that should not take long. */
 Millis pipeline_patience(const Postgres *self);
 
-/* postgres_batch.c */
+/* batch.c */
 
 GPtrArray *batches_new(void);
 void batches_hold(Postgres *self, const DbTable *table, bool update, DbArgs row);
@@ -100,8 +128,7 @@ void batches_hold(Postgres *self, const DbTable *table, bool update, DbArgs row)
 void batches_release(Postgres *self);
 void statement_bind_array(Statement *statement, DbArgs elements);
 
-/* postgres_ask.c and postgres_wait.c */
+/* ask.c */
 
 void postgres_ask(Db *db, const Question *question, json_t *answer);
 void postgres_ask_many(Db *db, const Question *question, size_t sets, json_t *answers);
-bool postgres_wait(Db *db, int wake_fd, Millis timeout);

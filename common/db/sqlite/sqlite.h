@@ -2,7 +2,7 @@
 #pragma once
 
 #include "db/driver.h"
-#include "db/turns.h"
+#include "db/sqlite/write_gaps.h"
 
 #include <sqlite3.h>
 
@@ -11,7 +11,7 @@ typedef struct {
     sqlite3 *handle;
     GHashTable *statements;        /* SQL -> sqlite3_stmt */
     GHashTable *inserts, *updates; /* DbTable -> sqlite3_stmt */
-    Turns turns;
+    WriteGaps gaps;
     bool beginning;
     Millis patience;                /* of the busy handler */
     int log_pages, checkpointed_at; /* the log's length at our last commit, and last checkpoint */
@@ -23,15 +23,13 @@ typedef struct {
 
 /* Fails with the handle's last error; with `status` if the fault is in the SQL. */
 void sqlite_report(Sqlite *self, int status);
-sqlite3_stmt *sqlite_prepare_question(Sqlite *self, const char *sql);
-bool sqlite_bind(Sqlite *self, sqlite3_stmt *statement, DbArgs args);
-void sqlite_run(Db *db, const char *sql, DbArgs args, Rows *rows);
+void sqlite_run(Db *db, const char *sql, Rows *rows);
 void sqlite_script(Db *db, const char *sql);
 
-/* sqlite_file.c and sqlite_ask.c */
+/* file.c */
 
 void sqlite_connect(Db *db);
 bool sqlite_wait(Db *db, int wake_fd, Millis timeout);
 void sqlite_tend_log(Sqlite *self); /* after each transaction */
 void sqlite_scrub(Db *db);
-void sqlite_ask(Db *db, const Question *question, json_t *answer);
+char *sqlite_advice(Db *db);

@@ -1,5 +1,5 @@
 /*
- * Taking turns at SQLite's one write lock.
+ * Sharing SQLite's one write lock.
  *
  * An application's busy handler sleeps through the short gaps between our transactions, and would
  * starve. So every guest that writes much, or has lately found the lock taken, leaves the same gap
@@ -18,12 +18,12 @@ typedef struct {
     int64_t held;              /* how long the last one held the lock */
     int64_t crowded_until;     /* a while after it last had to wait for the lock */
     int64_t waiting_since;
-} Turns;
+} WriteGaps;
 
 /* Before asking for the lock, on getting it, and on letting go. The first may sleep out the gap. */
-void turns_enter(Turns *turns);
-void turns_locked(Turns *turns);
-void turns_leave(Turns *turns);
+void write_gaps_enter(WriteGaps *gaps);
+void write_gaps_locked(WriteGaps *gaps);
+void write_gaps_leave(WriteGaps *gaps);
 
 /* Sleeps before another try at a lock, or returns false once `patience` is spent. */
-bool turns_wait(Turns *turns, int tries, bool for_write, Millis patience);
+bool write_gaps_wait(WriteGaps *gaps, int tries, bool for_write, Millis patience);

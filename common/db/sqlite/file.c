@@ -1,5 +1,5 @@
 /* The file: opening it, watching it, and keeping its log short. */
-#include "db/sqlite.h"
+#include "db/sqlite/sqlite.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -10,7 +10,7 @@ static bool has_changed(Sqlite *self)
 {
     g_autoptr(Rows) rows = rows_new();
     self->patience = 0;
-    sqlite_run(&self->db, "PRAGMA data_version", DB_NO_ARGS, rows);
+    sqlite_run(&self->db, "PRAGMA data_version", rows);
     self->patience = self->db.timeout;
     int64_t before = self->data_version;
     if (rows_next(rows))
@@ -36,7 +36,7 @@ bool sqlite_wait(Db *db, int wake_fd, Millis timeout)
 static int on_busy(void *data, int tries)
 {
     Sqlite *self = data;
-    return turns_wait(&self->turns, tries, self->beginning, self->patience);
+    return write_gaps_wait(&self->gaps, tries, self->beginning, self->patience);
 }
 
 /*
@@ -82,12 +82,29 @@ void sqlite_scrub(Db *db)
         sqlite_report(self, EX_IOERR);
 }
 
+char *sqlite_advice(Db *db)
+{
+    g_autoptr(Rows) mode = db_query(db, "PRAGMA journal_mode", DB_NO_ARGS);
+    if (!rows_next(mode) || g_str_equal(rows_text(mode, 0), "wal"))
+        return NULL;
+    return g_strdup_printf("%s is not in WAL mode, so readers and writers wait for each other; we "
+                           "recommend: PRAGMA journal_mode = WAL",
+                           db->name);
+}
+
+static void *configure_library(G_GNUC_UNUSED void *data)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* spares a lock that all threads would share */
+    return NULL;
+}
+
 static void open_file(Sqlite *self)
 {
     Db *db = &self->db;
     int flags = SQLITE_OPEN_NOMUTEX | (db->access == DB_CREATE ? SQLITE_OPEN_CREATE : 0) |
                 (db->access == DB_READ_ONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE);
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* spares a lock; refused after the first open */
+    static GOnce once = G_ONCE_INIT;
+    g_once(&once, configure_library, NULL);
     if (sqlite3_open_v2(db->name, &self->handle, flags, NULL) != SQLITE_OK) {
         int cause = sqlite3_system_errno(self->handle);
         db_fail(db, cause == ENOENT ? EX_NOINPUT : EX_IOERR, "%s",
@@ -95,7 +112,7 @@ static void open_file(Sqlite *self)
         return;
     }
     self->patience = db->timeout;
-    self->turns.guest = db->access != DB_OWNER;
+    self->gaps.guest = db->access != DB_OWNER;
     sqlite3_busy_handler(self->handle, on_busy, self);
     sqlite3_wal_hook(self->handle, on_commit, self);
 }

@@ -1,7 +1,9 @@
 /* The SQLite driver: statements and transactions. */
-#include "db/sqlite.h"
+#include "db/sqlite/sqlite.h"
 
 #include "base/redact.h"
+
+#include <math.h>
 
 enum { MOST_STATEMENTS = 128 };
 
@@ -35,36 +37,19 @@ static sqlite3_stmt *prepare(Sqlite *self, const char *sql, int status)
     return statement;
 }
 
-static sqlite3_stmt *remember(Sqlite *self, const char *sql, sqlite3_stmt *statement)
-{
-    if (g_hash_table_size(self->statements) == MOST_STATEMENTS)
-        g_hash_table_remove_all(self->statements);
-    if (statement)
-        g_hash_table_insert(self->statements, g_strdup(sql), statement);
-    return statement;
-}
-
-sqlite3_stmt *sqlite_prepare_question(Sqlite *self, const char *sql)
-{
-    sqlite3_stmt *statement = g_hash_table_lookup(self->statements, sql);
-    return statement ? statement : remember(self, sql, prepare(self, sql, EX_CONFIG));
-}
-
-/* Shared SQL, put into this dialect and prepared once. */
-static sqlite3_stmt *statement_for(Sqlite *self, const char *sql)
+static sqlite3_stmt *prepare_once(Sqlite *self, const char *sql, int status)
 {
     sqlite3_stmt *statement = g_hash_table_lookup(self->statements, sql);
     if (statement)
         return statement;
-    g_autoptr(GString) own = g_string_new(sql);
-    g_string_replace(own, "= ANY(?)", "IN (SELECT value FROM json_each(?))", 0);
-    static const char *const locking[] = {"SKIP LOCKED", "FOR UPDATE OF w", "FOR UPDATE"};
-    for (size_t i = 0; i < G_N_ELEMENTS(locking); i++)
-        g_string_replace(own, locking[i], "", 0);
-    return remember(self, sql, prepare(self, own->str, EX_IOERR));
+    if (g_hash_table_size(self->statements) == MOST_STATEMENTS)
+        g_hash_table_remove_all(self->statements);
+    if ((statement = prepare(self, sql, status)))
+        g_hash_table_insert(self->statements, g_strdup(sql), statement);
+    return statement;
 }
 
-bool sqlite_bind(Sqlite *self, sqlite3_stmt *statement, DbArgs args)
+static bool bind_each(Sqlite *self, sqlite3_stmt *statement, DbArgs args)
 {
     int result = SQLITE_OK;
     for (int i = 0; i < (int)args.count && result == SQLITE_OK; i++) {
@@ -99,9 +84,8 @@ static void copy_row(sqlite3_stmt *statement, Rows *rows)
 
 static void execute(Sqlite *self, sqlite3_stmt *statement, DbArgs args, Rows *rows)
 {
-    if (!statement || !sqlite_bind(self, statement, args))
+    if (!statement || !bind_each(self, statement, args))
         return;
-    g_assert((size_t)sqlite3_bind_parameter_count(statement) == args.count);
     if (rows)
         rows_reset(rows, sqlite3_column_count(statement));
     int result;
@@ -113,20 +97,43 @@ static void execute(Sqlite *self, sqlite3_stmt *statement, DbArgs args, Rows *ro
     sqlite3_reset(statement);
 }
 
-void sqlite_run(Db *db, const char *sql, DbArgs args, Rows *rows)
+/* The cast gives text an affinity, so that '42' also equals an expression whose value is 42. */
+static void write_parameter(GString *sql, size_t number, DbType type)
 {
-    Sqlite *self = (Sqlite *)db;
-    execute(self, statement_for(self, sql), args, rows);
+    g_string_append_printf(sql, type == DB_TEXT ? " CAST(?%zu AS TEXT)" : " ?%zu", number);
 }
 
-static void sqlite_run_any(Db *db, const char *sql, DbArgs keys, Rows *rows)
+static void write_in(GString *sql, size_t number)
 {
-    g_autoptr(json_t) list = json_array();
-    for (const DbValue *key = keys.values; key < keys.values + keys.count; key++)
-        json_array_append_new(list, key->type == DB_INTEGER ? json_integer(key->integer)
-                                                            : json_text_or_null(key->text));
-    g_autofree char *text = json_text(list);
-    sqlite_run(db, sql, DB_ARGS(DB_STR(text)), rows);
+    g_string_append_printf(sql, " IN (SELECT value FROM json_each(?%zu))", number);
+}
+
+static char *list_text(const DbArgs *list)
+{
+    g_autoptr(json_t) array = json_array();
+    for (const DbValue *key = list->values; key < list->values + list->count; key++)
+        json_array_append_new(array, key->type == DB_INTEGER ? json_integer(key->integer)
+                                                             : json_text_or_null(key->text));
+    return json_text(array);
+}
+
+static void run(Db *db, const char *sql, DbArgs args, const DbArgs *list, Rows *rows)
+{
+    Sqlite *self = (Sqlite *)db;
+    sqlite3_stmt *statement = prepare_once(self, sql, EX_IOERR);
+    if (!statement)
+        return;
+    int count = (int)args.count + (list != NULL);
+    g_assert(sqlite3_bind_parameter_count(statement) == count);
+    if (list && sqlite3_bind_text(statement, count, list_text(list), -1, g_free) != SQLITE_OK)
+        sqlite_report(self, EX_IOERR);
+    else
+        execute(self, statement, args, rows);
+}
+
+void sqlite_run(Db *db, const char *sql, Rows *rows)
+{
+    run(db, sql, DB_NO_ARGS, NULL, rows);
 }
 
 void sqlite_script(Db *db, const char *sql)
@@ -193,11 +200,11 @@ static void sqlite_begin(Db *db)
         db_fail(db, EX_IOERR, "the file was removed or replaced while in use; start again");
         return;
     }
-    turns_enter(&self->turns);
+    write_gaps_enter(&self->gaps);
     self->beginning = true;
-    sqlite_run(db, "BEGIN IMMEDIATE", DB_NO_ARGS, NULL);
+    sqlite_run(db, "BEGIN IMMEDIATE", NULL);
     self->beginning = false;
-    turns_locked(&self->turns);
+    write_gaps_locked(&self->gaps);
 }
 
 static void sqlite_end(Db *db)
@@ -206,11 +213,71 @@ static void sqlite_end(Db *db)
     if (sqlite3_get_autocommit(self->handle))
         return;
     if (!db->error)
-        sqlite_run(db, "COMMIT", DB_NO_ARGS, NULL);
+        sqlite_run(db, "COMMIT", NULL);
     if (!sqlite3_get_autocommit(self->handle))
-        sqlite_run(db, "ROLLBACK", DB_NO_ARGS, NULL);
-    turns_leave(&self->turns);
+        sqlite_run(db, "ROLLBACK", NULL);
+    write_gaps_leave(&self->gaps);
     sqlite_tend_log(self);
+}
+
+static json_t *column_json(sqlite3_stmt *statement, int column)
+{
+    int type = sqlite3_column_type(statement, column);
+    if (type == SQLITE_INTEGER)
+        return json_integer(sqlite3_column_int64(statement, column));
+    if (type == SQLITE_FLOAT && isfinite(sqlite3_column_double(statement, column)))
+        return json_real(sqlite3_column_double(statement, column));
+    return json_text_or_null((const char *)sqlite3_column_text(statement, column));
+}
+
+static json_t *row_json(sqlite3_stmt *statement)
+{
+    json_t *row = json_object();
+    for (int i = 0; i < sqlite3_column_count(statement); i++)
+        json_object_set_new(row, sqlite3_column_name(statement, i), column_json(statement, i));
+    return row;
+}
+
+static void answer_rows(Sqlite *self, sqlite3_stmt *statement, const Question *question,
+                        json_t *answer)
+{
+    int result;
+    while ((result = sqlite3_step(statement)) == SQLITE_ROW) {
+        question_add_row(question, answer, row_json(statement));
+        if (question->limit && json_array_size(answer) == question->limit)
+            break;
+    }
+    if (result != SQLITE_ROW && result != SQLITE_DONE)
+        sqlite_report(self, EX_CONFIG);
+    sqlite3_reset(statement);
+}
+
+static void sqlite_ask(Db *db, const Question *question, json_t *answer)
+{
+    Sqlite *self = (Sqlite *)db;
+    sqlite3_stmt *statement = prepare_once(self, question->sql, EX_CONFIG);
+    if (!statement)
+        return;
+    if (!sqlite3_stmt_readonly(statement))
+        db_fail(db, EX_CONFIG, "a query is read-only: it must be a SELECT");
+    if ((size_t)sqlite3_bind_parameter_count(statement) != question->args.count)
+        db_fail(db, EX_CONFIG, "a query's parameters are written as :name");
+    if (question->describe) {
+        for (int i = 0; i < sqlite3_column_count(statement); i++)
+            json_array_append_new(answer, json_text_or_null(sqlite3_column_name(statement, i)));
+    } else if (!db->error && bind_each(self, statement, question->args)) {
+        answer_rows(self, statement, question, answer);
+    }
+}
+
+static Db *sqlite_create(const char *path, G_GNUC_UNUSED GError **error)
+{
+    Sqlite *self = g_new0(Sqlite, 1);
+    self->db.name = g_strdup(path);
+    self->statements = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, finalize);
+    self->inserts = g_hash_table_new_full(NULL, NULL, NULL, finalize);
+    self->updates = g_hash_table_new_full(NULL, NULL, NULL, finalize);
+    return &self->db;
 }
 
 static void sqlite_close(Db *db)
@@ -228,31 +295,24 @@ static Millis sqlite_now(G_GNUC_UNUSED Db *db)
 }
 
 static const Driver sqlite_driver = {
-    .kind = DB_SQLITE,
-    /* The cast gives it an affinity, so that '42' also equals an expression whose value is 42. */
-    .placeholder_prefix = " CAST(?",
-    .placeholder_suffix = " AS TEXT)",
+    .write_parameter = write_parameter,
+    .write_in = write_in,
+    .write_upsert = sql_on_conflict,
+    .create = sqlite_create,
     .connect = sqlite_connect,
     .close = sqlite_close,
     .now = sqlite_now,
     .begin = sqlite_begin,
     .end = sqlite_end,
-    .run = sqlite_run,
-    .run_any = sqlite_run_any,
+    .run = run,
     .script = sqlite_script,
     .insert = sqlite_insert,
     .update = sqlite_update,
     .ask = sqlite_ask,
     .wait = sqlite_wait,
     .scrub = sqlite_scrub,
+    .advice = sqlite_advice,
 };
 
-Db *sqlite_new(const char *path)
-{
-    Sqlite *self = g_new0(Sqlite, 1);
-    self->db = (Db){.driver = &sqlite_driver, .name = g_strdup(path)};
-    self->statements = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, finalize);
-    self->inserts = g_hash_table_new_full(NULL, NULL, NULL, finalize);
-    self->updates = g_hash_table_new_full(NULL, NULL, NULL, finalize);
-    return &self->db;
-}
+const Dialect sqlite_dialect = {
+    .name = "sqlite", .is_file = true, .loose_types = true, .driver = &sqlite_driver};

@@ -1,0 +1,231 @@
+-- All that holds no data of its own. It runs after the migrations, and again to repair a ledger.
+-- A view is replaced and never dropped, so that its grants and the views built on it stay.
+
+-- An index entry holds under 3 KB, and a key may be longer: hence the hash and the prefixes.
+CREATE OR REPLACE FUNCTION notify_key(text, text, text, text, text) RETURNS bytea
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT sha256(replace(
+        length($1)::text || ':' || $1 || length($2)::text || ':' || $2 ||
+        length($3)::text || ':' || $3 || length($4)::text || ':' || $4 || $5,
+        chr(92), repeat(chr(92), 2))::bytea)
+$$;
+CREATE UNIQUE INDEX IF NOT EXISTS notify_keys_key
+    ON notify_keys (notify_key(tenant, event, object, version, recipient));
+CREATE INDEX IF NOT EXISTS notify_keys_object
+    ON notify_keys (substr(object, 1, 200), substr(recipient, 1, 200));
+CREATE INDEX IF NOT EXISTS notify_work_queue ON notify_work (queue, sort_key, due_at, id)
+    WHERE queue IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_work_wake ON notify_work (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_pace_scope ON notify_pace (scope, at);
+CREATE INDEX IF NOT EXISTS notify_pace_forget ON notify_pace (forget_at);
+-- Finds a batch of people by one list, however many tenants use the same ids.
+CREATE INDEX IF NOT EXISTS notify_contacts_person ON notify_contacts ((tenant || '/' || recipient));
+CREATE INDEX IF NOT EXISTS notify_receipts_remote ON notify_receipts (remote_id);
+CREATE INDEX IF NOT EXISTS notify_receipts_poll ON notify_receipts (poll_at)
+    WHERE poll_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_strays_age ON notify_strays (received_at);
+CREATE INDEX IF NOT EXISTS notify_strays_intent ON notify_strays (intent_id, revision)
+    WHERE intent_id IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_strays_remote ON notify_strays (remote_id)
+    WHERE remote_id IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_queue_lines_age ON notify_queue_lines (received_at);
+
+-- History is never rewritten.
+CREATE OR REPLACE FUNCTION notify_refuse() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'notify: %', TG_ARGV[0];
+END $$;
+
+CREATE OR REPLACE FUNCTION notify_refuse_unless_pruned() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM notify_work WHERE id = OLD.intent_id AND pruned = 1) THEN
+        RAISE 'notify: only notify-admin prune removes history';
+    END IF;
+    RETURN OLD;
+END $$;
+
+CREATE OR REPLACE TRIGGER notify_keys_no_update BEFORE UPDATE ON notify_keys
+    FOR EACH ROW EXECUTE FUNCTION notify_refuse('a key cannot be changed');
+CREATE OR REPLACE TRIGGER notify_keys_no_delete BEFORE DELETE ON notify_keys
+    FOR EACH ROW EXECUTE FUNCTION notify_refuse('a key cannot be removed');
+CREATE OR REPLACE TRIGGER notify_work_no_delete BEFORE DELETE ON notify_work
+    FOR EACH ROW EXECUTE FUNCTION notify_refuse('an intent cannot be removed; cancel or prune it');
+CREATE OR REPLACE TRIGGER notify_attempt_log_no_update BEFORE UPDATE ON notify_attempt_log
+    FOR EACH ROW WHEN (OLD.outcome IS NOT NULL)
+    EXECUTE FUNCTION notify_refuse('a finished attempt cannot be changed');
+CREATE OR REPLACE TRIGGER notify_attempt_log_no_delete BEFORE DELETE ON notify_attempt_log
+    FOR EACH ROW EXECUTE FUNCTION notify_refuse_unless_pruned();
+CREATE OR REPLACE TRIGGER notify_facts_no_update BEFORE UPDATE ON notify_facts
+    FOR EACH ROW EXECUTE FUNCTION notify_refuse('history cannot be changed');
+CREATE OR REPLACE TRIGGER notify_facts_no_delete BEFORE DELETE ON notify_facts
+    FOR EACH ROW EXECUTE FUNCTION notify_refuse_unless_pruned();
+
+-- What an application reads.
+CREATE OR REPLACE VIEW notify_intents AS
+SELECT k.id, k.tenant, k.event, k.object, k.version, k.recipient, w.site, w.data, w.priority,
+    to_timestamp(w.not_before / 1000.0) AS not_before,
+    to_timestamp(w.expires_at / 1000.0) AS expires_at,
+    w.template_version, w.state, w.reason, w.attempts, w.copies_min, w.copies_max, w.delivery,
+    to_timestamp(w.created_at / 1000.0) AS created_at,
+    CASE WHEN w.state = 'pending' THEN to_timestamp(greatest(w.next_at, r.throttled_until,
+        CASE WHEN r.pause = 'automatic' THEN r.probe_at END) / 1000.0) END AS next_at
+FROM notify_keys k
+JOIN notify_work w ON w.id = k.id
+LEFT JOIN notify_routes r ON r.route = w.held_for;
+
+CREATE OR REPLACE VIEW notify_attempts AS
+SELECT intent_id, n, claim, worker,
+    to_timestamp(started_at / 1000.0) AS started_at,
+    to_timestamp(ended_at / 1000.0) AS ended_at,
+    route, site, template, sign_name, directory_version, address, message_id,
+    stage, outcome, code, reply, remote_id
+FROM notify_attempt_log;
+
+-- What an application writes. All is text, so that a bad value gets as far as the trigger.
+CREATE OR REPLACE VIEW notify_enqueue AS
+SELECT NULL::text AS tenant, NULL::text AS event, NULL::text AS object, NULL::text AS version,
+    NULL::text AS recipient, NULL::text AS site, NULL::text AS data, NULL::text AS priority,
+    NULL::text AS not_before, NULL::text AS expires_at, NULL::text AS template_version
+WHERE false;
+
+-- Epoch seconds, or a time as the caller's session reads it. NULL if it is neither.
+CREATE OR REPLACE FUNCTION notify_parse_time(given text) RETURNS bigint
+LANGUAGE plpgsql STRICT AS $$
+DECLARE
+    seconds numeric;
+    moment timestamptz;
+BEGIN
+    IF given ~ '^ *[0-9]+([.][0-9]*)? *$' THEN
+        seconds := given::numeric;
+    ELSE
+        -- Outside the ISO style a timestamptz arrives with an abbreviation, and CST is ambiguous.
+        moment := regexp_replace(given, ' (?![AP]M)[A-Z]+$', '')::timestamptz;
+        IF moment::text <> given THEN
+            moment := given::timestamptz;
+        END IF;
+        seconds := extract(epoch FROM moment);
+    END IF;
+    RETURN CASE WHEN seconds * 1000 <= 253402300799999 THEN greatest(round(seconds * 1000), 1) END;
+EXCEPTION WHEN data_exception THEN
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE FUNCTION notify_parse_integer(given text) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN given ~ '^ *[-+]?[0-9]{1,9}([.]0*)? *$'
+        THEN split_part(given, '.', 1)::bigint END
+$$;
+
+-- NOTIFY would fail a two-phase commit, and any commit once a stopped listener has filled the queue.
+CREATE OR REPLACE FUNCTION notify_announce() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('max_prepared_transactions') = '0' AND pg_notification_queue_usage() < 0.01
+    THEN
+        PERFORM pg_notify('notify_outbox', '');
+    END IF;
+END $$;
+
+-- Taking an id changes what lastval() returns, and an application may yet ask it for its own row's.
+-- So one trigger notes the value, with the caller's rights, and the next puts it back by way of
+-- this sequence.
+CREATE SEQUENCE IF NOT EXISTS notify_lastval MINVALUE -9223372036854775808 CYCLE;
+GRANT USAGE ON SEQUENCE notify_lastval TO PUBLIC;
+
+CREATE OR REPLACE FUNCTION notify_note_lastval() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM set_config('notify.lastval', lastval()::text, true);
+    RETURN NEW;
+EXCEPTION WHEN object_not_in_prerequisite_state OR insufficient_privilege THEN
+    PERFORM set_config('notify.lastval', '', true);
+    RETURN NEW;
+END $$;
+
+-- The id of a new key, or NULL for a replay.
+CREATE OR REPLACE FUNCTION notify_insert_key(text, text, text, text, text) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    new_id bigint;
+    noted bigint := nullif(current_setting('notify.lastval', true), '');
+BEGIN
+    IF current_setting('transaction_isolation') = 'read committed' THEN
+        INSERT INTO notify_keys (tenant, event, object, version, recipient)
+        SELECT $1, $2, $3, $4, $5 WHERE NOT EXISTS (SELECT FROM notify_keys
+            WHERE notify_key(tenant, event, object, version, recipient)
+                = notify_key($1, $2, $3, $4, $5))
+        ON CONFLICT DO NOTHING RETURNING id INTO new_id;
+    ELSE
+        -- At the stricter levels a race fails ON CONFLICT, and a read invites such failures.
+        BEGIN
+            INSERT INTO notify_keys (tenant, event, object, version, recipient)
+            VALUES ($1, $2, $3, $4, $5) RETURNING id INTO new_id;
+        EXCEPTION WHEN unique_violation THEN
+            new_id := NULL;
+        END;
+    END IF;
+    IF noted IS NOT NULL THEN
+        PERFORM nextval('notify_lastval');
+        PERFORM setval('notify_lastval', noted);
+        PERFORM setval('notify_lastval', 0, false); -- hides it from other sessions
+    END IF;
+    RETURN new_id;
+END $$;
+
+CREATE OR REPLACE FUNCTION notify_record() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET enable_seqscan = off AS $$
+DECLARE
+    new_id bigint;
+    now_ms bigint := floor(date_part('epoch', clock_timestamp()) * 1000);
+    opens bigint := notify_parse_time(nullif(NEW.not_before, ''));
+    closes bigint := notify_parse_time(nullif(NEW.expires_at, ''));
+    due bigint := greatest(now_ms, opens);
+    urgency bigint := notify_parse_integer(NEW.priority);
+    edition bigint := nullif(greatest(notify_parse_integer(NEW.template_version), 0), 0);
+    too_large boolean := coalesce(octet_length(NEW.data), 0) > 262144;
+BEGIN
+    IF coalesce(NEW.event, '') = '' THEN
+        RAISE not_null_violation USING MESSAGE = 'notify_enqueue: event is required';
+    ELSIF coalesce(NEW.object, '') = '' THEN
+        RAISE not_null_violation USING MESSAGE = 'notify_enqueue: object is required';
+    END IF;
+
+    new_id := notify_insert_key(coalesce(nullif(NEW.tenant, ''), 'default'), NEW.event, NEW.object,
+        coalesce(nullif(NEW.version, ''), '1'), coalesce(NEW.recipient, ''));
+    IF new_id IS NULL THEN
+        RETURN NEW;
+    END IF;
+
+    INSERT INTO notify_work (id, queue, sort_key, due_at, next_at, wake_at, reason, created_at,
+        changed_at, site, priority, not_before, expires_at, template_version, defect, data)
+    VALUES (new_id, 'event:' || substr(NEW.event, 1, 200), -coalesce(urgency, 0), due, due,
+        CASE WHEN closes < due THEN closes END,
+        CASE WHEN due > now_ms THEN 'not_before' END,
+        now_ms, now_ms, nullif(NEW.site, ''), coalesce(urgency, 0), opens, closes, edition,
+        CASE
+            WHEN urgency IS NULL AND NEW.priority <> ''
+                THEN 'priority is not a whole number of at most nine digits'
+            WHEN edition IS NULL AND NEW.template_version <> ''
+                THEN 'template_version is not a whole number from 1'
+            WHEN opens IS NULL AND NEW.not_before <> '' THEN 'not_before is not a time'
+            WHEN closes IS NULL AND NEW.expires_at <> '' THEN 'expires_at is not a time'
+            WHEN too_large THEN 'data is larger than 256 KiB'
+        END,
+        CASE WHEN NOT too_large THEN nullif(NEW.data, '') END);
+    PERFORM notify_announce();
+    RETURN NEW;
+END $$;
+REVOKE ALL ON FUNCTION notify_record() FROM PUBLIC;
+
+-- No table or function of the caller's may stand in for ours.
+DO $$
+DECLARE
+    pinned text := format('SET search_path = pg_catalog, %I, pg_temp', current_schema());
+BEGIN
+    EXECUTE 'ALTER FUNCTION notify_record() ' || pinned;
+    EXECUTE 'ALTER FUNCTION notify_refuse_unless_pruned() ' || pinned;
+END $$;
+
+-- They fire in the order of their names.
+CREATE OR REPLACE TRIGGER notify_enqueue_first INSTEAD OF INSERT ON notify_enqueue
+    FOR EACH ROW EXECUTE FUNCTION notify_note_lastval();
+CREATE OR REPLACE TRIGGER notify_enqueue_insert INSTEAD OF INSERT ON notify_enqueue
+    FOR EACH ROW EXECUTE FUNCTION notify_record();

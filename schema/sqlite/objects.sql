@@ -1,0 +1,158 @@
+-- All that holds no data of its own. It runs after the migrations, and again to repair a ledger.
+
+CREATE UNIQUE INDEX IF NOT EXISTS notify_keys_key
+    ON notify_keys (object, recipient, event, tenant, version);
+CREATE INDEX IF NOT EXISTS notify_work_queue ON notify_work (queue, sort_key, due_at)
+    WHERE queue IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_work_wake ON notify_work (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_pace_scope ON notify_pace (scope, at);
+CREATE INDEX IF NOT EXISTS notify_pace_forget ON notify_pace (forget_at);
+-- Finds a batch of people by one list, however many tenants use the same ids.
+CREATE INDEX IF NOT EXISTS notify_contacts_person ON notify_contacts ((tenant || '/' || recipient));
+CREATE INDEX IF NOT EXISTS notify_receipts_remote ON notify_receipts (remote_id);
+CREATE INDEX IF NOT EXISTS notify_receipts_poll ON notify_receipts (poll_at)
+    WHERE poll_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_strays_age ON notify_strays (received_at);
+CREATE INDEX IF NOT EXISTS notify_strays_intent ON notify_strays (intent_id, revision)
+    WHERE intent_id IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_strays_remote ON notify_strays (remote_id)
+    WHERE remote_id IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_queue_lines_age ON notify_queue_lines (received_at);
+
+-- History is never rewritten.
+DROP TRIGGER IF EXISTS notify_keys_no_update;
+CREATE TRIGGER notify_keys_no_update BEFORE UPDATE ON notify_keys
+BEGIN SELECT RAISE(ABORT, 'notify: a key cannot be changed'); END;
+DROP TRIGGER IF EXISTS notify_keys_no_delete;
+CREATE TRIGGER notify_keys_no_delete BEFORE DELETE ON notify_keys
+BEGIN SELECT RAISE(ABORT, 'notify: a key cannot be removed'); END;
+DROP TRIGGER IF EXISTS notify_work_no_delete;
+CREATE TRIGGER notify_work_no_delete BEFORE DELETE ON notify_work
+BEGIN SELECT RAISE(ABORT, 'notify: an intent cannot be removed; cancel or prune it'); END;
+DROP TRIGGER IF EXISTS notify_attempt_log_no_update;
+CREATE TRIGGER notify_attempt_log_no_update BEFORE UPDATE ON notify_attempt_log
+WHEN OLD.outcome IS NOT NULL
+BEGIN SELECT RAISE(FAIL, 'notify: a finished attempt cannot be changed'); END;
+DROP TRIGGER IF EXISTS notify_attempt_log_no_delete;
+CREATE TRIGGER notify_attempt_log_no_delete BEFORE DELETE ON notify_attempt_log
+WHEN NOT EXISTS (SELECT 1 FROM notify_work WHERE id = OLD.intent_id AND pruned = 1)
+BEGIN SELECT RAISE(ABORT, 'notify: only notify-admin prune removes history'); END;
+DROP TRIGGER IF EXISTS notify_facts_no_update;
+CREATE TRIGGER notify_facts_no_update BEFORE UPDATE ON notify_facts
+BEGIN SELECT RAISE(ABORT, 'notify: history cannot be changed'); END;
+DROP TRIGGER IF EXISTS notify_facts_no_delete;
+CREATE TRIGGER notify_facts_no_delete BEFORE DELETE ON notify_facts
+WHEN NOT EXISTS (SELECT 1 FROM notify_work WHERE id = OLD.intent_id AND pruned = 1)
+BEGIN SELECT RAISE(ABORT, 'notify: only notify-admin prune removes history'); END;
+
+-- What an application reads.
+DROP VIEW IF EXISTS notify_intents;
+CREATE VIEW notify_intents AS
+SELECT k.id, k.tenant, k.event, k.object, k.version, k.recipient, w.site, w.data, w.priority,
+    strftime('%Y-%m-%dT%H:%M:%fZ', w.not_before / 1000.0, 'unixepoch') AS not_before,
+    strftime('%Y-%m-%dT%H:%M:%fZ', w.expires_at / 1000.0, 'unixepoch') AS expires_at,
+    w.template_version, w.state, w.reason, w.attempts, w.copies_min, w.copies_max, w.delivery,
+    strftime('%Y-%m-%dT%H:%M:%fZ', w.created_at / 1000.0, 'unixepoch') AS created_at,
+    CASE WHEN w.state = 'pending' THEN strftime('%Y-%m-%dT%H:%M:%fZ',
+        max(w.next_at, coalesce(r.throttled_until, 0),
+            CASE WHEN r.pause = 'automatic' THEN coalesce(r.probe_at, 0) ELSE 0 END) / 1000.0,
+        'unixepoch') END AS next_at
+FROM notify_keys k
+JOIN notify_work w ON w.id = k.id
+LEFT JOIN notify_routes r ON r.route = w.held_for;
+
+DROP VIEW IF EXISTS notify_attempts;
+CREATE VIEW notify_attempts AS
+SELECT intent_id, n, claim, worker,
+    strftime('%Y-%m-%dT%H:%M:%fZ', started_at / 1000.0, 'unixepoch') AS started_at,
+    strftime('%Y-%m-%dT%H:%M:%fZ', ended_at / 1000.0, 'unixepoch') AS ended_at,
+    route, site, template, sign_name, directory_version, address, message_id,
+    stage, outcome, code, reply, remote_id
+FROM notify_attempt_log;
+
+-- What an application writes.
+DROP VIEW IF EXISTS notify_enqueue;
+CREATE VIEW notify_enqueue AS
+SELECT NULL AS tenant, NULL AS event, NULL AS object, NULL AS version, NULL AS recipient,
+    NULL AS site, NULL AS data, NULL AS priority, NULL AS not_before, NULL AS expires_at,
+    NULL AS template_version
+WHERE 0;
+
+-- The caller's OR IGNORE or OR REPLACE applies in here too. Hence RAISE rather than NOT NULL, and
+-- ON CONFLICT rather than OR IGNORE. The JSON functions may be absent, so the sender reads data.
+DROP TRIGGER IF EXISTS notify_enqueue_insert;
+CREATE TRIGGER notify_enqueue_insert INSTEAD OF INSERT ON notify_enqueue
+BEGIN
+    SELECT RAISE(ABORT, 'notify_enqueue: event is required')
+    WHERE coalesce(CAST(NEW.event AS TEXT), '') = '';
+    SELECT RAISE(ABORT, 'notify_enqueue: object is required')
+    WHERE coalesce(CAST(NEW.object AS TEXT), '') = '';
+
+    -- 42, 42.0, '42' and x'3432' are one key.
+    INSERT INTO notify_keys (tenant, event, object, version, recipient) VALUES (
+        coalesce(nullif(CAST(CASE WHEN typeof(NEW.tenant) = 'real' AND NEW.tenant = CAST(NEW.tenant AS INTEGER)
+            THEN CAST(NEW.tenant AS INTEGER) ELSE NEW.tenant END AS TEXT), ''), 'default'),
+        CAST(CASE WHEN typeof(NEW.event) = 'real' AND NEW.event = CAST(NEW.event AS INTEGER)
+            THEN CAST(NEW.event AS INTEGER) ELSE NEW.event END AS TEXT),
+        CAST(CASE WHEN typeof(NEW.object) = 'real' AND NEW.object = CAST(NEW.object AS INTEGER)
+            THEN CAST(NEW.object AS INTEGER) ELSE NEW.object END AS TEXT),
+        coalesce(nullif(CAST(CASE WHEN typeof(NEW.version) = 'real' AND NEW.version = CAST(NEW.version AS INTEGER)
+            THEN CAST(NEW.version AS INTEGER) ELSE NEW.version END AS TEXT), ''), '1'),
+        coalesce(CAST(CASE WHEN typeof(NEW.recipient) = 'real' AND NEW.recipient = CAST(NEW.recipient AS INTEGER)
+            THEN CAST(NEW.recipient AS INTEGER) ELSE NEW.recipient END AS TEXT), ''))
+    ON CONFLICT DO NOTHING;
+
+    INSERT INTO notify_work (id, queue, sort_key, due_at, next_at, wake_at, reason, created_at,
+        changed_at, site, priority, not_before, expires_at, template_version, defect, data)
+    SELECT id, 'event:' || substr(event, 1, 200), -coalesce(priority, 0), due, due,
+        CASE WHEN expires_at < due THEN expires_at END,
+        CASE WHEN due > now THEN 'not_before' END,
+        now, now,
+        nullif(CAST(CASE WHEN typeof(NEW.site) = 'real' AND NEW.site = CAST(NEW.site AS INTEGER)
+            THEN CAST(NEW.site AS INTEGER) ELSE NEW.site END AS TEXT), ''),
+        coalesce(priority, 0), not_before, expires_at, template_version,
+        CASE
+            WHEN priority IS NULL AND NEW.priority <> ''
+                THEN 'priority is not a whole number of at most nine digits'
+            WHEN template_version IS NULL AND NEW.template_version <> ''
+                THEN 'template_version is not a whole number from 1'
+            WHEN not_before IS NULL AND NEW.not_before <> '' THEN 'not_before is not a time'
+            WHEN expires_at IS NULL AND NEW.expires_at <> '' THEN 'expires_at is not a time'
+            WHEN too_large THEN 'data is larger than 256 KiB'
+            WHEN instr(whole_key || coalesce(NEW.data, ''), char(0))
+                THEN 'the key or data holds a NUL character'
+        END,
+        CASE WHEN NOT too_large THEN nullif(CAST(NEW.data AS TEXT), '') END
+    FROM (
+        SELECT id, event, tenant || event || object || version || recipient AS whole_key, now,
+            max(now, CASE WHEN opens <= 253402300799999 THEN opens ELSE 0 END) AS due,
+            CASE WHEN opens <= 253402300799999 THEN max(opens, 1) END AS not_before,
+            CASE WHEN closes <= 253402300799999 THEN max(closes, 1) END AS expires_at,
+            CASE WHEN CAST(NEW.priority AS INTEGER) = NEW.priority
+                AND CAST(NEW.priority AS INTEGER) BETWEEN -999999999 AND 999999999
+                THEN CAST(NEW.priority AS INTEGER) END AS priority,
+            CASE WHEN CAST(NEW.template_version AS INTEGER) = NEW.template_version
+                AND CAST(NEW.template_version AS INTEGER) BETWEEN 1 AND 999999999
+                THEN CAST(NEW.template_version AS INTEGER) END AS template_version,
+            coalesce(length(CAST(NEW.data AS BLOB)), 0) > 262144 AS too_large
+        FROM notify_keys, (
+            -- A time is epoch seconds or a date, which is in UTC unless it has a zone.
+            SELECT CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) AS now,
+            CAST(CASE
+                WHEN a GLOB '[0-9]*' AND a NOT GLOB '*[^0-9.]*'
+                    AND a NOT GLOB '*.*.*' THEN round(a * 1000)
+                WHEN date(substr(a, 1, 10), '+0 days') = substr(a, 1, 10)
+                    THEN round((julianday(a) - 2440587.5) * 86400000)
+            END AS INTEGER) AS opens,
+            CAST(CASE
+                WHEN b GLOB '[0-9]*' AND b NOT GLOB '*[^0-9.]*'
+                    AND b NOT GLOB '*.*.*' THEN round(b * 1000)
+                WHEN date(substr(b, 1, 10), '+0 days') = substr(b, 1, 10)
+                    THEN round((julianday(b) - 2440587.5) * 86400000)
+            END AS INTEGER) AS closes
+            FROM (SELECT upper(trim(NEW.not_before)) AS a, upper(trim(NEW.expires_at)) AS b)
+            LIMIT 1 -- keeps SQLite from copying these expressions into each of their uses
+        )
+        WHERE changes() = 1 AND id = last_insert_rowid()
+    );
+END;
