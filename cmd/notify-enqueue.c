@@ -3,6 +3,7 @@
 #include "base/program.h"
 #include "base/progress.h"
 #include "ledger/enqueue.h"
+#include "provider/provider.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -109,7 +110,7 @@ static bool run(const Invocation *invocation, GError **error)
     g_autoptr(json_t) flags = enqueue_flags_object(error);
     if (!flags || !check_usage(invocation, flags, error))
         return false;
-    g_autoptr(Config) config = config_load(invocation->config, invocation->db, error);
+    g_autoptr(Config) config = config_load(PROVIDERS, invocation->config, invocation->db, error);
     if (!config)
         return false;
     g_autoptr(Ledger) ledger = ledger_open(config, error);

@@ -2,7 +2,7 @@
 #include "commands.h"
 #include "routes.h"
 
-#include "provider/provider.h"
+#include "provider/driver.h"
 
 static gboolean probe_option;
 
@@ -13,7 +13,7 @@ static const GOptionEntry options[] = {
 
 static bool in_use(const Config *config, const Route *route)
 {
-    return route->enabled && !route->secret_problem &&
+    return route->enabled && !route->unusable_because &&
            (!route->site || config_site(config, route->site)->enabled);
 }
 
@@ -30,16 +30,15 @@ static void probe_routes(Config *config, Format format, GError **error)
             complain("route %s: %s", route->id, problem->message);
             fail_quietly(error, problem->code);
         }
-        output_record(output, json_pack("{ssssss}", "route", route->id, "provider",
-                                        provider_name(route->provider), "probe",
-                                        problem ? "failed" : "ok"));
+        output_record(output, json_pack("{ssssss}", "route", route->id, "provider", route->provider,
+                                        "probe", problem ? "failed" : "ok"));
     }
     output_flush(output, error);
 }
 
 static bool run(const Invocation *invocation, GError **error)
 {
-    Config *config = config_inspect(invocation->config, invocation->db, error);
+    Config *config = config_inspect(PROVIDERS, invocation->config, invocation->db, error);
     if (!config)
         return false;
     g_auto(Checkup) checkup = checkup_run(config);

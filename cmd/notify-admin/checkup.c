@@ -5,7 +5,6 @@
 #include "ledger/internal.h"
 #include "ledger/key_check.h"
 #include "policy/sendable.h"
-#include "provider/provider.h"
 #include "report/template_check.h"
 
 #include <sys/stat.h>
@@ -135,14 +134,10 @@ static void check_routes(Checkup *checkup)
     g_autoptr(GPtrArray) routes = all_routes(checkup->config);
     for (guint i = 0; i < routes->len; i++) {
         const Route *route = routes->pdata[i];
-        g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
-        if (route->enabled && route->secret_problem)
-            defect(checkup, EX_CONFIG, "%s", route->secret_problem);
-        /* A faulty route lacks members. A sender can be judged whatever else is missing. */
-        if (route->smtp.from || (checkup->config->errors->len == 0 && !route->secret_problem))
-            provider_check(route, found);
-        g_autofree char *prefix = g_strdup_printf("route %s: ", route->id);
-        defects(checkup, prefix, found);
+        if (route->enabled && g_strcmp0(route->unusable_because, route->fault) != 0)
+            defect(checkup, EX_CONFIG, "%s", route->unusable_because);
+        if (route->fault)
+            defect(checkup, EX_CONFIG, "route %s: %s", route->id, route->fault);
     }
 }
 

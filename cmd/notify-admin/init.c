@@ -5,6 +5,7 @@
 #include "ledger/key_check.h"
 #include "ledger/prune.h"
 #include "ledger/schema.h"
+#include "provider/provider.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -24,7 +25,7 @@ static bool print_schema(const Invocation *invocation, GError **error)
 {
     g_autofree char *path = config_find(invocation->config);
     g_autoptr(Config) config = NULL;
-    if ((path || invocation->db) && !(config = config_load(path, invocation->db, error)))
+    if ((path || invocation->db) && !(config = config_load(PROVIDERS, path, invocation->db, error)))
         return false;
     const Dialect *dialect = dialect_for(config ? config->db : "");
     guint64 from = 0;
@@ -40,7 +41,7 @@ static bool print_schema(const Invocation *invocation, GError **error)
 /* --db lasts for one command, and the next would look for the ledger where the file says. */
 static void mention_other_db(const Config *config)
 {
-    g_autoptr(Config) file = config_inspect(config->path, NULL, NULL);
+    g_autoptr(Config) file = config_inspect(PROVIDERS, config->path, NULL, NULL);
     if (file && file->db && !g_str_equal(file->db, config->db))
         printf("%s names another database: change its \"db\", or give every command --db.\n",
                config->path);
@@ -70,7 +71,7 @@ static bool install(Db *db, const Config *config, GError **error)
 
 static bool set_up(const char *path, const char *location, GError **error)
 {
-    g_autoptr(Config) config = config_load(path, location, error);
+    g_autoptr(Config) config = config_load(PROVIDERS, path, location, error);
     g_autoptr(Db) db = config ? db_open(config->db, DB_CREATE, config->db_timeout, error) : NULL;
     return db && install(db, config, error);
 }
@@ -91,7 +92,7 @@ static bool start_afresh(const Invocation *invocation, GError **error)
 
 static bool adopt(const Invocation *invocation, GError **error)
 {
-    g_autoptr(Config) config = config_load(invocation->config, invocation->db, error);
+    g_autoptr(Config) config = config_load(PROVIDERS, invocation->config, invocation->db, error);
     g_autoptr(Db) db = config ? db_open(config->db, DB_GUEST, config->db_timeout, error) : NULL;
     if (!db)
         return false;

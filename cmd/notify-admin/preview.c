@@ -68,6 +68,7 @@ static void add_text_part(GMimeObject *parent G_GNUC_UNUSED, GMimeObject *part, 
 /* Read back from the very bytes that would be sent, as a mail client would. */
 static void add_mail(json_t *record, const Message *message)
 {
+    g_mime_init();
     GMimeStream *stream = g_mime_stream_mem_new_with_buffer(message->body->str, message->body->len);
     GMimeParser *parser = g_mime_parser_new_with_stream(stream);
     GMimeMessage *mail = g_mime_parser_construct_message(parser, NULL);
@@ -92,8 +93,8 @@ static json_t *describe(const Intent *intent, const Preview *preview)
         return record;
     json_object_update_new(record,
                            json_pack("{ss? ss? ss?}", "template", message->template, "sign_name",
-                                     route->aliyun.sign_name, "to", message->address));
-    if (route->channel == CHANNEL_MAIL)
+                                     message->sign_name, "to", message->address));
+    if (route->channel->mime)
         add_mail(record, message);
     else
         json_object_set_new(record, "body", json_text_or_null(message->body->str));

@@ -4,8 +4,10 @@
 #include "app/context.h"
 #include "ledger/evidence.h"
 
-extern const Command mail_command, postfix_log_command, aliyun_command, twilio_command,
-    json_command, poll_command;
+extern const Command mail_command, postfix_log_command, json_command, poll_command;
+
+/* Adds a Command, for g_free, for each provider that has a callback. */
+void callback_commands_add(GPtrArray *commands);
 
 /* --dry-run and --quiet. */
 extern const GOptionEntry intake_options[];

@@ -2,19 +2,17 @@
 
 int main(int argc, char **argv)
 {
-    static const Command *const commands[] = {
-        &mail_command,
-        &postfix_log_command,
-        &aliyun_command,
-        &twilio_command,
-        &json_command,
-        &poll_command,
-        NULL,
-    };
-    static const Program program = {
+    g_autoptr(GPtrArray) commands = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(commands, g_memdup2(&mail_command, sizeof(Command)));
+    g_ptr_array_add(commands, g_memdup2(&postfix_log_command, sizeof(Command)));
+    callback_commands_add(commands);
+    g_ptr_array_add(commands, g_memdup2(&json_command, sizeof(Command)));
+    g_ptr_array_add(commands, g_memdup2(&poll_command, sizeof(Command)));
+    g_ptr_array_add(commands, NULL);
+    const Program program = {
         .name = "notify-feedback",
         .summary = "Add later evidence to the ledger: bounces, receipts and the relay's log.",
-        .commands = commands,
+        .commands = (const Command *const *)commands->pdata,
     };
     return program_main(&program, argc, argv);
 }

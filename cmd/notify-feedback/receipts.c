@@ -3,12 +3,20 @@
 
 #include "base/file.h"
 #include "base/lines.h"
-#include "provider/receipts.h"
+#include "provider/provider.h"
 
 #include <string.h>
 #include <unistd.h>
 
 enum { LIMIT_PUSH = 8 * 1024 * 1024, MOST_NAMED = 100 };
+
+static const Callback *callback; /* of the command that runs */
+static char *query;
+
+static const GOptionEntry form_options[] = {
+    TEXT_OPTION("query", &query, "QUERY", "The callback's URL or its query (or $QUERY_STRING)"),
+    G_OPTION_ENTRY_NULL,
+};
 
 typedef struct {
     Intake *intake;
@@ -37,7 +45,7 @@ static bool take_push(Push *push, const json_t *value, GError **error)
     for (size_t i = 0; i < count; i++) {
         g_autoptr(GError) defect = NULL;
         Report report;
-        if (aliyun_read_receipt(json_is_array(value) ? json_array_get(value, i) : value, &report,
+        if (callback->read_json(json_is_array(value) ? json_array_get(value, i) : value, &report,
                                 &defect)) {
             if (!intake_add(push->intake, &report, NULL, error))
                 return false;
@@ -65,7 +73,7 @@ static bool take_push_lines(Push *push, const char *text, GError **error)
 }
 
 /* One push, laid out in any way, or a log with one on each line. */
-static bool read_aliyun(Intake *intake, const char *path, GError **error)
+static bool read_json(Intake *intake, const char *path, GError **error)
 {
     bool standard = g_str_equal(path, "-");
     Push push = {intake, standard ? "stdin" : path, 1, 0};
@@ -79,29 +87,7 @@ static bool read_aliyun(Intake *intake, const char *path, GError **error)
            (!push.rejected || fail_quietly(error, EX_DATAERR));
 }
 
-static bool run_aliyun(const Invocation *invocation, GError **error)
-{
-    g_autoptr(Intake) intake = intake_open(invocation, NEED_KEY, error);
-    return intake && intake_read_all(intake, invocation, read_aliyun, error);
-}
-
-const Command aliyun_command = {
-    .name = "aliyun",
-    .arguments = "[FILE...]",
-    .summary = "Read Aliyun's SmsReport pushes.",
-    .example = "notify-feedback aliyun < report.json",
-    .options = {intake_options},
-    .run = run_aliyun,
-};
-
-static char *query;
-
-static const GOptionEntry twilio_options[] = {
-    TEXT_OPTION("query", &query, "QUERY", "The callback's URL or its query (or $QUERY_STRING)"),
-    G_OPTION_ENTRY_NULL,
-};
-
-static bool read_twilio(Intake *intake, const char *path, GError **error)
+static bool read_forms(Intake *intake, const char *path, GError **error)
 {
     g_autoptr(Lines) lines = lines_open(path, error);
     if (!lines)
@@ -109,7 +95,7 @@ static bool read_twilio(Intake *intake, const char *path, GError **error)
     for (const char *form = lines_next(lines); form; form = lines_next(lines)) {
         g_autoptr(GError) defect = NULL;
         Report report;
-        if (!twilio_read_callback(form, query ? query : g_getenv("QUERY_STRING"), &report, &defect))
+        if (!callback->read_form(form, query ? query : g_getenv("QUERY_STRING"), &report, &defect))
             lines_reject(lines, "%s", defect->message);
         else if (!intake_add(intake, &report, NULL, error))
             return false;
@@ -119,17 +105,28 @@ static bool read_twilio(Intake *intake, const char *path, GError **error)
     return lines_finish(lines, error);
 }
 
-static bool run_twilio(const Invocation *invocation, GError **error)
+static bool run(const Invocation *invocation, GError **error)
 {
+    for (const RouteType *const *type = PROVIDERS; *type; type++)
+        if (g_str_equal((*type)->name, invocation->command))
+            callback = provider_of(*type)->callback;
     g_autoptr(Intake) intake = intake_open(invocation, NEED_KEY, error);
-    return intake && intake_read_all(intake, invocation, read_twilio, error);
+    return intake &&
+           intake_read_all(intake, invocation, callback->read_json ? read_json : read_forms, error);
 }
 
-const Command twilio_command = {
-    .name = "twilio",
-    .arguments = "[FILE...]",
-    .summary = "Read Twilio's status callbacks.",
-    .example = "notify-feedback twilio --query \"$QUERY_STRING\" < form",
-    .options = {twilio_options, intake_options},
-    .run = run_twilio,
-};
+void callback_commands_add(GPtrArray *commands)
+{
+    for (const RouteType *const *type = PROVIDERS; *type; type++) {
+        const Callback *its = provider_of(*type)->callback;
+        if (!its)
+            continue;
+        Command command = {(*type)->name, "[FILE...]",      its->summary,
+                           its->example,  {intake_options}, .run = run};
+        if (its->read_form) {
+            command.options[0] = form_options;
+            command.options[1] = intake_options;
+        }
+        g_ptr_array_add(commands, g_memdup2(&command, sizeof command));
+    }
+}

@@ -73,7 +73,7 @@ static void add_start(GArray *timeline, const Intent *intent, const Attempt *att
     set_text(details, "route", attempt->route);
     set_text(details, "site", attempt->site);
     set_text(details, "why_main", attempt->why_main);
-    set_text(details, "provider", provider_name(attempt->provider));
+    set_text(details, "provider", attempt->provider);
     set_text(details, "template", attempt->template);
     set_text(details, "sign_name", attempt->sign_name);
     set_text(details, "directory_version", attempt->directory_version);

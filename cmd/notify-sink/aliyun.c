@@ -1,11 +1,23 @@
 /* Aliyun's SendSms and QuerySendDetails. An error of the SMS service itself comes with a 200. */
 #include "gateway.h"
 
-#include "provider/signature.h"
+#include "net/sign.h"
 
 #include <string.h>
 
 enum { CHINA_HOURS_EAST = 8, LARGEST_PAGE = 50 };
+
+static char *aliyun_authorization(const CanonicalRequest *request, const char *key_id,
+                                  const char *secret)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    g_autofree char *hash = canonical_request_hash(request, names);
+    g_autofree char *text = g_strconcat("ACS3-HMAC-SHA256\n", hash, NULL);
+    g_autofree char *signature = g_compute_hmac_for_string(
+        G_CHECKSUM_SHA256, (const guchar *)secret, strlen(secret), text, -1);
+    return g_strdup_printf("ACS3-HMAC-SHA256 Credential=%s,SignedHeaders=%s,Signature=%s", key_id,
+                           names->str, signature);
+}
 
 static const char *parameter(const Request *request, const char *name)
 {
@@ -55,7 +67,7 @@ static char *expected_authorization(const Request *request, const Account *accou
     for (const GList *name = names; name; name = name->next)
         g_array_append_vals(query, &(Pair){name->data, parameter(request, name->data)}, 1);
 
-    const AliyunRequest signed_part = {
+    const CanonicalRequest signed_part = {
         .method = request->method,
         .path = request->path,
         .query = (const Pair *)query->data,

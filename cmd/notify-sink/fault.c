@@ -50,7 +50,7 @@ static bool concerns(const Fault *fault, const Target *target, Moment moment)
     if (fault->action == ACTION_REDIRECT && target->provider == PROVIDER_SMTP)
         return false;
     return fault->at == moment && !fault->cleared && fault->times > 0 &&
-           (!fault->via || g_str_equal(fault->via, provider_name(target->provider))) &&
+           (!fault->via || g_str_equal(fault->via, target->provider)) &&
            (!fault->account || g_strcmp0(fault->account, target->account) == 0) &&
            (!fault->to || is_recipient(fault->to, target));
 }

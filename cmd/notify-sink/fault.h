@@ -1,7 +1,13 @@
 /* The ways to misbehave, and the list of those in force. Any thread may use the list. */
 #pragma once
 
-#include "config/config.h"
+#include "base/json.h"
+#include "base/text.h"
+
+typedef enum { PROVIDER_SMTP, PROVIDER_ALIYUN, PROVIDER_TWILIO, PROVIDER_WEBHOOK } ProviderKind;
+#define PROVIDER_WORDS ((const char *const[]){"smtp", "aliyun", "twilio", "webhook"})
+#define provider_name(kind) PROVIDER_WORDS[kind]
+#define provider_parse(name, kind) ((int)(*(kind) = word_index(PROVIDER_WORDS, 4, name)) >= 0)
 
 typedef enum {
     ACTION_DELAY,

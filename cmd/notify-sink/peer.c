@@ -7,9 +7,10 @@
 #include <sys/socket.h>
 
 static const char *const channels[] = {
-    [CHANNEL_MAIL] = "mail",
-    [CHANNEL_SMS] = "sms",
-    [CHANNEL_WEBHOOK] = "webhook",
+    [PROVIDER_SMTP] = "mail",
+    [PROVIDER_ALIYUN] = "sms",
+    [PROVIDER_TWILIO] = "sms",
+    [PROVIDER_WEBHOOK] = "webhook",
 };
 
 /* A client that has hung up does not count, even if its thread has yet to notice. */
@@ -186,9 +187,9 @@ void peer_log_copy(Peer *peer, const char *message_id, json_t *details)
     const Target *target = &peer->target;
     json_t *copy = json_pack(
         "{so sI ss ss so so sI}", "message_id", json_text_or_null(message_id), "time",
-        (json_int_t)clock_wall(), "channel", channels[provider_channel(target->provider)],
-        "provider", provider_name(target->provider), "account", json_text_or_null(target->account),
-        "recipient", json_text_or_null(target->recipient), "connection", (json_int_t)peer->number);
+        (json_int_t)clock_wall(), "channel", channels[target->provider],
+        "provider", target->provider, "account", json_text_or_null(target->account), "recipient",
+        json_text_or_null(target->recipient), "connection", (json_int_t)peer->number);
     json_object_update_new(copy, details);
     sink_write(peer->sink, &peer->sink->log, copy);
 }

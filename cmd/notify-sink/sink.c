@@ -1,6 +1,6 @@
 #include "sink.h"
 
-#include "provider/signature.h"
+#include "net/sign.h"
 
 #include <errno.h>
 #include <string.h>

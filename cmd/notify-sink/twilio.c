@@ -1,7 +1,7 @@
 /* Twilio's Messages resource: create, fetch and list. */
 #include "gateway.h"
 
-#include "provider/signature.h"
+#include "net/sign.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A Standard Webhooks receiver. It acts on the first copy of each id, and only logs the others. */
 #include "gateway.h"
 
-#include "provider/signature.h"
+#include "net/sign.h"
 
 static json_t *word_refusal(const Refusal *refusal)
 {

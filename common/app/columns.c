@@ -63,31 +63,31 @@ static bool check_lookalikes(const char *const *columns, const char *known, GErr
     return true;
 }
 
-static bool table_has_channel(GHashTable *routes, Channel channel)
+static bool table_needs_field(GHashTable *routes, ContactField field)
 {
     GHashTableIter each;
     gpointer route = NULL;
     for (g_hash_table_iter_init(&each, routes); g_hash_table_iter_next(&each, NULL, &route);)
-        if (((Route *)route)->channel == channel)
+        if (((Route *)route)->channel->contact == field)
             return true;
     return false;
 }
 
-static bool has_channel(const Config *config, Channel channel)
+static bool needs_field(const Config *config, ContactField field)
 {
     GHashTableIter each;
     gpointer site = NULL;
-    bool found = table_has_channel(config->routes, channel);
+    bool found = table_needs_field(config->routes, field);
     g_hash_table_iter_init(&each, config->sites);
     while (!found && g_hash_table_iter_next(&each, NULL, &site))
-        found = table_has_channel(((Site *)site)->routes, channel);
+        found = table_needs_field(((Site *)site)->routes, field);
     return found;
 }
 
 bool columns_check_directory(const char *const *columns, const Config *config, GError **error)
 {
-    bool mail = has_channel(config, CHANNEL_MAIL);
-    bool sms = has_channel(config, CHANNEL_SMS);
+    bool mail = needs_field(config, CONTACT_EMAIL);
+    bool sms = needs_field(config, CONTACT_PHONE);
     if ((mail && !check_lookalikes(columns, "email", error)) ||
         (sms && !check_lookalikes(columns, "phone", error)) ||
         !check_lookalikes(columns, "disabled", error) ||

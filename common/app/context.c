@@ -1,4 +1,5 @@
 #include "app/context.h"
+#include "provider/provider.h"
 
 #define RELOAD_EVERY SECOND
 
@@ -76,7 +77,7 @@ Context *context_open(const Invocation *invocation, ContextNeeds needs, GError *
     g_autoptr(Context) context = g_new0(Context, 1);
     context->invocation = invocation;
     context->loaded_at = clock_steady();
-    context->config = config_load(invocation->config, invocation->db, error);
+    context->config = config_load(PROVIDERS, invocation->config, invocation->db, error);
     context->ledger = context->config ? ledger_open(context->config, error) : NULL;
     if (!context->ledger)
         return NULL;
@@ -103,7 +104,7 @@ Context *context_clone(const Context *context, GError **error)
 static bool reload(Context *context, GError **error)
 {
     g_autoptr(Config) plain =
-        config_load(context->invocation->config, context->invocation->db, error);
+        config_load(PROVIDERS, context->invocation->config, context->invocation->db, error);
     if (!plain)
         return false;
     if (!g_str_equal(plain->db, context->config->db) ||

@@ -149,6 +149,7 @@ static bool invoke(const Command *command, char **arguments, GError **error)
     if (*arguments && !command->arguments)
         return fail(error, EX_USAGE, "unexpected argument \"%s\"; see --help", *arguments);
     Invocation invocation = {
+        .command = command->name,
         .config = option_or_environment(config_option, "NOTIFY_CONFIG"),
         .db = option_or_environment(db_option, "NOTIFY_DB"),
         .arguments = arguments,

@@ -4,10 +4,11 @@
 #include "base/output.h"
 
 typedef struct {
-    const char *config; /* --config, else $NOTIFY_CONFIG, else NULL */
-    const char *db;     /* --db, else $NOTIFY_DB, else NULL */
-    Format format;      /* --format, else a table on a terminal and JSON elsewhere */
-    char **arguments;   /* what is left, NULL-terminated */
+    const char *command; /* the subcommand's name, or NULL */
+    const char *config;  /* --config, else $NOTIFY_CONFIG, else NULL */
+    const char *db;      /* --db, else $NOTIFY_DB, else NULL */
+    Format format;       /* --format, else a table on a terminal and JSON elsewhere */
+    char **arguments;    /* what is left, NULL-terminated */
     int argument_count;
 } Invocation;
 

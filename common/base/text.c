@@ -85,3 +85,16 @@ const char *word_nearest(const char *const *words, const char *typo)
     }
     return nearest;
 }
+
+static int compare_names(const void *one, const void *other)
+{
+    return strcmp(*(const char *const *)one, *(const char *const *)other);
+}
+
+const char **table_names(GHashTable *table)
+{
+    guint count = 0;
+    gpointer *names = g_hash_table_get_keys_as_array(table, &count);
+    qsort(names, count, sizeof *names, compare_names);
+    return (const char **)names;
+}

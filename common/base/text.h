@@ -17,3 +17,6 @@ int word_index(const char *const *words, size_t count, const char *word);
 
 /* The word that `typo` most likely meant, from a NULL-terminated list; NULL if none is near. */
 const char *word_nearest(const char *const *words, const char *typo);
+
+/* The keys of a hash table of names, sorted and NULL-terminated. g_free the array alone. */
+const char **table_names(GHashTable *table);

@@ -1,9 +1,14 @@
+/* Finds the file, reads its top level, and makes the snapshots. */
 #include "config/parts.h"
 
 #include "base/file.h"
 #include "base/limits.h"
 #include "db/db.h"
 
+#include <errno.h>
+#include <unistd.h>
+
+#define SYSTEM_PATH "/etc/notify/notify.json"
 #define DEFAULT_DB_TIMEOUT (30 * SECOND)
 
 static const char *const TOP_KEYS[] = {"db",       "app_db",    "db_timeout", "key_file",
@@ -11,9 +16,10 @@ static const char *const TOP_KEYS[] = {"db",       "app_db",    "db_timeout", "k
                                        "timezone", "directory", "routes",     "events",
                                        "sites",    "scans",     NULL};
 
-static Config *config_new(const char *path)
+static Config *config_new(const RouteType *const *providers, const char *path)
 {
     Config *config = g_atomic_rc_box_new0(Config);
+    config->providers = providers;
     config->path = g_strdup(path);
     config->routes = route_table_new();
     config->events = event_table_new();
@@ -144,6 +150,34 @@ static void read_all(Reading *reading, const json_t *settings)
     reading->folder = NULL;
 }
 
+char *config_default_path(void)
+{
+    return g_build_filename(g_get_user_config_dir(), "notify", "notify.json", NULL);
+}
+
+static char *path_absolute(const char *path)
+{
+    g_autofree char *here = g_get_current_dir();
+    return path_within(here, g_str_has_prefix(path, "./") ? path + 2 : path);
+}
+
+/* One that we may not read still counts, so that the error names it. */
+static bool exists(const char *path)
+{
+    return access(path, F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR);
+}
+
+char *config_find(const char *path)
+{
+    if (path)
+        return exists(path) ? path_absolute(path) : NULL;
+    g_autofree char *own = config_default_path();
+    /* A service's user often cannot look into the home that it inherited. */
+    if (access(own, F_OK) == 0)
+        return path_absolute(own);
+    return exists(SYSTEM_PATH) ? g_strdup(SYSTEM_PATH) : NULL;
+}
+
 static bool fail_no_file(const char *path, GError **error)
 {
     if (path)
@@ -167,7 +201,8 @@ static json_t *read_source(const char *path, GPtrArray *errors)
     return NULL;
 }
 
-Config *config_inspect(const char *path, const char *db, GError **error)
+Config *config_inspect(const RouteType *const *providers, const char *path, const char *db,
+                       GError **error)
 {
     g_autofree char *found = config_find(path);
     if (!found && (path || !db)) {
@@ -178,7 +213,7 @@ Config *config_inspect(const char *path, const char *db, GError **error)
         fail(error, EX_USAGE, "--db " NOT_A_DATABASE);
         return NULL;
     }
-    Config *config = config_new(found);
+    Config *config = config_new(providers, found);
     if (db)
         config->db = dialect_for(db)->is_file ? path_absolute(db) : g_strdup(db);
     if (found)
@@ -187,9 +222,10 @@ Config *config_inspect(const char *path, const char *db, GError **error)
     return config;
 }
 
-Config *config_load(const char *path, const char *db, GError **error)
+Config *config_load(const RouteType *const *providers, const char *path, const char *db,
+                    GError **error)
 {
-    g_autoptr(Config) config = config_inspect(path, db, error);
+    g_autoptr(Config) config = config_inspect(providers, path, db, error);
     if (!config || config->errors->len == 0)
         return g_steal_pointer(&config);
     g_ptr_array_add(config->errors, NULL);
@@ -200,7 +236,7 @@ Config *config_load(const char *path, const char *db, GError **error)
 
 Config *config_resolve(const Config *config, const Key *key, const json_t *settings)
 {
-    Config *resolved = config_new(config->path);
+    Config *resolved = config_new(config->providers, config->path);
     resolved->db = g_strdup(config->db);
     resolved->source = json_incref(config->source);
     g_autoptr(GHashTable) main_sealed = g_hash_table_new(g_str_hash, g_str_equal);
@@ -240,15 +276,16 @@ const Site *config_site(const Config *config, const char *name)
     return name ? g_hash_table_lookup(config->sites, name) : NULL;
 }
 
-static int compare_names(const void *one, const void *other)
+const RouteType *provider_named(const Config *config, const char *name)
 {
-    return strcmp(*(const char *const *)one, *(const char *const *)other);
+    const RouteType *const *type = config->providers;
+    while (*type && g_strcmp0((*type)->name, name) != 0)
+        type++;
+    return *type;
 }
 
-const char **table_names(GHashTable *table)
+const Channel *config_channel(const Config *config, const char *provider)
 {
-    guint count = 0;
-    gpointer *names = g_hash_table_get_keys_as_array(table, &count);
-    qsort(names, count, sizeof *names, compare_names);
-    return (const char **)names;
+    const RouteType *type = provider_named(config, provider);
+    return type ? type->channel : NULL;
 }

@@ -1,79 +1,20 @@
 /*
- * The configuration, as an immutable snapshot shared by reference. Every default is filled in and
- * every path is absolute, so readers decide nothing. notify.json(5) describes each key.
+ * The configuration, as an immutable snapshot that threads share by reference. Every default is
+ * filled in and every path is absolute, so readers decide nothing. notify.json(5) describes each
+ * key.
  */
 #pragma once
 
-#include "base/json.h"
-#include "base/key.h"
+#include "base/text.h"
+#include "config/route.h"
 
-enum { MAX_STEPS = 8, MAX_RATES = 4 };
-
-typedef enum { CHANNEL_MAIL, CHANNEL_SMS, CHANNEL_WEBHOOK } Channel;
-typedef enum { PROVIDER_SMTP, PROVIDER_ALIYUN, PROVIDER_TWILIO, PROVIDER_WEBHOOK } ProviderKind;
-
-const char *provider_name(ProviderKind provider);
-bool provider_parse(const char *name, ProviderKind *provider);
-Channel provider_channel(ProviderKind provider);
-
-typedef struct {
-    int64_t count;
-    Millis window;
-} Rate;
-
-typedef struct {
-    Rate each[MAX_RATES];
-    int count;
-} Rates;
-
-typedef struct {
-    char *name; /* "sms" */
-    char *site; /* NULL for a main route */
-    char *id;   /* "sms" or "east/sms" */
-    ProviderKind provider;
-    Channel channel;
-    bool enabled;
-
-    char *url;
-    bool tls_required; /* false only to loopback or with "tls":"none" */
-    char *ca_file, *proxy;
-    Millis timeout, final_timeout;
-    int64_t connections; /* 0: no limit */
-    Rates rate, per_recipient;
-
-    struct {
-        char *from, *reply_to, *return_path, *username, *password, *oauth2_token;
-    } smtp;
-    struct {
-        char *access_key_id, *access_key_secret, *security_token, *sign_name;
-    } aliyun;
-    struct {
-        char *account_sid, *auth_token, *from, *messaging_service_sid, *status_callback;
-    } twilio;
-    struct {
-        char **secrets;
-    } webhook;
-
-    /* Set by config_resolve. */
-    char *secret_problem; /* why a secret cannot be read, or NULL */
-    char **hidden;        /* every secret, for redact() */
-    Digest digest;        /* changes with any setting or secret, and with ca_file's content */
-} Route;
+enum { MAX_STEPS = 8 };
 
 /* An entry of "templates". */
 typedef struct {
     char *name;    /* trimmed; "" means do not send */
     char **fields; /* NULL: the event's own */
 } TemplateChoice;
-
-/* A member that is negative was not given: the channel's default applies. */
-typedef struct {
-    int64_t attempts;
-    Millis delay;
-    double factor;
-    Millis max_delay;
-    int64_t unknown_resends;
-} Retry;
 
 /* Minutes after midnight. Equal ends mean none. */
 typedef struct {
@@ -107,6 +48,7 @@ typedef struct {
 } Scan;
 
 typedef struct {
+    const RouteType *const *providers; /* up to a NULL */
     char *path; /* NULL when there is no file and --db alone names the ledger */
     char *db, *app_db, *key_file, *template_dir;
     Millis db_timeout;
@@ -135,12 +77,14 @@ char *config_default_path(void);
  * config_load fails with EX_CONFIG, listing every error; config_inspect returns them in `errors`,
  * beside the parts that were sound. Both fail with EX_NOINPUT if there is no file.
  */
-Config *config_load(const char *path, const char *db, GError **error);
-Config *config_inspect(const char *path, const char *db, GError **error);
+Config *config_load(const RouteType *const *providers, const char *path, const char *db,
+                    GError **error);
+Config *config_inspect(const RouteType *const *providers, const char *path, const char *db,
+                       GError **error);
 
 /*
  * A new snapshot with the settings rows (an array of JSON texts, or NULL) and the secrets.
- * Without a key, as for a check, sealed secrets do not open.
+ * Each route is checked by its provider. Without a key, as for a check, sealed secrets do not open.
  */
 Config *config_resolve(const Config *config, const Key *key, const json_t *settings);
 
@@ -153,11 +97,11 @@ const Route *config_route(const Config *config, const char *id);
 const Event *config_event(const Config *config, const char *name);
 const Site *config_site(const Config *config, const char *name);
 
-/* Whether only_to lets the route reach this folded address, which is NULL for a webhook. */
+/* The channel of the provider that an attempt names, or NULL if there is no such provider. */
+const Channel *config_channel(const Config *config, const char *provider);
+
+/* Whether only_to lets the route reach this folded address, or with NULL, its own URL. */
 bool config_allows(const Config *config, const Route *route, const char *address);
 
 /* The zone with this name or offset, or NULL. Safe for a name from outside. */
 GTimeZone *timezone_find(const char *name);
-
-/* The names in one of the tables above, sorted. g_free the array alone. */
-const char **table_names(GHashTable *table);

@@ -1,13 +1,108 @@
+/* Reads the events, their choices of template, and the scans that raise them. */
 #include "config/parts.h"
 
 #define DEFAULT_EXPIRES (3 * DAY)
+#define DEFAULT_AFTER (3 * DAY)
+#define DEFAULT_WINDOW (24 * HOUR)
 
+enum { DEFAULT_BATCH = 200 };
 enum { NOT_GIVEN = -1, MOST_FACTOR = 1000, MINUTES_A_DAY = 24 * 60, MOST_UNSUBSCRIBE_URL = 800 };
 
 static const char *const EVENT_KEYS[] = {
     "enabled",   "essential",      "sensitive",   "fields",          "send",
     "templates", "query",          "expect",      "retry",           "unknown_resends",
     "expires",   "confirm_within", "quiet_hours", "unsubscribe_url", NULL};
+
+static void choice_free(TemplateChoice *choice)
+{
+    g_free(choice->name);
+    g_strfreev(choice->fields);
+    g_free(choice);
+}
+
+GHashTable *template_table_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)choice_free);
+}
+
+/* It may lead into a folder, but never out of templates/. */
+static bool is_plain_name(const char *name)
+{
+    for (const char *at = name; *at; at++)
+        if (g_ascii_iscntrl(*at) || *at == '\\')
+            return false;
+    return *name != '.' && *name != '/' && !strstr(name, "/.");
+}
+
+static char *read_name(const Node *node)
+{
+    const char *text = node_text(node);
+    char *name = text_trimmed(text ? text : "");
+    if (!is_plain_name(name))
+        node_defect(node, "must be a code, or a name within the folder \"templates\"");
+    return name;
+}
+
+static char **read_fields(const Node *entry, const Event *event)
+{
+    char **fields = member_names(entry, "fields");
+    Node list = node_member(entry, "fields");
+    const char *const *allowed = (const char *const *)event->fields;
+    for (char **field = fields; field && *field; field++)
+        if (!g_strv_contains(allowed, *field))
+            node_unknown(&list, "field of the event", *field, allowed);
+    return fields;
+}
+
+static bool needs_no_template(const Node *entry, const Site *site)
+{
+    const Route *route = site ? g_hash_table_lookup(site->routes, entry->name) : NULL;
+    if (!route)
+        route = g_hash_table_lookup(entry->reading->config->routes, entry->name);
+    return route && route->channel->template == TEMPLATE_NONE;
+}
+
+static TemplateChoice *read_choice(const Node *entry, const Event *event, const Site *site)
+{
+    TemplateChoice *choice = g_new0(TemplateChoice, 1);
+    if (!json_is_object(entry->value)) {
+        choice->name = read_name(entry);
+        return choice;
+    }
+    node_object(entry, WORDS("name", "fields"));
+    Node name = node_member(entry, "name");
+    if (json_object_get(entry->value, "name"))
+        choice->name = read_name(&name);
+    else if (needs_no_template(entry, site))
+        choice->name = g_strdup(event->name);
+    else
+        node_require(entry, "name", "\"order_created\" or \"SMS_100000001\"");
+    choice->fields = read_fields(entry, event);
+    return choice;
+}
+
+void template_choices_read(const Node *node, const Event *event, const Site *site,
+                           GHashTable *table)
+{
+    if (!node_object(node, NULL))
+        return;
+    for (Node entry = {0}; node_next(node, &entry);) {
+        guint mark = node_mark(node);
+        const char *const *steps = (const char *const *)event->send;
+        if (*steps && !g_strv_contains(steps, entry.name))
+            node_unknown(node, "step of \"send\"", entry.name, steps);
+        TemplateChoice *choice = read_choice(&entry, event, site);
+        if (node_spoiled(node, mark, "this template is ignored")) {
+            choice_free(choice);
+            continue;
+        }
+        /* A new code from an admin's form must not widen what the file lets the route see. */
+        TemplateChoice *earlier = g_hash_table_lookup(table, entry.name);
+        if (earlier && !choice->fields)
+            choice->fields = g_steal_pointer(&earlier->fields);
+        g_hash_table_replace(table, g_strdup(entry.name), choice);
+    }
+}
 
 static double read_factor(const Node *retry)
 {
@@ -169,4 +264,69 @@ static void event_free(Event *event)
 GHashTable *event_table_new(void)
 {
     return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)event_free);
+}
+
+/* Zero or less, with or without a unit, is how an admin's form says "the default". */
+static bool means_default(const json_t *value)
+{
+    g_autofree char *text = value ? json_scalar_text(value) : NULL;
+    if (!text)
+        return false;
+    Millis duration = 0;
+    if (duration_parse(text, &duration))
+        return duration <= 0;
+    return g_ascii_string_to_signed(text, 10, G_MININT64, 0, NULL, NULL);
+}
+
+Millis scan_read_after(const Node *scan, Millis fallback)
+{
+    if (means_default(node_member(scan, "after").value))
+        return DEFAULT_AFTER;
+    return member_duration(scan, "after", 1, fallback);
+}
+
+static Scan *read_scan(const Node *node)
+{
+    Scan *scan = g_new0(Scan, 1);
+    scan->name = g_strdup(node->name);
+    node_name_valid(node, true);
+    node_object(node, WORDS("event", "query", "after", "window", "batch", "timezone"));
+    node_require(node, "event", "\"listing_stale\", one of \"events\"");
+    scan->event = member_line(node, "event");
+    Node event = node_member(node, "event");
+    if (scan->event)
+        event_named(&event, scan->event);
+    if (node_require(node, "query", "a SELECT of object, recipient and since"))
+        scan->query = member_query(node, "query");
+    scan->after = scan_read_after(node, DEFAULT_AFTER);
+    scan->window = member_duration(node, "window", 1, DEFAULT_WINDOW);
+    scan->batch = member_integer(node, "batch", 1, DEFAULT_BATCH);
+    scan->timezone = member_timezone(node, "timezone");
+    return scan;
+}
+
+static void scan_free(Scan *scan)
+{
+    g_free(scan->name);
+    g_free(scan->event);
+    g_free(scan->query);
+    g_time_zone_unref(scan->timezone);
+    g_free(scan);
+}
+
+void scans_read(const Node *scans)
+{
+    node_object(scans, NULL);
+    for (Node node = {0}; node_next(scans, &node);) {
+        Scan *scan = read_scan(&node);
+        if (scan->event && scan->query)
+            g_hash_table_replace(node.reading->config->scans, scan->name, scan);
+        else
+            scan_free(scan);
+    }
+}
+
+GHashTable *scan_table_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)scan_free);
 }

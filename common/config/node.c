@@ -1,8 +1,49 @@
 #include "config/node.h"
 
-#include "base/text.h"
+#include <arpa/inet.h>
 
 enum { MOST_NAME = 200, MOST_COUNT = 1000000000, MOST_LISTED = 24 };
+
+static char *duplicate_cause(const char *text, const json_error_t *error)
+{
+    const char *end = text + error->position - 1;
+    const char *start = g_strrstr_len(text, end - text, "\"");
+    return g_strdup_printf("the key %.*s is given twice; keep one", (int)(end - start + 1), start);
+}
+
+static char *syntax_cause(const json_error_t *error)
+{
+    const char *quotation = strstr(error->text, " near ");
+    int length = (int)(quotation ? (size_t)(quotation - error->text) : strlen(error->text));
+    return g_strdup_printf("not JSON: %.*s (JSON has no comments, single quotes or final commas)",
+                           length, error->text);
+}
+
+static void report(const char *origin, const char *text, const json_error_t *error,
+                   GPtrArray *defects)
+{
+    g_autofree char *cause = json_error_code(error) == json_error_duplicate_key
+                                 ? duplicate_cause(text, error)
+                                 : syntax_cause(error);
+    g_autofree char *line =
+        g_strdup_printf("%s: line %d, column %d: %s", origin, error->line, error->column, cause);
+    g_ptr_array_add(defects, text_printable(line));
+}
+
+json_t *source_parse(const char *origin, const char *text, GPtrArray *defects)
+{
+    json_error_t error;
+    json_t *source = json_loads(text, JSON_REJECT_DUPLICATES, &error);
+    if (source)
+        return source;
+    report(origin, text, &error, defects);
+    if (json_error_code(&error) != json_error_duplicate_key)
+        return NULL;
+    source = json_loads(text, 0, &error);
+    if (!source)
+        report(origin, text, &error, defects);
+    return source;
+}
 
 static Node child_of(const Node *parent, const char *name, size_t index, json_t *value)
 {
@@ -276,4 +317,54 @@ GTimeZone *member_timezone(const Node *object, const char *name)
     if (text && !zone)
         node_defect(&node, "unknown time zone \"%s\"; use a name such as \"Asia/Shanghai\"", text);
     return zone ? zone : g_time_zone_new_utc();
+}
+
+/* Parsers differ over such characters, and libcurl must see the same host as we do. */
+static bool has_unsafe_character(const char *text)
+{
+    for (; *text; text++)
+        if (!g_ascii_isgraph(*text) || strchr("\\<>\"", *text))
+            return true;
+    return false;
+}
+
+static bool url_acceptable(const Node *node, GUri *url, const char *const *schemes,
+                           bool login_allowed)
+{
+    const char *host = url ? g_uri_get_host(url) : NULL;
+    if (!host || !*host || !g_strv_contains(schemes, g_uri_get_scheme(url))) {
+        g_autofree char *choices = g_strjoinv(":// or ", (char **)schemes);
+        return node_defect(node, "must be a URL with a host, beginning %s://", choices);
+    }
+    if (g_uri_get_userinfo(url) && !login_allowed)
+        return node_defect(node, "cannot hold a user name or password; give credentials under "
+                                 "their own keys");
+    return true;
+}
+
+/* No message quotes the URL, whose path may itself be a secret. */
+GUri *url_read(const Node *node, const char *const *schemes, bool login_allowed)
+{
+    const char *text = node_line(node);
+    if (!text)
+        return NULL;
+    if (has_unsafe_character(text)) {
+        node_defect(node, "a URL cannot hold spaces, \\ < > \" or letters beyond ASCII; "
+                          "percent-encode them");
+        return NULL;
+    }
+    g_autoptr(GUri) url = g_uri_parse(text, G_URI_FLAGS_ENCODED | G_URI_FLAGS_HAS_PASSWORD, NULL);
+    return url_acceptable(node, url, schemes, login_allowed) ? g_steal_pointer(&url) : NULL;
+}
+
+bool url_is_loopback(GUri *url)
+{
+    const char *host = g_uri_get_host(url);
+    struct in_addr v4;
+    struct in6_addr v6;
+    if (inet_pton(AF_INET, host, &v4) == 1)
+        return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    if (inet_pton(AF_INET6, host, &v6) == 1)
+        return IN6_IS_ADDR_LOOPBACK(&v6);
+    return g_ascii_strcasecmp(host, "localhost") == 0;
 }

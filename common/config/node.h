@@ -28,7 +28,11 @@ typedef struct Node {
     json_t *value; /* NULL if absent */
 } Node;
 
+#define HTTP_SCHEMES WORDS("http", "https")
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Adds to `defects` what is wrong with the JSON, quoting no value. NULL if it cannot be read. */
+json_t *source_parse(const char *origin, const char *text, GPtrArray *defects);
 
 Node node_member(const Node *object, const char *name);
 
@@ -76,6 +80,10 @@ bool member_flag(const Node *object, const char *name, bool fallback);
 int64_t member_integer(const Node *object, const char *name, int64_t least, int64_t fallback);
 Millis member_duration(const Node *object, const char *name, Millis least, Millis fallback);
 GTimeZone *member_timezone(const Node *object, const char *name); /* falls back to UTC */
+
+/* Returns NULL after a defect. `schemes` are the ones allowed. */
+GUri *url_read(const Node *node, const char *const *schemes, bool login_allowed);
+bool url_is_loopback(GUri *url);
 
 char *path_within(const char *folder, const char *path);
 bool text_is_blank(const char *text);

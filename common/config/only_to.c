@@ -71,7 +71,7 @@ bool config_allows(const Config *config, const Route *route, const char *address
     const char *const *entries = (const char *const *)config->only_to;
     if (!entries)
         return true;
-    if (route->channel == CHANNEL_WEBHOOK)
+    if (route->channel->contact == CONTACT_NONE)
         return allows_url(entries, route->url);
     const char *domain = strrchr(address, '@');
     return g_strv_contains(entries, address) || (domain && g_strv_contains(entries, domain));

@@ -1,3 +1,4 @@
+/* Reads the keys that every route has. */
 #include "config/parts.h"
 
 #include "base/file.h"
@@ -76,12 +77,12 @@ static bool read_tls(const Node *route_node, bool local)
 
 static void read_connection(const Node *route_node, Route *route, GStrvBuilder *hidden)
 {
-    const Endpoint *endpoint = provider_endpoint(route->provider);
-    if (!endpoint->default_url)
-        node_require(route_node, "url", endpoint->example_url);
+    const RouteType *type = route->type;
+    if (!type->default_url)
+        node_require(route_node, "url", type->example_url);
     Node node = node_member(route_node, "url");
-    g_autoptr(GUri) url = url_read(&node, endpoint->schemes, false);
-    route->url = url ? g_uri_to_string(url) : g_strdup(endpoint->default_url);
+    g_autoptr(GUri) url = url_read(&node, type->schemes ? type->schemes : HTTP_SCHEMES, false);
+    route->url = url ? g_uri_to_string(url) : g_strdup(type->default_url);
     route->ca_file = member_path(route_node, "ca_file");
     bool local = read_proxy(route_node, route, hidden) && url && url_is_loopback(url);
     route->tls_required = read_tls(route_node, local);
@@ -94,12 +95,29 @@ static void read_connection(const Node *route_node, Route *route, GStrvBuilder *
         route->timeout = STEP_TIMEOUT;
 }
 
-static void check_keys(const Node *node, ProviderKind provider)
+static const RouteType *read_provider(const Node *route_node)
+{
+    const Config *config = route_node->reading->config;
+    Node node = node_member(route_node, "provider");
+    const char *name = node_require(route_node, "provider", "\"smtp\"") ? node_line(&node) : NULL;
+    const RouteType *type = provider_named(config, name);
+    if (type || !name)
+        return type;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (const RouteType *const *each = config->providers; *each; each++)
+        g_ptr_array_add(names, (char *)(*each)->name);
+    g_ptr_array_add(names, NULL);
+    node_unknown(&node, "provider", name, (const char *const *)names->pdata);
+    return NULL;
+}
+
+static void check_keys(const Node *node, const RouteType *type)
 {
     g_autoptr(GPtrArray) known = g_ptr_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(ROUTE_KEYS); i++)
         g_ptr_array_add(known, (char *)ROUTE_KEYS[i]);
-    provider_add_keys(provider, known);
+    for (const Setting *setting = type->settings; setting->name; setting++)
+        g_ptr_array_add(known, (char *)setting->name);
     g_ptr_array_add(known, NULL);
     node_object(node, (const char *const *)known->pdata);
 }
@@ -110,7 +128,7 @@ static GString *read_certificates(const Node *route_node, Route *route)
     GString *certificates = file_read(route->ca_file, LIMIT_CONFIG, &error);
     Node node = node_member(route_node, "ca_file");
     if (!certificates)
-        secret_problem(&node, route, error->message);
+        route_unusable(&node, route, error->message);
     return certificates;
 }
 
@@ -123,7 +141,9 @@ static void make_digest(const Node *node, Route *route)
     g_ptr_array_add(parts, "route");
     g_ptr_array_add(parts, settings);
     g_ptr_array_add(parts, certificates ? certificates->str : "");
-    provider_add_accounts(route, parts);
+    for (size_t i = 0; route->type->settings[i].name; i++)
+        if (route->type->settings[i].kind == SETTING_ACCOUNT)
+            g_ptr_array_add(parts, route->values[i].texts ? route->values[i].texts[0] : "");
     for (char **secret = route->hidden; *secret; secret++)
         g_ptr_array_add(parts, *secret);
     g_ptr_array_add(parts, NULL);
@@ -134,26 +154,28 @@ static void make_digest(const Node *node, Route *route)
 
 Route *route_read(const Node *node, const char *site)
 {
-    Route *route = g_new0(Route, 1);
+    node_name_valid(node, false);
+    const RouteType *type = !node->value || node_object(node, NULL) ? read_provider(node) : NULL;
+    if (!type)
+        return NULL;
+    check_keys(node, type);
+    Route *route = g_new(Route, 1);
+    *route = (Route){.type = type, .provider = type->name, .channel = type->channel};
     route->name = g_strdup(node->name);
     route->site = g_strdup(site);
     route->id = site ? g_strconcat(site, "/", node->name, NULL) : g_strdup(node->name);
-    node_name_valid(node, false);
-    if ((node->value && !node_object(node, NULL)) || !provider_read(node, route)) {
-        route_free(route);
-        return NULL;
-    }
-    check_keys(node, route->provider);
     route->enabled = member_flag(node, "enabled", true);
     g_autoptr(GStrvBuilder) hidden = g_strv_builder_new();
     read_connection(node, route, hidden);
     route->connections = member_integer(node, "connections", 1, 0);
     route->rate = read_rates(node, "rate");
     route->per_recipient = read_rates(node, "per_recipient");
-    provider_read_keys(node, route, hidden);
+    route_settings_read(node, route, hidden);
     route->hidden = g_strv_builder_end(hidden);
     if (node->reading->resolving)
         make_digest(node, route);
+    if (!route->unusable_because)
+        route->unusable_because = g_strdup(route->fault);
     return route;
 }
 
@@ -161,14 +183,17 @@ void route_free(Route *route)
 {
     if (!route)
         return;
-    provider_clear_keys(route);
+    for (size_t i = 0; route->type->settings[i].name; i++)
+        g_strfreev(route->values[i].texts);
+    g_free(route->values);
     g_free(route->name);
     g_free(route->site);
     g_free(route->id);
     g_free(route->url);
     g_free(route->ca_file);
     g_free(route->proxy);
-    g_free(route->secret_problem);
+    g_free(route->unusable_because);
+    g_free(route->fault);
     g_strfreev(route->hidden);
     g_free(route);
 }

@@ -4,29 +4,6 @@
 #include "base/worker.h"
 #include "policy/token.h"
 
-static void vet_table(GHashTable *routes)
-{
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, routes);
-    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
-        Route *route = value;
-        g_autoptr(GPtrArray) defects = g_ptr_array_new_with_free_func(g_free);
-        if (!route->secret_problem)
-            provider_check(route, defects);
-        if (defects->len)
-            route->secret_problem = g_ptr_array_steal_index(defects, 0);
-    }
-}
-
-void routes_vet(Config *fresh)
-{
-    vet_table(fresh->routes);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, fresh->sites);
-    for (void *site; g_hash_table_iter_next(&each, NULL, &site);)
-        vet_table(((Site *)site)->routes);
-}
-
 Job *job_new(Intent *intent, int64_t claim)
 {
     Job *job = g_new0(Job, 1);
@@ -258,11 +235,12 @@ static json_t *pick_fields(const json_t *data, const char *const *fields)
     return picked;
 }
 
-static const char *earlier_message_id(const Intent *intent, Channel channel)
+static const char *earlier_message_id(const Config *config, const Intent *intent,
+                                      const Channel *channel)
 {
     for (guint i = 0; i < intent->attempts->len; i++) {
         const Attempt *attempt = intent->attempts->pdata[i];
-        if (provider_channel(attempt->provider) == channel)
+        if (config_channel(config, attempt->provider) == channel)
             return attempt->message_id;
     }
     return NULL;
@@ -303,7 +281,7 @@ bool job_compose(Job *job, const Context *context, Templates *templates, Millis 
                    .data = data,
                    .token = shared.text,
                    .attempt_token = own.text,
-                   .message_id = earlier_message_id(intent, step->route->channel),
+                   .message_id = earlier_message_id(job->config, intent, step->route->channel),
                    .unsubscribe_url = unsubscribe,
                    .created_at = intent->created_at,
                    .now = now};
@@ -330,9 +308,9 @@ Attempt *job_attempt(const Job *job)
     attempt->route = g_strdup(step->route->name);
     attempt->site = g_strdup(step->route->site);
     attempt->why_main = g_strdup(step->why_main);
-    attempt->provider = step->route->provider;
+    attempt->provider = g_strdup(step->route->provider);
     attempt->template = g_strdup(job->message->template);
-    attempt->sign_name = g_strdup(step->route->aliyun.sign_name);
+    attempt->sign_name = g_strdup(job->message->sign_name);
     attempt->message_id = g_strdup(job->message->message_id);
     attempt->retry = plan_retry(job->event, job->intent, &job->plan, job->step, g_random_double());
     if (step->address) {

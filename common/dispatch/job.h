@@ -2,8 +2,9 @@
 #pragma once
 
 #include "app/context.h"
+#include "message/compose.h"
 #include "policy/plan.h"
-#include "provider/provider.h"
+#include "provider/driver.h"
 
 typedef enum {
     RULING_NONE,    /* nothing stands in its way */
@@ -55,9 +56,6 @@ typedef struct {
     bool in_round;
     Millis sleep_until;
 } Job;
-
-/* Marks routes that their provider finds faulty as it does those whose secret cannot be read. */
-void routes_vet(Config *fresh);
 
 /* Takes the intent. */
 Job *job_new(Intent *intent, int64_t claim);

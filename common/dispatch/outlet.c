@@ -77,13 +77,13 @@ guint outlet_count(const Outlet *outlet, SlotState state)
 
 bool outlet_open(const Outlet *outlet)
 {
-    return !outlet->route->secret_problem && health_open(&outlet->health, &outlet->route->digest);
+    return !outlet->route->unusable_because && health_open(&outlet->health, &outlet->route->digest);
 }
 
 bool outlet_wants_probe(const Outlet *outlet, Millis now)
 {
     const Health *health = &outlet->health;
-    return outlet->queue.length && !outlet->probing && !outlet->route->secret_problem &&
+    return outlet->queue.length && !outlet->probing && !outlet->route->unusable_because &&
            !outlet_open(outlet) && health->pause == PAUSE_AUTOMATIC && now >= health->probe_at;
 }
 
@@ -161,10 +161,10 @@ static void park_for_pause(Sender *sender, Job *job)
 static void leave_paused(Sender *sender, Outlet *outlet)
 {
     const Route *route = outlet->route;
-    if (route->secret_problem) {
+    if (route->unusable_because) {
         outlet->faulted = true;
         results_trouble(sender->results, TROUBLE_ROUTE, EX_CONFIG, "route %s cannot be used: %s",
-                        route->id, route->secret_problem);
+                        route->id, route->unusable_because);
     } else if (outlet->health.pause == PAUSE_AUTOMATIC && !*outlet->health.prober) {
         outlet_report_pause(sender, outlet);
     }

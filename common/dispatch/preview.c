@@ -20,7 +20,6 @@ bool preview_intent(Context *context, const Intent *intent, Preview *preview, GE
     view.created_at = intent->created_at ? intent->created_at : now;
     view.retried_at = intent->state == STATE_PENDING ? intent->retried_at : now;
 
-    routes_vet(context->config);
     Job *job = job_new(&view, view.claim);
     job->rehearsal = true;
     bool planned = jobs_plan(context, &job, 1, error);

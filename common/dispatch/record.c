@@ -215,7 +215,7 @@ static void record_starts(Round *round, Outlet *outlet)
 static void record_secret_fault(Round *round, Outlet *outlet)
 {
     Verdict verdict = {.outcome = OUTCOME_DEFERRED, .blame = BLAME_ROUTE};
-    text_copy(verdict.reply, sizeof verdict.reply, outlet->route->secret_problem);
+    text_copy(verdict.reply, sizeof verdict.reply, outlet->route->unusable_because);
     bool probe = health_take_probe(&outlet->health, worker_self(), round->now);
     health_observe(&outlet->health, &outlet->route->digest, 0, &verdict, probe, round->now);
 }
@@ -228,7 +228,7 @@ static void record_probe(Round *round, Outlet *outlet)
         health_drop_probe(&outlet->health, round->now);
     if (!outlet->probing)
         outlet->probing_since = round->now;
-    outlet->probing = has_work && !outlet->route->secret_problem && !outlet_open(outlet) &&
+    outlet->probing = has_work && !outlet->route->unusable_because && !outlet_open(outlet) &&
                       health_take_probe(&outlet->health, worker_self(), round->now);
 }
 
@@ -262,7 +262,7 @@ static bool record_outlet(Round *round, Outlet *outlet)
     outlet->health_at = outlet->recorded_at = round->now;
     bool was_paused = outlet->health.pause;
 
-    if (route->secret_problem && outlet->faulted)
+    if (route->unusable_because && outlet->faulted)
         record_secret_fault(round, outlet);
     FOR_EACH_ENTRY(round, entry) {
         if (!entry->settling || entry->job->outlet != outlet)

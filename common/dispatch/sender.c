@@ -50,7 +50,6 @@ static void unqueue_all(Sender *sender)
 static void keep_configured(Sender *sender)
 {
     if (context_refresh(sender->context) || !sender->templates) {
-        routes_vet(sender->context->config);
         g_clear_pointer(&sender->templates, templates_free);
         sender->templates = templates_new(sender->context->config->template_dir);
     }

@@ -1,18 +1,19 @@
 #include "feedback/poll.h"
 
 #include "ledger/internal.h"
-#include "provider/inquiry.h"
+#include "net/http_client.h"
+#include "provider/provider.h"
 
 #include <inttypes.h>
 
-/* Aliyun keeps its records for 30 days, counted by date. */
+/* A provider may keep its records for only 30 days, counted by date. */
 #define POLL_HORIZON (29 * DAY)
 
 /* One failure may be the message's own. This many in a row end the run for that route. */
 enum { MAX_FAILURES = 3 };
 
 typedef struct {
-    Http *http; /* NULL if the route cannot be used */
+    Caller caller; /* all zeros if the route cannot be used */
     int failures;
 } Account;
 
@@ -25,8 +26,7 @@ struct Poller {
 static void account_free(void *data)
 {
     Account *account = data;
-    if (account->http)
-        http_free(account->http);
+    http_free(account->caller.http);
     g_free(account);
 }
 
@@ -44,29 +44,30 @@ void poller_free(Poller *poller)
     g_free(poller);
 }
 
-static Http *open_route(Poller *poller, const char *id, ProviderKind provider)
+static Caller open_route(Poller *poller, const char *id, const char *provider)
 {
     const Route *route = config_route(poller->context->config, id);
-    if (route && route->provider == provider && !route->secret_problem)
-        return http_new(route);
-    if (route && route->provider == provider)
-        complain("route %s: cannot ask about its messages: %s", id, route->secret_problem);
+    bool same = route && g_str_equal(route->provider, provider);
+    if (same && !route->unusable_because)
+        return (Caller){route, http_new(route), http_call};
+    if (same)
+        complain("route %s: cannot ask about its messages: %s", id, route->unusable_because);
     else
         complain("route %s: cannot ask about its messages: the configuration has no %s route of "
                  "that name any more",
-                 id, provider_name(provider));
+                 id, provider);
     poller->status = EX_CONFIG;
-    return NULL;
+    return (Caller){0};
 }
 
 static Account *account_of(Poller *poller, const Attempt *attempt)
 {
     g_autofree char *id = attempt_route_id(attempt);
-    g_autofree char *name = g_strconcat(id, " ", provider_name(attempt->provider), NULL);
+    g_autofree char *name = g_strconcat(id, " ", attempt->provider, NULL);
     Account *account = g_hash_table_lookup(poller->accounts, name);
     if (!account) {
         account = g_new0(Account, 1);
-        account->http = open_route(poller, id, attempt->provider);
+        account->caller = open_route(poller, id, attempt->provider);
         g_hash_table_insert(poller->accounts, g_steal_pointer(&name), account);
     }
     return account;
@@ -111,13 +112,9 @@ static bool find_number(Poller *poller, const Intent *intent, const Attempt *att
 
 static void inquire(Poller *poller, Account *account, const Inquiry *inquiry, Report *report)
 {
-    const Route *route = account->http->route;
+    const Route *route = account->caller.route;
     g_autoptr(GError) trouble = NULL;
-    bool answered =
-        route->provider == PROVIDER_ALIYUN
-            ? !inquiry->number || aliyun_inquire(account->http, inquiry, report, &trouble)
-            : !inquiry->remote_id || twilio_inquire(account->http, inquiry, report, &trouble);
-    if (answered) {
+    if (provider_of(route->type)->poll(&account->caller, inquiry, report, &trouble)) {
         account->failures = 0;
         return;
     }
@@ -133,23 +130,25 @@ static bool ask(Poller *poller, const Intent *intent, const Attempt *attempt, Po
     if (account->failures >= MAX_FAILURES)
         return true;
     poll->poll_at = now + CLAMP((now - attempt->started_at) / 2, MINUTE, 3 * DAY);
-    if (!account->http)
+    const Route *route = account->caller.route;
+    const Provider *provider = route ? provider_of(route->type) : NULL;
+    if (!provider || !provider->poll)
         return true;
     g_autofree char *number = NULL;
-    if (attempt->provider == PROVIDER_ALIYUN &&
-        !find_number(poller, intent, attempt, &number, error))
+    if (provider->poll_needs_address && !find_number(poller, intent, attempt, &number, error))
         return false;
 
     Token token = token_make(poller->context->key, TOKEN_MESSAGE, intent);
     token.attempt = attempt->n;
-    TokenText out_id = token_text(&token);
+    TokenText attempt_token = token_text(&token);
     Inquiry inquiry = {number,
                        *poll->remote_id ? poll->remote_id : NULL,
-                       out_id.text,
+                       attempt_token.text,
                        attempt->started_at,
                        MAX(attempt->ended_at, attempt->started_at),
                        now};
-    inquire(poller, account, &inquiry, report);
+    if (number || !provider->poll_needs_address)
+        inquire(poller, account, &inquiry, report);
     report->token = token;
     if (is_final(report->kind))
         poll->poll_at = 0;

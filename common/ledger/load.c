@@ -125,7 +125,7 @@ static void load_attempts(Db *db, const GPtrArray *intents, const GArray *ids)
         attempt->route = text(&row);
         attempt->site = text(&row);
         attempt->why_main = text(&row);
-        provider_parse(word(&row), &attempt->provider);
+        attempt->provider = text(&row);
         attempt->template = text(&row);
         attempt->sign_name = text(&row);
         attempt->directory_version = text(&row);

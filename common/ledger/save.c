@@ -76,21 +76,22 @@ static void suppress(Db *db, const Intent *intent, const Attempt *attempt, const
                 DB_INT(attempt->started_at)));
 }
 
-static void expect_receipt(Db *db, const Intent *intent, const Attempt *attempt,
+static void expect_receipt(Ledger *ledger, const Intent *intent, const Attempt *attempt,
                            const char *remote_id, Millis now)
 {
-    if (!attempt || provider_channel(attempt->provider) != CHANNEL_SMS ||
-        !intent_may_have_sent(intent, attempt))
+    const Channel *channel = attempt ? config_channel(ledger->config, attempt->provider) : NULL;
+    if (!channel || !channel->receipts || !intent_may_have_sent(intent, attempt))
         return;
-    db_upsert(db,
+    db_upsert(ledger->db,
               "INSERT INTO notify_receipts (intent_id, n, remote_id, poll_at) VALUES (?, ?, ?, ?)",
               "intent_id, n", "remote_id = coalesce(notify_receipts.remote_id, ?3)",
               DB_ARGS(DB_INT(intent->id), DB_INT(attempt->n), DB_STR(remote_id),
                       DB_INT(now + FIRST_POLL)));
 }
 
-static void save_attempt(Db *db, const Intent *intent, Attempt *attempt)
+static void save_attempt(Ledger *ledger, const Intent *intent, Attempt *attempt)
 {
+    Db *db = ledger->db;
     const Verdict *verdict = &attempt->verdict;
     bool open = verdict->outcome == OUTCOME_OPEN;
     if (attempt->saved == (open ? SAVED_OPEN : SAVED_ENDED))
@@ -102,9 +103,9 @@ static void save_attempt(Db *db, const Intent *intent, Attempt *attempt)
         unless_empty(verdict->reply), unless_empty(verdict->remote_id), DB_INT(attempt->lapsed),
         DB_INT(attempt->claim), db_optional(attempt->claimed_at), DB_INT(attempt->started_at),
         DB_STR(attempt->worker), DB_STR(attempt->route), DB_STR(attempt->site),
-        DB_STR(attempt->why_main), DB_STR(provider_name(attempt->provider)),
-        DB_STR(attempt->template), DB_STR(attempt->sign_name), DB_STR(attempt->directory_version),
-        DB_STR(attempt->address), DB_STR(attempt->fingerprint), DB_STR(attempt->message_id),
+        DB_STR(attempt->why_main), DB_STR(attempt->provider), DB_STR(attempt->template),
+        DB_STR(attempt->sign_name), DB_STR(attempt->directory_version), DB_STR(attempt->address),
+        DB_STR(attempt->fingerprint), DB_STR(attempt->message_id),
         DB_INT(attempt->retry.retry_after), DB_INT(attempt->retry.resend_after),
         DB_INT(attempt->retry.next_step), DB_INT(attempt->paced));
     if (attempt->saved == UNSAVED)
@@ -118,11 +119,13 @@ static void save_attempt(Db *db, const Intent *intent, Attempt *attempt)
         pace_end(db, intent->id, attempt);
     if (verdict->blame == BLAME_DEAD_ADDRESS)
         suppress(db, intent, attempt, "dead");
-    expect_receipt(db, intent, attempt, unless_empty(verdict->remote_id).text, attempt->ended_at);
+    expect_receipt(ledger, intent, attempt, unless_empty(verdict->remote_id).text,
+                   attempt->ended_at);
 }
 
-static void save_fact(Db *db, const Intent *intent, guint index)
+static void save_fact(Ledger *ledger, const Intent *intent, guint index)
 {
+    Db *db = ledger->db;
     const Fact *fact = intent->facts->pdata[index];
     db_insert(db, &fact_table,
               DB_ARGS(DB_INT(intent->id), DB_INT(index + 1), DB_STR(fact_word(fact->kind)),
@@ -136,7 +139,7 @@ static void save_fact(Db *db, const Intent *intent, guint index)
     else if (fact->evidence == EVIDENCE_COMPLAINED)
         suppress(db, intent, intent_attempt_concerned(intent, fact), "complained");
     if (fact->remote_id)
-        expect_receipt(db, intent, intent_attempt(intent, fact->attempt), fact->remote_id,
+        expect_receipt(ledger, intent, intent_attempt(intent, fact->attempt), fact->remote_id,
                        fact->at);
 }
 
@@ -182,9 +185,9 @@ void ledger_save(Ledger *ledger, Intent *intent)
         db_update(db, &erased_table,
                   DB_ARGS(DB_INT(intent->id), DB_STR(NULL), DB_STR("its data has been erased")));
     for (guint i = 0; i < intent->attempts->len; i++)
-        save_attempt(db, intent, intent->attempts->pdata[i]);
+        save_attempt(ledger, intent, intent->attempts->pdata[i]);
     for (guint i = intent->saved.facts; i < intent->facts->len; i++)
-        save_fact(db, intent, i);
+        save_fact(ledger, intent, i);
 
     intent->changed = false;
     intent->saved.state = intent->state;

@@ -4,25 +4,20 @@
 #include "base/limits.h"
 #include "base/text.h"
 
-#include <gmime/gmime.h>
 #include <string.h>
 
-/* Only some versions of GMime give its own types a clean-up function. */
-typedef InternetAddressList Mailboxes;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Mailboxes, g_object_unref)
-
-enum { MOST_SUBJECT = 200, FOLD_AT = 78, MOST_LINE = 998, ENCODED_WORD_BYTES = 39 };
+enum { MOST_SUBJECT = 200, FOLD_AT = 78, MOST_LINE = 998, ENCODED_WORD_BYTES = 39, QP_LINE = 76 };
 
 /* Quoted-printable cannot produce this, and a text that holds it is encoded. */
 #define BOUNDARY "=_alternative"
 
 /* Appends each line with CRLF, whether it ended with CRLF, CR, LF or nothing. */
-static void append_lines(GString *mail, const char *text, const char *newline)
+static void append_lines(GString *mail, const char *text)
 {
     while (*text) {
         size_t length = strcspn(text, "\r\n");
         g_string_append_len(mail, text, (gssize)length);
-        g_string_append(mail, newline);
+        g_string_append(mail, "\r\n");
         text += length;
         text += *text == '\r';
         text += *text == '\n';
@@ -36,64 +31,6 @@ static void append_header(GString *mail, const char *start, const char *value, c
     g_string_append(mail, end);
 }
 
-/* Appends a header of mailboxes. Returns the first one's address, or NULL if any is faulty. */
-static char *append_mailboxes(GString *headers, const char *label, const char *text, int most)
-{
-    g_autoptr(Mailboxes) list = internet_address_list_parse(NULL, text);
-    int count = list ? internet_address_list_length(list) : 0;
-    if (count == 0 || count > most || strpbrk(text, "\r\n"))
-        return NULL;
-    g_autofree char *first = NULL;
-    for (int i = count - 1; i >= 0; i--) {
-        InternetAddress *entry = internet_address_list_get_address(list, i);
-        if (!INTERNET_ADDRESS_IS_MAILBOX(entry))
-            return NULL;
-        g_free(first);
-        first = email_normalise(INTERNET_ADDRESS_MAILBOX(entry)->addr, NULL);
-        if (!first)
-            return NULL;
-        internet_address_set_charset(entry, "UTF-8");
-    }
-    g_autoptr(GString) header = g_string_new(label);
-    internet_address_list_encode(list, NULL, header);
-    append_lines(headers, header->str, "\r\n");
-    return g_steal_pointer(&first);
-}
-
-static Letterhead *letterhead_new(const char *from, const char *reply_to, GError **error)
-{
-    g_autoptr(GString) headers = g_string_new(NULL);
-    g_autofree char *address = append_mailboxes(headers, "From: ", from, 1);
-    g_autofree char *reply_address =
-        reply_to ? append_mailboxes(headers, "Reply-To: ", reply_to, G_MAXINT) : NULL;
-    if (!address || (reply_to && !reply_address)) {
-        fail(error, EX_CONFIG, "\"%s\" must be an address, or a name and <address>",
-             address ? "reply_to" : "from");
-        return NULL;
-    }
-    g_string_append(headers, "Auto-Submitted: auto-generated\r\nMIME-Version: 1.0\r\n");
-    Letterhead *letterhead = g_new(Letterhead, 1);
-    *letterhead = (Letterhead){g_steal_pointer(&address), g_strdup(headers->str)};
-    return letterhead;
-}
-
-const Letterhead *letterhead_get(const char *from, const char *reply_to, GError **error)
-{
-    static GHashTable *made;
-    if (!made) {
-        g_mime_init();
-        made = g_hash_table_new(g_str_hash, g_str_equal);
-    }
-    g_autofree char *key = g_strconcat(from, "\n", reply_to, NULL);
-    Letterhead *letterhead = g_hash_table_lookup(made, key);
-    if (!letterhead) {
-        letterhead = letterhead_new(from, reply_to, error);
-        if (letterhead)
-            g_hash_table_insert(made, g_steal_pointer(&key), letterhead);
-    }
-    return letterhead;
-}
-
 char *subject_line(const char *text)
 {
     char *subject = g_strchug(text_printable(text));
@@ -102,7 +39,6 @@ char *subject_line(const char *text)
     return g_strchomp(subject);
 }
 
-/* GMime would pass on "=?...?=" from the data as it is, for the reader's client to decode. */
 static void append_encoded_words(GString *mail, const char *text)
 {
     for (const char *gap = " "; *text; gap = "\r\n ") {
@@ -132,6 +68,7 @@ static void append_folded_words(GString *mail, const char *text, size_t column)
     }
 }
 
+/* "=?...?=" in the data is encoded too, or the reader's client would decode it. */
 static void append_subject(GString *mail, const char *subject)
 {
     g_string_append(mail, "Subject:");
@@ -140,6 +77,118 @@ static void append_subject(GString *mail, const char *subject)
     else
         append_encoded_words(mail, subject);
     g_string_append(mail, "\r\n");
+}
+
+/*
+ * Reads "Name <address>", "address (Name)" or "address", and the comma after it. A comma before the
+ * address belongs to the name, as in "Shop, Inc. <a@example.com>". Returns the address, normalised.
+ */
+static char *take_mailbox(const char **text, GString *name)
+{
+    g_autoptr(GString) words = g_string_new(NULL);
+    g_autoptr(GString) comment = g_string_new(NULL);
+    g_autoptr(GString) bracketed = g_string_new(NULL);
+    GString *part = words;
+    char closer = '\0';
+    bool addressed = false;
+    const char *at = *text;
+    for (; *at && (closer || !addressed || *at != ','); at++) {
+        if (*at == closer) {
+            closer = '\0';
+            part = words;
+        } else if (closer) {
+            at += *at == '\\' && at[1];
+            g_string_append_c(part, *at);
+        } else if (*at == '"') {
+            closer = '"';
+        } else if (*at == '(') {
+            closer = ')';
+            part = comment;
+        } else if (bracketed->len && *at != ' ') {
+            return NULL;
+        } else if (*at == '<') {
+            closer = '>';
+            part = bracketed;
+            addressed = true;
+        } else {
+            g_string_append_c(words, *at);
+            addressed = addressed || *at == '@';
+        }
+    }
+    *text = at + strspn(at, ", ");
+    g_string_assign(name, g_strstrip((bracketed->len ? words : comment)->str));
+    return closer ? NULL : email_normalise((bracketed->len ? bracketed : words)->str, NULL);
+}
+
+static void append_mailbox(GString *headers, GString *name, const char *address)
+{
+    if (!name->len) {
+        append_header(headers, " ", address, "");
+        return;
+    }
+    if (!g_str_is_ascii(name->str) || name->len > MOST_SUBJECT) {
+        append_encoded_words(headers, name->str);
+    } else if (strpbrk(name->str, "()<>[]:;@\\,.\"")) {
+        g_string_replace(name, "\\", "\\\\", 0);
+        g_string_replace(name, "\"", "\\\"", 0);
+        append_header(headers, " \"", name->str, "\"");
+    } else {
+        append_header(headers, " ", name->str, "");
+    }
+    append_header(headers, name->len > ENCODED_WORD_BYTES ? "\r\n <" : " <", address, ">");
+}
+
+/* Appends a header of up to `most` mailboxes. Returns the first address, or NULL if any is faulty.
+ */
+static char *append_mailboxes(GString *headers, const char *label, const char *text, int most)
+{
+    g_autofree char *first = NULL;
+    g_autoptr(GString) name = g_string_new(NULL);
+    if (strpbrk(text, "\r\n"))
+        return NULL;
+    for (int count = 0; *text; count++) {
+        g_autofree char *address = take_mailbox(&text, name);
+        if (!address || count == most)
+            return NULL;
+        g_string_append(headers, first ? ",\r\n" : label);
+        append_mailbox(headers, name, address);
+        if (!first)
+            first = g_steal_pointer(&address);
+    }
+    g_string_append(headers, "\r\n");
+    return g_steal_pointer(&first);
+}
+
+bool letterhead_make(Letterhead *letterhead, const char *from, const char *reply_to, GError **error)
+{
+    GString *headers = g_string_new(NULL);
+    letterhead->address = append_mailboxes(headers, "From:", from, 1);
+    g_autofree char *reply_address =
+        reply_to ? append_mailboxes(headers, "Reply-To:", reply_to, G_MAXINT) : NULL;
+    g_string_append(headers, "Auto-Submitted: auto-generated\r\nMIME-Version: 1.0\r\n");
+    letterhead->headers = g_string_free(headers, false);
+    return (letterhead->address && (!reply_to || reply_address)) ||
+           fail(error, EX_CONFIG, "\"%s\" must be an address, or a name and <address>",
+                letterhead->address ? "reply_to" : "from");
+}
+
+void letterhead_clear(Letterhead *letterhead)
+{
+    g_free(letterhead->address);
+    g_free(letterhead->headers);
+}
+
+/* In English whatever the locale, which strftime would follow. */
+static void append_date(GString *mail, Millis date)
+{
+    static const char days[][4] = {"Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"};
+    static const char months[][4] = {"Jan", "Feb", "Mar", "Apr", "May", "Jun",
+                                     "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"};
+    struct tm utc = {0};
+    gmtime_r(&(time_t){date / SECOND}, &utc);
+    g_string_append_printf(mail, "Date: %s, %02d %s %d %02d:%02d:%02d +0000\r\n", days[utc.tm_wday],
+                           utc.tm_mday, months[utc.tm_mon], utc.tm_year + 1900, utc.tm_hour,
+                           utc.tm_min, utc.tm_sec);
 }
 
 static void append_unsubscribe(GString *mail, const char *url)
@@ -168,14 +217,25 @@ static bool fits_7bit(const GString *text)
 
 static void append_quoted_printable(GString *mail, const GString *text)
 {
-    g_autoptr(GString) lines = g_string_sized_new(text->len + 1);
-    append_lines(lines, text->str, "\n");
-    GMimeEncoding encoder;
-    g_mime_encoding_init_encode(&encoder, GMIME_CONTENT_ENCODING_QUOTEDPRINTABLE);
-    char *encoded = g_malloc(g_mime_encoding_outlen(&encoder, lines->len) + 1);
-    encoded[g_mime_encoding_step(&encoder, lines->str, lines->len, encoded)] = '\0';
-    append_lines(mail, encoded, "\r\n");
-    g_free(encoded);
+    static const char hex[] = "0123456789ABCDEF";
+    g_autoptr(GString) lines = g_string_sized_new(text->len + 2);
+    append_lines(lines, text->str);
+    size_t column = 0;
+    for (const guchar *at = (const guchar *)lines->str; *at; at++) {
+        bool line_end = *at == '\r' || *at == '\n';
+        bool plain =
+            line_end || (g_ascii_isgraph(*at) && *at != '=') || (*at == ' ' && at[1] != '\r');
+        size_t width = plain ? 1 : 3;
+        if (!line_end && column + width >= QP_LINE) {
+            g_string_append(mail, "=\r\n");
+            column = 0;
+        }
+        if (plain)
+            g_string_append_c(mail, (char)*at);
+        else
+            g_string_append_len(mail, (char[]){'=', hex[*at >> 4], hex[*at & 0xf]}, 3);
+        column = line_end ? 0 : column + width;
+    }
 }
 
 static void append_part(GString *mail, const char *subtype, const GString *text)
@@ -183,7 +243,7 @@ static void append_part(GString *mail, const char *subtype, const GString *text)
     append_header(mail, "Content-Type: text/", subtype, "; charset=UTF-8\r\n");
     if (fits_7bit(text)) {
         g_string_append(mail, "Content-Transfer-Encoding: 7bit\r\n\r\n");
-        append_lines(mail, text->str, "\r\n");
+        append_lines(mail, text->str);
     } else {
         g_string_append(mail, "Content-Transfer-Encoding: quoted-printable\r\n\r\n");
         append_quoted_printable(mail, text);
@@ -206,10 +266,8 @@ static void append_content(GString *mail, const Letter *letter)
 
 GString *mime_write(const Heading *heading, const Letter *letter, GError **error)
 {
-    g_autoptr(GDateTime) moment = g_date_time_new_from_unix_utc(heading->date / SECOND);
-    g_autofree char *date = g_mime_utils_header_format_date(moment);
     g_autoptr(GString) mail = g_string_sized_new(letter->text->len + 512);
-    append_header(mail, "Date: ", date, "\r\n");
+    append_date(mail, heading->date);
     append_header(mail, "Message-ID: <", heading->message_id, ">\r\n");
     append_header(mail, "To: ", heading->to, "\r\n");
     append_subject(mail, heading->subject);

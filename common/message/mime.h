@@ -1,4 +1,7 @@
-/* Writes a letter as a mail that any client reads: 7-bit but for addresses, with CRLF. */
+/*
+ * Writes a letter as a mail that any client reads: 7-bit but for addresses, with CRLF. Every
+ * program links this through the provider table, so it does without GMime, which is slow to load.
+ */
 #pragma once
 
 #include "message/templates.h"
@@ -9,8 +12,11 @@ typedef struct {
     char *headers;
 } Letterhead;
 
-/* `reply_to` may be NULL. The result lasts as long as the process. Fails with EX_CONFIG. */
-const Letterhead *letterhead_get(const char *from, const char *reply_to, GError **error);
+/* `reply_to` may be NULL. Fails with EX_CONFIG. */
+bool letterhead_make(Letterhead *letterhead, const char *from, const char *reply_to,
+                     GError **error);
+void letterhead_clear(Letterhead *letterhead);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Letterhead, letterhead_clear)
 
 typedef struct {
     const Letterhead *letterhead;

@@ -4,7 +4,7 @@
 #include "net/http.h"
 #include "net/transport.h"
 
-typedef struct {
+typedef struct Http {
     const Route *route; /* borrowed */
     Transport *transport;
 } Http;

@@ -63,10 +63,10 @@ void verdict_quote(Verdict *verdict, const char *text, const Route *route, const
     g_autoptr(GPtrArray) hidden = g_ptr_array_new_with_free_func(g_free);
     for (char **secret = route->hidden; secret && *secret; secret++)
         g_ptr_array_add(hidden, g_strdup(*secret));
-    if (verdict->outcome != OUTCOME_ACCEPTED) {
-        hide_login(hidden, text, route->smtp.username, route->smtp.password);
-        hide_login(hidden, text, route->twilio.account_sid, route->twilio.auth_token);
-    }
+    const Setting *settings = route->type->settings;
+    for (; verdict->outcome != OUTCOME_ACCEPTED && settings->name; settings++)
+        for (char **secret = route->hidden; settings->kind == SETTING_ACCOUNT && *secret; secret++)
+            hide_login(hidden, text, route_setting(route, settings->name), *secret);
     if (message) {
         hide(hidden, text, message->address);
         hide(hidden, text, message->subject);

@@ -1,7 +1,8 @@
 /* Puts a server's words into a verdict, without the secrets or the message that they may echo. */
 #pragma once
 
-#include "provider/provider.h"
+#include "message/message.h"
+#include "policy/verdict.h"
 
 /* `message` may be NULL. */
 void verdict_quote(Verdict *verdict, const char *text, const Route *route, const Message *message);

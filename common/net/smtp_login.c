@@ -21,15 +21,15 @@ Transport *smtp_transport(const Route *route)
     if (route->tls_required || route->ca_file)
         curl_easy_setopt(curl, CURLOPT_USE_SSL,
                          (long)(route->tls_required ? CURLUSESSL_ALL : CURLUSESSL_TRY));
-    if (!route->smtp.username)
+    if (!route_setting(route, "username"))
         return transport;
-    curl_easy_setopt(curl, CURLOPT_USERNAME, route->smtp.username);
+    curl_easy_setopt(curl, CURLOPT_USERNAME, route_setting(route, "username"));
     /* Left to choose, libcurl tries Kerberos for a password, and an empty password for a token. */
-    if (route->smtp.oauth2_token) {
-        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, route->smtp.oauth2_token);
+    if (route_setting(route, "oauth2_token")) {
+        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, route_setting(route, "oauth2_token"));
         curl_easy_setopt(curl, CURLOPT_LOGIN_OPTIONS, "AUTH=XOAUTH2;AUTH=OAUTHBEARER");
     } else {
-        curl_easy_setopt(curl, CURLOPT_PASSWORD, route->smtp.password);
+        curl_easy_setopt(curl, CURLOPT_PASSWORD, route_setting(route, "password"));
         curl_easy_setopt(curl, CURLOPT_LOGIN_OPTIONS, "AUTH=PLAIN;AUTH=LOGIN;AUTH=CRAM-MD5");
     }
     return transport;
@@ -98,7 +98,7 @@ static Stage failed_stage(CURLcode result, const Route *route, const Progress *p
     default:
         if (progress->greetings > 1 && !progress->hello)
             return STAGE_TLS;
-        return progress->hello && route->smtp.username ? STAGE_AUTH : STAGE_CONNECT;
+        return progress->hello && route_setting(route, "username") ? STAGE_AUTH : STAGE_CONNECT;
     }
 }
 
@@ -122,7 +122,7 @@ bool smtp_logged_in(const Transport *transport, const Route *route, SmtpOffer *o
     *offer = (SmtpOffer){0};
     Progress progress = read_progress(transport->head, offer);
     /* libcurl reports success when the server offers no AUTH at all. */
-    if (transport->result == CURLE_OK && (progress.logged_in || !route->smtp.username))
+    if (transport->result == CURLE_OK && (progress.logged_in || !route_setting(route, "username")))
         return true;
     *verdict = (Verdict){OUTCOME_DEFERRED, failed_stage(transport->result, route, &progress),
                          .blame = BLAME_ROUTE};

@@ -7,6 +7,7 @@ static void attempt_free(Attempt *attempt)
 {
     g_free(attempt->worker);
     g_free(attempt->route);
+    g_free(attempt->provider);
     g_free(attempt->site);
     g_free(attempt->why_main);
     g_free(attempt->template);

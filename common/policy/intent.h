@@ -86,7 +86,7 @@ typedef struct {
     char *route;    /* the step's name, without the site */
     char *site;     /* NULL when the main route served */
     char *why_main; /* why the intent's site did not serve, or NULL */
-    ProviderKind provider;
+    char *provider;
     char *template, *sign_name, *directory_version;
     char *address; /* masked */
     char *fingerprint;

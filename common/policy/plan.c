@@ -4,12 +4,6 @@
 
 #define JITTER 0.1
 
-static const Retry default_retry[] = {
-    [CHANNEL_MAIL] = {10, MINUTE, 2, 4 * HOUR, 1},
-    [CHANNEL_SMS] = {3, 5 * MINUTE, 1, 4 * HOUR, 0},
-    [CHANNEL_WEBHOOK] = {10, MINUTE, 2, 4 * HOUR, INT64_MAX},
-};
-
 static Obstacle by_rule(Reason reason, const char *note)
 {
     return (Obstacle){reason, false, note};
@@ -62,9 +56,9 @@ static const char *choose_site(const Config *config, const Intent *intent, const
         return route ? "the site's route is off" : "the site has no such route";
     GHashTable *templates = g_hash_table_lookup(site->templates, intent->key.event);
     const TemplateChoice *template = templates ? g_hash_table_lookup(templates, name) : NULL;
-    if (template ? !*template->name : route->channel != CHANNEL_WEBHOOK)
+    if (template ? !*template->name : route->channel->template != TEMPLATE_NONE)
         return "the site has no template for this event";
-    if (route->secret_problem)
+    if (route->unusable_because)
         return "a secret of the site will not open";
     step->route = route;
     step->template = template;
@@ -85,7 +79,7 @@ static Obstacle choose_route(const Config *config, const Event *event, const Int
         return by_defect(REASON_NO_ROUTE, step->why_main);
     if (!step->route->enabled)
         return by_rule(REASON_NO_ROUTE, "the route is off");
-    if (!step->template && step->route->channel != CHANNEL_WEBHOOK)
+    if (!step->template && step->route->channel->template != TEMPLATE_NONE)
         return by_defect(REASON_NO_TEMPLATE, step->why_main);
     return (Obstacle){0};
 }
@@ -96,14 +90,15 @@ bool plan_needs_contact(const Config *config, const Event *event, const Intent *
         return true;
     for (Step step = {0}; event->send[step.index]; step.index++)
         if (!choose_route(config, event, intent, &step).reason &&
-            step.route->channel != CHANNEL_WEBHOOK)
+            step.route->channel->contact != CONTACT_NONE)
             return true;
     return false;
 }
 
 static Obstacle choose_address(const Config *config, const Contact *contact, Step *step)
 {
-    if (step->route->channel == CHANNEL_WEBHOOK)
+    ContactField field = step->route->channel->contact;
+    if (field == CONTACT_NONE)
         return by_rule(config_allows(config, step->route, NULL) ? REASON_NONE : REASON_NOT_ALLOWED,
                        "only_to lists neither the webhook's URL nor its @host");
     if (contact->lookup == LOOKUP_OTHER_TENANT)
@@ -112,8 +107,7 @@ static Obstacle choose_address(const Config *config, const Contact *contact, Ste
         return by_defect(REASON_NO_CONTACT, "the directory query returned more than one row");
     if (contact->lookup != LOOKUP_FOUND)
         return by_defect(REASON_NO_CONTACT, NULL);
-    const Address *address =
-        step->route->channel == CHANNEL_MAIL ? &contact->email : &contact->phone;
+    const Address *address = field == CONTACT_EMAIL ? &contact->email : &contact->phone;
     step->address = address;
     if (address->status == ADDRESS_NONE)
         return by_defect(REASON_NO_ADDRESS, NULL);
@@ -219,7 +213,7 @@ RetryPlan plan_retry(const Event *event, const Intent *intent, const Plan *plan,
 {
     const Route *route = plan->steps[step].route;
     const Retry *given = &event->retry;
-    const Retry *usual = &default_retry[route->channel];
+    const Retry *usual = &route->channel->retry;
     int64_t attempts = given->attempts >= 0 ? given->attempts : usual->attempts;
     int64_t resends = given->unknown_resends >= 0 ? given->unknown_resends : usual->unknown_resends;
     Millis delay = given->delay >= 0 ? given->delay : usual->delay;

@@ -14,8 +14,8 @@ typedef struct {
 typedef struct {
     int index; /* in the event's "send" */
     const Route *route;
-    const TemplateChoice *template; /* may be NULL for a webhook */
-    const Address *address;         /* NULL for a webhook */
+    const TemplateChoice *template; /* may be NULL if the channel needs none */
+    const Address *address;         /* NULL if the channel needs none */
     const char *why_main;           /* why the intent's site does not serve, or NULL */
 } Step;
 

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "policy/token.h"
 
-typedef struct {
+typedef struct Report {
     /* What names the message: the first of these that is set. A report may have none. */
     Token token;
     int64_t intent_id; /* from a source that the operator vouches for */

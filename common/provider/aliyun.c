@@ -1,10 +1,26 @@
-#include "provider/aliyun.h"
-
-#include "net/quote.h"
-#include "provider/driver.h"
-#include "provider/signature.h"
+/* SMS through Aliyun's Dysmsapi, signed with ACS3-HMAC-SHA256. */
+#include "provider/common.h"
 
 #include <string.h>
+
+enum { PAGE_SIZE = 50, MAX_PAGES = 1000 };
+
+/* Aliyun refuses a request whose time is further than this from its own. */
+#define CLOCK_SKEW (15 * MINUTE)
+
+static const Setting SETTINGS[] = {
+    {"access_key_id",
+     SETTING_ACCOUNT,
+     "\"LTAI...\"",
+     {"ALIYUN_ACCESS_KEY_ID", "ALIBABA_CLOUD_ACCESS_KEY_ID"}},
+    {"access_key_secret",
+     SETTING_SECRET,
+     EXAMPLE_SECRET,
+     {"ALIYUN_ACCESS_KEY_SECRET", "ALIBABA_CLOUD_ACCESS_KEY_SECRET"}},
+    {"security_token", .kind = SETTING_SECRET},
+    {"sign_name", SETTING_ACCOUNT, "\"Shop\", as approved", {"ALIYUN_SMS_SIGN_NAME"}},
+    {0},
+};
 
 static const CodeRule RULES[] = {
     {OUTCOME_ACCEPTED, BLAME_NONE, "OK"},
@@ -25,7 +41,29 @@ static const CodeRule RULES[] = {
     {0},
 };
 
-char *aliyun_number(const char *phone)
+static bool check(Route *route, GError **error)
+{
+    /* The SDK's token is valid only with the SDK's key. */
+    const char *id = route_setting(route, "access_key_id");
+    const char *token = g_getenv("ALIBABA_CLOUD_SECURITY_TOKEN");
+    if (!route->site && !route_gives(route, "security_token") && token && *token && id &&
+        g_strcmp0(id, g_getenv("ALIBABA_CLOUD_ACCESS_KEY_ID")) == 0)
+        route_set(route, "security_token", token);
+
+    g_autofree char *copy = g_strdup(route_setting(route, "sign_name"));
+    if (!copy)
+        return true;
+    char *name = g_strstrip(copy);
+    if (g_str_has_prefix(name, "【") && g_str_has_suffix(name, "】")) {
+        name[strlen(name) - strlen("】")] = '\0';
+        name = g_strstrip(name + strlen("【"));
+    }
+    route_set(route, "sign_name", name);
+    return *name || fail(error, EX_CONFIG, "\"sign_name\" is empty");
+}
+
+/* An E.164 number as Aliyun writes it. */
+static char *aliyun_number(const char *phone)
 {
     if (g_str_has_prefix(phone, "+86"))
         return g_strdup(phone + strlen("+86"));
@@ -34,7 +72,19 @@ char *aliyun_number(const char *phone)
     return g_strconcat(looks_mainland ? "00" : "", phone + 1, NULL);
 }
 
-static void prepare(const Route *route, const char *action, const Pair *parameters,
+static char *aliyun_authorization(const CanonicalRequest *request, const char *key_id,
+                                  const char *secret)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    g_autofree char *hash = canonical_request_hash(request, names);
+    g_autofree char *text = g_strconcat("ACS3-HMAC-SHA256\n", hash, NULL);
+    g_autofree char *signature = g_compute_hmac_for_string(
+        G_CHECKSUM_SHA256, (const guchar *)secret, strlen(secret), text, -1);
+    return g_strdup_printf("ACS3-HMAC-SHA256 Credential=%s,SignedHeaders=%s,Signature=%s", key_id,
+                           names->str, signature);
+}
+
+static void prepare(const Route *route, const char *action, const Pair *parameters, Millis now,
                     HttpRequest *out)
 {
     g_autoptr(GUri) base = g_uri_parse(route->url, G_URI_FLAGS_ENCODED, NULL);
@@ -42,8 +92,8 @@ static void prepare(const Route *route, const char *action, const Pair *paramete
         g_uri_join(G_URI_FLAGS_ENCODED, g_uri_get_scheme(base), NULL, g_uri_get_host(base),
                    g_uri_get_port(base), "", NULL, NULL);
     const char *path = *g_uri_get_path(base) ? g_uri_get_path(base) : "/";
-    g_autoptr(GDateTime) now = g_date_time_new_from_unix_utc(clock_wall() / SECOND);
-    g_autofree char *date = g_date_time_format_iso8601(now);
+    g_autoptr(GDateTime) moment = g_date_time_new_from_unix_utc(now / SECOND);
+    g_autofree char *date = g_date_time_format_iso8601(moment);
     g_autofree char *nonce = g_uuid_string_random();
     g_autofree char *body_hash = sha256_hex("", 0);
     Pair headers[] = {
@@ -53,14 +103,14 @@ static void prepare(const Route *route, const char *action, const Pair *paramete
         {"x-acs-action", action},
         {"x-acs-content-sha256", body_hash},
         {"x-acs-date", date},
-        {"x-acs-security-token", route->aliyun.security_token},
+        {"x-acs-security-token", route_setting(route, "security_token")},
         {"x-acs-signature-nonce", nonce},
         {"x-acs-version", "2017-05-25"},
         {0},
     };
-    AliyunRequest request = {"POST", path, parameters, headers, body_hash};
-    g_autofree char *authorization = aliyun_authorization(&request, route->aliyun.access_key_id,
-                                                          route->aliyun.access_key_secret);
+    CanonicalRequest request = {"POST", path, parameters, headers, body_hash};
+    g_autofree char *authorization = aliyun_authorization(
+        &request, route_setting(route, "access_key_id"), route_setting(route, "access_key_secret"));
     headers[0].value = authorization;
     headers[1].value = "application/json";
     g_autofree char *query = canonical_query(parameters);
@@ -68,19 +118,20 @@ static void prepare(const Route *route, const char *action, const Pair *paramete
     http_request_set(out, url, headers, "");
 }
 
-static void aliyun_request(const Route *route, const Message *message, HttpRequest *request)
+static void aliyun_request(const Route *route, const Message *message, Millis now,
+                           HttpRequest *request)
 {
     g_autofree char *number = aliyun_number(message->address);
     const char *variables = message->body->str;
     const Pair parameters[] = {
         {"PhoneNumbers", number},
-        {"SignName", route->aliyun.sign_name},
+        {"SignName", route_setting(route, "sign_name")},
         {"TemplateCode", message->template},
         {"TemplateParam", strcmp(variables, "{}") == 0 ? NULL : variables},
         {"OutId", message->attempt_token},
         {0},
     };
-    prepare(route, "SendSms", parameters, request);
+    prepare(route, "SendSms", parameters, now, request);
 }
 
 /* Only the wording tells which of a number's limits was reached. */
@@ -101,8 +152,8 @@ static Millis throttled_for(const HttpReply *reply)
     return MAX(reply->retry_after, MIN(wait, DAY));
 }
 
-static void aliyun_judge(const Route *route, const Message *message, const HttpReply *reply,
-                         Verdict *verdict)
+static void aliyun_verdict(const Route *route, const Message *message, const HttpReply *reply,
+                           Verdict *verdict)
 {
     g_autoptr(json_t) answer = json_parse(reply->body->str, reply->body->len, NULL);
     const char *code = json_member_text(answer, "Code");
@@ -112,7 +163,7 @@ static void aliyun_judge(const Route *route, const Message *message, const HttpR
         code_copy(verdict->code, sizeof verdict->code, code);
     else
         words = "the answer is not Aliyun's";
-    if (!sms_sort(RULES, verdict))
+    if (!code_sort(RULES, verdict))
         http_sort(reply->status, verdict);
     if (id && verdict->outcome == OUTCOME_ACCEPTED)
         code_copy(verdict->remote_id, sizeof verdict->remote_id, id);
@@ -127,54 +178,138 @@ static void aliyun_judge(const Route *route, const Message *message, const HttpR
     verdict_quote(verdict, words, route, message);
 }
 
-static bool call(Http *http, const char *action, const Pair *parameters, HttpReply *reply,
-                 Verdict *verdict, GError **error)
+/* One entry of an SmsReport push. */
+static bool read_push(const json_t *entry, Report *report, GError **error)
 {
-    g_auto(HttpRequest) request = {0};
-    prepare(http->route, action, parameters, &request);
-    if (!http_call(http, &request, reply, error))
-        return false;
-    g_snprintf(verdict->code, sizeof verdict->code, "%ld", reply->status);
-    aliyun_judge(http->route, NULL, reply, verdict);
-    return true;
+    g_autofree char *success = scalar_member(entry, "success");
+    bool delivered = g_strcmp0(success, "true") == 0;
+    if (!delivered && g_strcmp0(success, "false") != 0)
+        return fail(error, EX_DATAERR, "not an SmsReport: \"success\" must be true or false");
+    g_autofree char *code = scalar_member(entry, "err_code");
+    *report = receipt_make("aliyun", delivered ? EVIDENCE_DELIVERED : EVIDENCE_BOUNCED, code,
+                           json_member_text(entry, "err_msg"));
+    return receipt_name(report, json_member_text(entry, "out_id"),
+                        json_member_text(entry, "biz_id")) ||
+           fail(error, EX_DATAERR, "the report has no \"biz_id\", and no \"out_id\" of ours");
 }
 
-json_t *aliyun_call(Http *http, const char *action, const Pair *parameters, GError **error)
+/* Aliyun files a message under its date in UTC+8. */
+static int64_t china_day(Millis time)
 {
-    HttpReply reply;
-    Verdict verdict = {0};
-    if (!call(http, action, parameters, &reply, &verdict, error))
-        return NULL;
-    if (verdict.outcome == OUTCOME_ACCEPTED)
-        return json_parse(reply.body->str, reply.body->len, error);
-    verdict_fail(&verdict, error);
+    return (time + 8 * HOUR) / DAY;
+}
+
+static const json_t *find_record(const json_t *records, const Inquiry *inquiry)
+{
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        const json_t *record = json_array_get(records, i);
+        const char *out_id = json_member_text(record, "OutId");
+        /* A listing by BizId holds our message alone, and may leave the OutId out. */
+        if (out_id && *out_id ? g_str_equal(out_id, inquiry->attempt_token)
+                              : inquiry->remote_id != NULL)
+            return record;
+    }
     return NULL;
 }
 
-/* Asks what was sent to a number today. A key that may only send has still been recognised. */
-static bool aliyun_probe(const Route *route, GError **error)
+static Report read_detail(const json_t *record)
 {
-    g_autoptr(Http) http = http_new(route);
-    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    g_autofree char *date = g_date_time_format(now, "%Y%m%d");
-    const Pair parameters[] = {
-        {"PhoneNumber", "13800138000"},
-        {"SendDate", date},
-        {"PageSize", "1"},
-        {"CurrentPage", "1"},
-        {0},
-    };
-    HttpReply reply;
-    Verdict verdict = {0};
-    return call(http, "QuerySendDetails", parameters, &reply, &verdict, error) &&
-           (verdict.outcome == OUTCOME_ACCEPTED ||
-            strcmp(verdict.code, "isp.RAM_PERMISSION_DENY") == 0 || verdict_fail(&verdict, error));
+    g_autofree char *status = scalar_member(record, "SendStatus");
+    g_autofree char *code = scalar_member(record, "ErrCode");
+    EvidenceKind kind = g_strcmp0(status, "3") == 0   ? EVIDENCE_DELIVERED
+                        : g_strcmp0(status, "2") == 0 ? EVIDENCE_BOUNCED
+                                                      : EVIDENCE_ACCEPTED;
+    return receipt_make("aliyun", kind, code, NULL);
 }
 
-const Driver aliyun_driver = {
-    .compose = sms_compose,
-    .probe = aliyun_probe,
-    .link = &http_link,
+static json_t *fetch_page(const Caller *caller, const Inquiry *inquiry, int64_t day, int page,
+                          Verdict *verdict, GError **error)
+{
+    g_autoptr(GDateTime) midnight = g_date_time_new_from_unix_utc(day * (DAY / SECOND));
+    g_autofree char *date = g_date_time_format(midnight, "%Y%m%d");
+    g_autofree char *number = aliyun_number(inquiry->address);
+    g_autofree char *size = g_strdup_printf("%d", PAGE_SIZE);
+    g_autofree char *place = g_strdup_printf("%d", page);
+    const Pair parameters[] = {
+        {"PhoneNumber", number},
+        {"SendDate", date},
+        {"PageSize", size},
+        {"CurrentPage", place},
+        {"BizId", inquiry->remote_id},
+        {0},
+    };
+    HttpRequest request = {0};
+    HttpReply reply;
+    prepare(caller->route, "QuerySendDetails", parameters, clock_wall(), &request);
+    if (!caller_ask(caller, &request, &reply, verdict, error) ||
+        (verdict->outcome != OUTCOME_ACCEPTED && !verdict_fail(verdict, error)))
+        return NULL;
+    return json_parse(reply.body->str, reply.body->len, error);
+}
+
+static bool search_day(const Caller *caller, const Inquiry *inquiry, int64_t day, Report *report,
+                       GError **error)
+{
+    size_t seen = 0;
+    for (int page = 1; page <= MAX_PAGES; page++) {
+        g_autoptr(json_t) answer = fetch_page(caller, inquiry, day, page, &(Verdict){0}, error);
+        if (!answer)
+            return false;
+        const json_t *records =
+            json_object_get(json_object_get(answer, "SmsSendDetailDTOs"), "SmsSendDetailDTO");
+        const json_t *record = find_record(records, inquiry);
+        if (record)
+            *report = read_detail(record);
+
+        /* TotalCount may promise more than there is, and a page may be short without being last. */
+        const json_t *total = json_object_get(answer, "TotalCount");
+        g_autofree char *promised = total ? json_scalar_text(total) : NULL;
+        size_t count = json_array_size(records);
+        seen += count;
+        bool more = count >= PAGE_SIZE || (promised && seen < g_ascii_strtoull(promised, NULL, 10));
+        if (record || count == 0 || !more)
+            break;
+    }
+    return true;
+}
+
+static bool aliyun_poll(const Caller *caller, const Inquiry *inquiry, Report *report,
+                        GError **error)
+{
+    int64_t likeliest = china_day(inquiry->started_at);
+    int64_t first = china_day(inquiry->started_at - CLOCK_SKEW);
+    int64_t last = china_day(MIN(inquiry->ended_at + CLOCK_SKEW, inquiry->now));
+    if (!search_day(caller, inquiry, likeliest, report, error))
+        return false;
+    for (int64_t day = first; day <= last && report->kind == EVIDENCE_NONE; day++) {
+        if (day != likeliest && !search_day(caller, inquiry, day, report, error))
+            return false;
+    }
+    return true;
+}
+
+/* Asks what was sent to a number today. A key that may only send has still been recognised. */
+static bool aliyun_probe(const Caller *caller, GError **error)
+{
+    Verdict verdict = {0};
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(json_t) answer = fetch_page(caller, &(Inquiry){.address = "+8613800138000"},
+                                          china_day(clock_wall()), 1, &verdict, &cause);
+    return answer || g_str_equal(verdict.code, "isp.RAM_PERMISSION_DENY") ||
+           fail(error, cause->code, "%s", cause->message);
+}
+
+const Provider aliyun_provider = {
+    .type = {.name = "aliyun",
+             .channel = &sms_channel,
+             .default_url = "https://dysmsapi.aliyuncs.com",
+             .settings = SETTINGS,
+             .check = check},
     .request = aliyun_request,
-    .judge = aliyun_judge,
+    .verdict = aliyun_verdict,
+    .probe = aliyun_probe,
+    .poll = aliyun_poll,
+    .poll_needs_address = true,
+    .callback = &(const Callback){"Read Aliyun's SmsReport pushes.",
+                                  "notify-feedback aliyun < report.json", .read_json = read_push},
 };

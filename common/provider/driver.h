@@ -1,8 +1,47 @@
-/* What each provider supplies. provider.c has the table of them. */
+/* Connections to a route. */
 #pragma once
 
+#include "config/config.h"
 #include "net/http_client.h"
 #include "provider/provider.h"
+
+/*
+ * One connection to a route, carrying one message at a time. No call blocks: after each, poll as
+ * link_wait says and call link_advance, until it returns something other than LINK_BUSY.
+ */
+typedef struct Link Link;
+
+typedef enum {
+    LINK_BUSY,
+    LINK_READY,   /* connected and logged in; nothing has been sent */
+    LINK_VERDICT, /* the message has its verdict, or connecting failed with this one */
+} LinkStatus;
+
+typedef struct {
+    int fd;
+    short events;
+    Millis deadline; /* on clock_steady */
+} LinkWait;
+
+/* Starts to connect. The link keeps a reference to the configuration that holds the route. */
+Link *link_open(Config *config, const Route *route);
+
+/* Starts to send, on a link that is idle and usable. The message must outlive the verdict. */
+void link_send(Link *link, const Message *message);
+
+/* Does what I/O it can first, and only then minds the deadline: the caller may have been held up.
+ */
+LinkStatus link_advance(Link *link, Verdict *verdict);
+LinkWait link_wait(const Link *link);
+
+/* Whether an idle link can carry another message. One in any doubt cannot. */
+bool link_usable(const Link *link);
+
+/* For a link that is idle or still connecting. Returns at once. */
+void link_close(Link *link);
+
+/* Connects and logs in, sends nothing, and waits for the result. */
+bool provider_probe(Config *config, const Route *route, GError **error);
 
 typedef struct {
     Link *(*open)(const Route *route);
@@ -19,33 +58,4 @@ struct Link {
     Config *config;
 };
 
-typedef struct {
-    /* Fills in the body, and whatever else differs from the draft. */
-    bool (*compose)(const Draft *draft, Message *message, GError **error);
-    void (*check)(const Route *route, GPtrArray *defects); /* may be NULL */
-    bool (*probe)(const Route *route, GError **error);
-    const LinkType *link;
-
-    /* For http_link. `judge` is called only with a status, and finds the verdict "unknown". */
-    void (*request)(const Route *route, const Message *message, HttpRequest *request);
-    void (*judge)(const Route *route, const Message *message, const HttpReply *reply,
-                  Verdict *verdict);
-} Driver;
-
-extern const Driver smtp_driver, aliyun_driver, twilio_driver, webhook_driver;
 extern const LinkType smtp_link, http_link;
-
-const Driver *driver_of(const Route *route);
-
-/* Composes an SMS: a JSON object with a string for each field. */
-bool sms_compose(const Draft *draft, Message *message, GError **error);
-
-/* A provider's error codes, as patterns for fnmatch between spaces, and what they mean. */
-typedef struct {
-    Outcome outcome;
-    Blame blame;
-    const char *codes;
-} CodeRule;
-
-/* Applies the first rule that has the verdict's code. The list ends with NULL codes. */
-bool sms_sort(const CodeRule *rules, Verdict *verdict);

@@ -22,7 +22,8 @@ static void http_link_send(Link *base, const Message *message)
     HttpLink *link = (HttpLink *)base;
     link->message = message;
     g_auto(HttpRequest) request = {0};
-    driver_of(link->http->route)->request(link->http->route, message, &request);
+    provider_of(link->http->route->type)
+        ->request(link->http->route, message, clock_wall(), &request);
     http_prepare(link->http, &request);
     transport_start(link->http->transport);
 }
@@ -33,7 +34,7 @@ static void judge(const Http *http, const Message *message, Verdict *verdict)
     if (reply.status) {
         *verdict = (Verdict){OUTCOME_UNKNOWN, STAGE_RESPONSE, .retry_after = reply.retry_after};
         g_snprintf(verdict->code, sizeof verdict->code, "%ld", reply.status);
-        driver_of(http->route)->judge(http->route, message, &reply, verdict);
+        provider_of(http->route->type)->verdict(http->route, message, &reply, verdict);
         /* An answer that was cut short is better explained by what cut it. */
         if (verdict->outcome == OUTCOME_UNKNOWN && http->transport->result != CURLE_OK)
             verdict_quote(verdict, http->transport->problem, http->route, NULL);

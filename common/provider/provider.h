@@ -1,82 +1,58 @@
-/* The ways out: a message in, a verdict out. A provider never sees the ledger. */
+/*
+ * The ways out: a request for a message, a verdict for the reply. A provider is one file here and
+ * one row in table.c. It never sees the ledger and does no I/O of its own, so that every program
+ * can read the configuration without linking libcurl.
+ */
 #pragma once
 
-#include "config/config.h"
-#include "message/templates.h"
-#include "policy/intent.h"
+#include "message/message.h"
+#include "net/http.h"
 
-/* What a message is made from. Everything is borrowed. */
+struct Http;   /* net/http_client.h */
+struct Report; /* policy/report.h */
+
+/* Lent to a provider that must ask questions. `call` waits, and fails if no status came. */
 typedef struct {
     const Route *route;
-    const IntentKey *key;
-    const char *site;
-    const char *address;  /* normalised; NULL for a webhook */
-    const char *template; /* a mail template's name or an SMS code; NULL for a webhook */
-    const char *locale;
-    int64_t template_version;
-    Templates *templates;
-    const char *const *fields;   /* what the message may use, */
-    const json_t *data;          /* and an object that holds nothing else */
-    const char *token;           /* the same on every attempt */
-    const char *attempt_token;   /* names this attempt: the ENVID, the OutId */
-    const char *message_id;      /* of an earlier attempt on this channel, to use again; or NULL */
-    const char *unsubscribe_url; /* complete, or NULL */
-    Millis created_at, now;
-} Draft;
+    struct Http *http;
+    bool (*call)(struct Http *http, const HttpRequest *request, HttpReply *reply, GError **error);
+} Caller;
+
+/* The attempt that a poll asks about. */
+typedef struct {
+    const char *address;   /* only for a provider with poll_needs_address */
+    const char *remote_id; /* NULL if the reply was lost */
+    const char *attempt_token;
+    Millis started_at, ended_at, now;
+} Inquiry;
+
+/* Reads what a provider pushes. It has one of the two readers, which fail with EX_DATAERR. */
+typedef struct {
+    const char *summary, *example; /* for the help of its subcommand of notify-feedback */
+    bool (*read_json)(const json_t *entry, struct Report *report, GError **error);
+    /* `query` is that of the callback's URL, or the whole URL, or NULL. */
+    bool (*read_form)(const char *form, const char *query, struct Report *report, GError **error);
+} Callback;
 
 typedef struct {
-    char *address;
-    char *message_id; /* as the receiver sees it, without angle brackets */
-    char *attempt_token;
-    char *template; /* the one that served: "order_created.v2.zh-CN", or the SMS code */
-    char *sender;   /* mail: the envelope's */
-    GString *body;  /* the whole mail with CRLF, not dot-stuffed; SMS variables; a webhook's JSON */
-    char *subject;  /* mail */
-    json_t *data;   /* what it was made from, to keep out of the history if a server echoes it */
-} Message;
+    RouteType type; /* first, so that the configuration's pointer to it leads here */
 
-/* Fails with EX_DATAERR if the data does not suit; any other status means a faulty template. */
-Message *message_compose(const Draft *draft, GError **error);
-void message_free(Message *message);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Message, message_free)
+    /* Both are NULL for a provider that speaks SMTP. */
+    void (*request)(const Route *route, const Message *message, Millis now, HttpRequest *request);
+    /* Finds the verdict unknown, with the reply's status as its code. `message` may be NULL. */
+    void (*verdict)(const Route *route, const Message *message, const HttpReply *reply,
+                    Verdict *verdict);
 
-/* Adds a line to `defects` for each fault of the route that only its provider can see. No I/O. */
-void provider_check(const Route *route, GPtrArray *defects);
+    /* Each may be NULL. A call that proves the credentials and has no effect. */
+    bool (*probe)(const Caller *caller, GError **error);
+    /* Leaves the report alone if the provider has no record. The caller names the attempt in it. */
+    bool (*poll)(const Caller *caller, const Inquiry *inquiry, struct Report *report,
+                 GError **error);
+    bool poll_needs_address;
+    const Callback *callback;
+} Provider;
 
-/*
- * One connection to a route, carrying one message at a time. No call blocks: after each, poll as
- * link_wait says and call link_advance, until it returns something other than LINK_BUSY.
- */
-typedef struct Link Link;
+/* The table, for config_load. It ends with NULL. */
+extern const RouteType *const PROVIDERS[];
 
-typedef enum {
-    LINK_BUSY,
-    LINK_READY,   /* connected and logged in; nothing has been sent */
-    LINK_VERDICT, /* the message has its verdict, or connecting failed with this one */
-} LinkStatus;
-
-typedef struct {
-    int fd;
-    short events;
-    Millis deadline; /* on clock_steady */
-} LinkWait;
-
-/* Starts to connect. The link keeps a reference to the configuration that holds the route. */
-Link *link_open(Config *config, const Route *route);
-
-/* Starts to send, on a link that is idle and usable. The message must outlive the verdict. */
-void link_send(Link *link, const Message *message);
-
-/* Does what I/O it can first, and only then minds the deadline: the caller may have been held up.
- */
-LinkStatus link_advance(Link *link, Verdict *verdict);
-LinkWait link_wait(const Link *link);
-
-/* Whether an idle link can carry another message. One in any doubt cannot. */
-bool link_usable(const Link *link);
-
-/* For a link that is idle or still connecting. Returns at once. */
-void link_close(Link *link);
-
-/* Connects and logs in, sends nothing, and waits for the result. */
-bool provider_probe(Config *config, const Route *route, GError **error);
+const Provider *provider_of(const RouteType *type);

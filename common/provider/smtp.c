@@ -1,73 +1,34 @@
-/* The mail provider: what it composes and checks. Its dialogue is in smtp_link.c. */
-#include "base/address.h"
-#include "message/mime.h"
-#include "net/smtp_session.h"
-#include "provider/driver.h"
+/* Mail through a relay. The dialogue is in net/. */
+#include "provider/provider.h"
 
-#include <string.h>
+static const Setting SETTINGS[] = {
+    {"from", SETTING_LINE, .example = "\"Shop <noreply@example.com>\""},
+    {"reply_to", .kind = SETTING_LINE},
+    {"return_path", .kind = SETTING_LINE},
+    {"username", .kind = SETTING_ACCOUNT},
+    {"password", .kind = SETTING_SECRET},
+    {"oauth2_token", .kind = SETTING_SECRET},
+    {0},
+};
 
-static char *envelope_sender(const Route *route, const Letterhead *letterhead, GError **error)
+static const char *check_keys(const Route *route)
 {
-    if (!route->smtp.return_path)
-        return g_strdup(letterhead->address);
-    g_autoptr(GError) cause = NULL;
-    char *sender = email_normalise(route->smtp.return_path, &cause);
-    if (!sender)
-        fail(error, EX_CONFIG, "\"return_path\": %s", cause->message);
-    return sender;
+    bool password = route_gives(route, "password");
+    bool token = route_gives(route, "oauth2_token");
+    if (password && token)
+        return "give \"password\" or \"oauth2_token\", not both";
+    if (route_gives(route, "username"))
+        return password || token ? NULL
+                                 : "\"username\" needs a \"password\" or an \"oauth2_token\"";
+    return password || token ? "needs \"username\", such as \"outbox\", to log in with" : NULL;
 }
 
-static void smtp_check(const Route *route, GPtrArray *defects)
-{
-    g_autoptr(GError) error = NULL;
-    const Letterhead *letterhead = letterhead_get(route->smtp.from, route->smtp.reply_to, &error);
-    if (letterhead)
-        g_free(envelope_sender(route, letterhead, &error));
-    if (error)
-        g_ptr_array_add(defects, g_strdup(error->message));
-}
-
-static json_t *template_data(const Draft *draft)
-{
-    json_t *data = (json_t *)draft->data;
-    if (!draft->unsubscribe_url)
-        return json_incref(data);
-    json_t *more = data ? json_copy(data) : json_object();
-    json_object_set_new(more, UNSUBSCRIBE_VARIABLE, json_string(draft->unsubscribe_url));
-    return more;
-}
-
-static bool smtp_compose(const Draft *draft, Message *message, GError **error)
-{
-    const Route *route = draft->route;
-    const Letterhead *letterhead = letterhead_get(route->smtp.from, route->smtp.reply_to, error);
-    message->sender = letterhead ? envelope_sender(route, letterhead, error) : NULL;
-    g_autoptr(json_t) data = template_data(draft);
-    g_auto(Letter) letter = {0};
-    if (!message->sender ||
-        !templates_render(draft->templates, draft->template, draft->template_version, draft->locale,
-                          data, &letter, error))
-        return false;
-    message->template = g_strdup(letter.template);
-    message->subject = subject_line(letter.subject->str);
-    message->message_id = draft->message_id
-                              ? g_strdup(draft->message_id)
-                              : g_strconcat(draft->token, strchr(letterhead->address, '@'), NULL);
-    Heading heading = {
-        .letterhead = letterhead,
-        .to = draft->address,
-        .message_id = message->message_id,
-        .subject = message->subject,
-        .unsubscribe_url = draft->unsubscribe_url,
-        .date = draft->now,
-    };
-    message->body = mime_write(&heading, &letter, error);
-    return message->body != NULL;
-}
-
-const Driver smtp_driver = {
-    .compose = smtp_compose,
-    .check = smtp_check,
-    .probe = smtp_probe,
-    .link = &smtp_link,
+const Provider smtp_provider = {
+    .type = {.name = "smtp",
+             .channel = &mail_channel,
+             .schemes = (const char *const[]){"smtp", "smtps", NULL},
+             .example_url = "\"smtp://relay.example.com:587\"",
+             .settings = SETTINGS,
+             .check_keys = check_keys,
+             .check = mail_check},
 };

@@ -1,10 +1,19 @@
-#include "provider/twilio.h"
-
-#include "net/quote.h"
-#include "provider/driver.h"
-#include "provider/signature.h"
+/* SMS through Twilio's Messages API, with Content templates. */
+#include "provider/common.h"
 
 #include <string.h>
+
+/* The parameter of the status callback's query that names the attempt. */
+#define ATTEMPT_PARAMETER "notify"
+
+static const Setting SETTINGS[] = {
+    {"account_sid", SETTING_ACCOUNT, .example = "\"AC...\""},
+    {"auth_token", SETTING_SECRET, .example = EXAMPLE_SECRET},
+    {"from", .kind = SETTING_LINE},
+    {"messaging_service_sid", .kind = SETTING_LINE},
+    {"status_callback", .kind = SETTING_URL},
+    {0},
+};
 
 static const CodeRule RULES[] = {
     {OUTCOME_REJECTED, BLAME_ADDRESS, "21211 21266 21408 21608 21610 21612 21614"},
@@ -15,10 +24,17 @@ static const CodeRule RULES[] = {
     {0},
 };
 
+static const char *check_keys(const Route *route)
+{
+    bool has_sender = route_gives(route, "from") || route_gives(route, "messaging_service_sid");
+    return has_sender ? NULL : "needs \"from\" or \"messaging_service_sid\"";
+}
+
 static void prepare(const Route *route, const char *resource, const char *form,
                     HttpRequest *request)
 {
-    g_autofree char *account = g_uri_escape_string(route->twilio.account_sid, NULL, false);
+    g_autofree char *account =
+        g_uri_escape_string(route_setting(route, "account_sid"), NULL, false);
     g_autofree char *url = g_strconcat(route->url, g_str_has_suffix(route->url, "/") ? "" : "/",
                                        "2010-04-01/Accounts/", account, "/", resource, NULL);
     const Pair headers[] = {
@@ -27,7 +43,8 @@ static void prepare(const Route *route, const char *resource, const char *form,
         {0},
     };
     http_request_set(request, url, headers, form);
-    http_request_login(request, route->twilio.account_sid, route->twilio.auth_token);
+    http_request_login(request, route_setting(route, "account_sid"),
+                       route_setting(route, "auth_token"));
 }
 
 /* A fragment, in which Twilio takes options for the callback, stays last. */
@@ -36,18 +53,20 @@ static char *callback_url(const char *url, const char *attempt_token)
     if (!url)
         return NULL;
     size_t length = strcspn(url, "#");
-    return g_strdup_printf("%.*s%c" TWILIO_ATTEMPT_PARAMETER "=%s%s", (int)length, url,
+    return g_strdup_printf("%.*s%c" ATTEMPT_PARAMETER "=%s%s", (int)length, url,
                            memchr(url, '?', length) ? '&' : '?', attempt_token, url + length);
 }
 
-static void twilio_request(const Route *route, const Message *message, HttpRequest *request)
+static void twilio_request(const Route *route, const Message *message, Millis now G_GNUC_UNUSED,
+                           HttpRequest *request)
 {
-    g_autofree char *callback = callback_url(route->twilio.status_callback, message->attempt_token);
+    g_autofree char *callback =
+        callback_url(route_setting(route, "status_callback"), message->attempt_token);
     const char *variables = message->body->str;
     const Pair fields[] = {
         {"To", message->address},
-        {"From", route->twilio.from},
-        {"MessagingServiceSid", route->twilio.messaging_service_sid},
+        {"From", route_setting(route, "from")},
+        {"MessagingServiceSid", route_setting(route, "messaging_service_sid")},
         {"ContentSid", message->template},
         {"ContentVariables", strcmp(variables, "{}") == 0 ? NULL : variables},
         {"StatusCallback", callback},
@@ -57,8 +76,8 @@ static void twilio_request(const Route *route, const Message *message, HttpReque
     prepare(route, "Messages.json", form, request);
 }
 
-static void twilio_judge(const Route *route, const Message *message, const HttpReply *reply,
-                         Verdict *verdict)
+static void twilio_verdict(const Route *route, const Message *message, const HttpReply *reply,
+                           Verdict *verdict)
 {
     g_autoptr(json_t) answer = json_parse(reply->body->str, reply->body->len, NULL);
     const char *sid = json_member_text(answer, "sid");
@@ -70,42 +89,103 @@ static void twilio_judge(const Route *route, const Message *message, const HttpR
     if (reply->status == 201 || (reply->status < 300 && sid)) {
         verdict->outcome = OUTCOME_ACCEPTED;
         code_copy(verdict->remote_id, sizeof verdict->remote_id, sid ? sid : "");
-    } else if (reply->status >= 500 || !sms_sort(RULES, verdict)) {
+    } else if (reply->status >= 500 || !code_sort(RULES, verdict)) {
         http_sort(reply->status, verdict);
     }
     verdict_quote(verdict, words ? words : "the answer is not Twilio's", route, message);
 }
 
-json_t *twilio_get(Http *http, const char *resource, GError **error)
+static EvidenceKind twilio_kind(const char *status)
 {
+    static const char *const arrived[] = {"delivered", "read", NULL};
+    static const char *const failed[] = {"undelivered", "failed", "canceled", NULL};
+    if (status && g_strv_contains(arrived, status))
+        return EVIDENCE_DELIVERED;
+    return status && g_strv_contains(failed, status) ? EVIDENCE_BOUNCED : EVIDENCE_ACCEPTED;
+}
+
+static GHashTable *parse_form(const char *text)
+{
+    return g_uri_parse_params(text, -1, "&", G_URI_PARAMS_WWW_FORM | G_URI_PARAMS_PARSE_RELAXED,
+                              NULL);
+}
+
+static const char *field(GHashTable *form, const char *name, const char *older_name)
+{
+    const char *value = g_hash_table_lookup(form, name);
+    return value ? value : g_hash_table_lookup(form, older_name);
+}
+
+static bool read_callback(const char *form, const char *query, Report *report, GError **error)
+{
+    g_autoptr(GHashTable) fields = parse_form(form);
+    const char *status = fields ? field(fields, "MessageStatus", "SmsStatus") : NULL;
+    if (!status || g_str_has_prefix(status, "receiv"))
+        return fail(error, EX_DATAERR, "not the form of a status callback, with its MessageStatus");
+
+    const char *mark = query ? strchr(query, '?') : NULL;
+    g_autoptr(GHashTable) parameters = query ? parse_form(mark ? mark + 1 : query) : NULL;
+    const char *token = g_hash_table_lookup(fields, ATTEMPT_PARAMETER);
+    if (!token && parameters)
+        token = g_hash_table_lookup(parameters, ATTEMPT_PARAMETER);
+    *report =
+        receipt_make("twilio", twilio_kind(status), g_hash_table_lookup(fields, "ErrorCode"), NULL);
+    return receipt_name(report, token, field(fields, "MessageSid", "SmsSid")) ||
+           fail(error, EX_DATAERR, "the callback has no MessageSid");
+}
+
+/* Gets a resource of the account. Fails with EX_NOINPUT if there is none. */
+static json_t *get(const Caller *caller, const char *resource, GError **error)
+{
+    HttpRequest request = {0};
     HttpReply reply;
-    g_auto(HttpRequest) request = {0};
-    prepare(http->route, resource, NULL, &request);
-    if (!http_call(http, &request, &reply, error))
+    Verdict verdict;
+    prepare(caller->route, resource, NULL, &request);
+    if (!caller_ask(caller, &request, &reply, &verdict, error))
         return NULL;
     json_t *answer =
         reply.status == 200 ? json_parse(reply.body->str, reply.body->len, NULL) : NULL;
-    if (answer)
-        return answer;
-    Verdict verdict = {0};
-    g_snprintf(verdict.code, sizeof verdict.code, "%ld", reply.status);
-    twilio_judge(http->route, NULL, &reply, &verdict);
-    fail(error, reply.status == 404 ? EX_NOINPUT : EX_UNAVAILABLE, "%s %s", verdict.code,
-         verdict.reply);
-    return NULL;
+    if (!answer)
+        fail(error, reply.status == 404 ? EX_NOINPUT : EX_UNAVAILABLE, "%s %s", verdict.code,
+             verdict.reply);
+    return answer;
 }
 
-static bool twilio_probe(const Route *route, GError **error)
+static bool twilio_poll(const Caller *caller, const Inquiry *inquiry, Report *report,
+                        GError **error)
 {
-    g_autoptr(Http) http = http_new(route);
-    g_autoptr(json_t) answer = twilio_get(http, "Messages.json?PageSize=1", error);
+    if (!inquiry->remote_id)
+        return true;
+    g_autofree char *sid = g_uri_escape_string(inquiry->remote_id, NULL, false);
+    g_autofree char *resource = g_strdup_printf("Messages/%s.json", sid);
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(json_t) message = get(caller, resource, &cause);
+    if (!message)
+        return cause->code == EX_NOINPUT || fail(error, cause->code, "%s", cause->message);
+    g_autofree char *code = scalar_member(message, "error_code");
+    if (g_strcmp0(json_member_text(message, "sid"), inquiry->remote_id) == 0)
+        *report =
+            receipt_make("twilio", twilio_kind(json_member_text(message, "status")), code, NULL);
+    return true;
+}
+
+static bool twilio_probe(const Caller *caller, GError **error)
+{
+    g_autoptr(json_t) answer = get(caller, "Messages.json?PageSize=1", error);
     return answer != NULL;
 }
 
-const Driver twilio_driver = {
-    .compose = sms_compose,
-    .probe = twilio_probe,
-    .link = &http_link,
+const Provider twilio_provider = {
+    .type = {.name = "twilio",
+             .channel = &sms_channel,
+             .default_url = "https://api.twilio.com",
+             .settings = SETTINGS,
+             .check_keys = check_keys},
     .request = twilio_request,
-    .judge = twilio_judge,
+    .verdict = twilio_verdict,
+    .probe = twilio_probe,
+    .poll = twilio_poll,
+    .callback = &(const Callback){"Read Twilio's status callbacks.",
+                                  "notify-feedback twilio --query \"$QUERY_STRING\" < form",
+                                  .read_form = read_callback},
 };

@@ -1,14 +1,13 @@
-/* Standard Webhooks, with an Idempotency-Key. */
-#include "net/quote.h"
-#include "provider/driver.h"
-#include "provider/signature.h"
+/* Standard Webhooks, with an Idempotency-Key. It has no probe: any request could have an effect. */
+#include "provider/common.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-static bool secrets_check(const Route *route, GError **error)
+static const Setting SETTINGS[] = {{"secret", SETTING_SECRETS, .example = EXAMPLE_SECRET}, {0}};
+
+static bool check(Route *route, GError **error)
 {
-    for (char **secret = route->webhook.secrets; secret && *secret; secret++) {
+    for (const char *const *secret = route_settings(route, "secret"); secret && *secret; secret++) {
         g_autoptr(GBytes) key = webhook_key(*secret);
         if (!key)
             return fail(error, EX_CONFIG,
@@ -18,35 +17,13 @@ static bool secrets_check(const Route *route, GError **error)
     return true;
 }
 
-static void webhook_check(const Route *route, GPtrArray *defects)
+static void webhook_request(const Route *route, const Message *message, Millis now,
+                            HttpRequest *request)
 {
-    g_autoptr(GError) error = NULL;
-    if (!secrets_check(route, &error))
-        g_ptr_array_add(defects, g_strdup(error->message));
-}
-
-static bool webhook_compose(const Draft *draft, Message *message, GError **error)
-{
-    if (!secrets_check(draft->route, error))
-        return false;
-    const IntentKey *key = draft->key;
-    g_autoptr(json_t) body = json_pack(
-        "{so so so so so so so so}", "type", json_text_or_null(key->event), "timestamp",
-        json_time_or_null(draft->created_at), "tenant", json_text_or_null(key->tenant), "object",
-        json_text_or_null(key->object), "version", json_text_or_null(key->version), "recipient",
-        json_text_or_null(key->recipient), "site", json_text_or_null(draft->site), "data",
-        draft->data ? json_incref((json_t *)draft->data) : json_object());
-    g_autofree char *text = json_text(body);
-    message->body = g_string_new(text);
-    return true;
-}
-
-static void webhook_request(const Route *route, const Message *message, HttpRequest *request)
-{
-    int64_t now = clock_wall() / SECOND;
-    g_autofree char *timestamp = g_strdup_printf("%" PRId64, now);
+    int64_t seconds = now / SECOND;
+    g_autofree char *timestamp = g_strdup_printf("%" PRId64, seconds);
     g_autofree char *signature =
-        webhook_signature((const char *const *)route->webhook.secrets, message->message_id, now,
+        webhook_signature(route_settings(route, "secret"), message->message_id, seconds,
                           message->body->str, message->body->len);
     g_autofree char *key = g_strconcat("\"", message->message_id, "\"", NULL);
     const Pair headers[] = {
@@ -72,8 +49,8 @@ static const char *status_advice(long status)
 }
 
 /* None of the body is kept: an application's error page may quote anything. */
-static void webhook_judge(const Route *route G_GNUC_UNUSED, const Message *message G_GNUC_UNUSED,
-                          const HttpReply *reply, Verdict *verdict)
+static void webhook_verdict(const Route *route G_GNUC_UNUSED, const Message *message G_GNUC_UNUSED,
+                            const HttpReply *reply, Verdict *verdict)
 {
     if (reply->status < 300)
         verdict->outcome = OUTCOME_ACCEPTED;
@@ -82,11 +59,12 @@ static void webhook_judge(const Route *route G_GNUC_UNUSED, const Message *messa
     g_strlcpy(verdict->reply, status_advice(reply->status), sizeof verdict->reply);
 }
 
-const Driver webhook_driver = {
-    .compose = webhook_compose,
-    .check = webhook_check,
-    .probe = http_reach,
-    .link = &http_link,
+const Provider webhook_provider = {
+    .type = {.name = "webhook",
+             .channel = &webhook_channel,
+             .example_url = "\"https://erp.example.com/hook\"",
+             .settings = SETTINGS,
+             .check = check},
     .request = webhook_request,
-    .judge = webhook_judge,
+    .verdict = webhook_verdict,
 };

@@ -3,7 +3,7 @@
 void template_check_step(Templates *templates, const Event *event, const Route *route,
                          GHashTable *choices, GPtrArray *defects)
 {
-    if (!route || route->channel != CHANNEL_MAIL || !choices)
+    if (!route || route->channel->template != TEMPLATE_FILE || !choices)
         return;
     const TemplateChoice *choice = g_hash_table_lookup(choices, route->name);
     if (!choice || !choice->name || !*choice->name)

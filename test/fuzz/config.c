@@ -1,5 +1,6 @@
 /* The input is the configuration file; after a NUL, if there is one, comes a settings row. */
 #include "config/config.h"
+#include "provider/provider.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int fd = memfd_create("notify.json", MFD_CLOEXEC);
     g_assert_cmpint(write(fd, data, length), ==, (ssize_t)length);
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-    g_autoptr(Config) config = config_inspect(path, NULL, NULL);
+    g_autoptr(Config) config = config_inspect(PROVIDERS, path, NULL, NULL);
     close(fd);
 
     /* Resolving would open whatever files the input names. */

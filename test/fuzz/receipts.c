@@ -1,4 +1,6 @@
-#include "provider/receipts.h"
+/* The input is what a provider pushes. */
+#include "policy/report.h"
+#include "provider/provider.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -12,16 +14,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL);
     g_autofree char *text = g_strndup(size ? (const char *)data : "", size);
-    Report report;
-    if (twilio_read_callback(text, text, &report, NULL))
-        check(&report);
-
     g_autoptr(json_t) value = json_parse(text, size, NULL);
-    if (aliyun_read_receipt(value, &report, NULL))
-        check(&report);
-    report = aliyun_read_detail(value);
-    check(&report);
-    report = twilio_read_message(value);
-    check(&report);
+    for (const RouteType *const *type = PROVIDERS; *type; type++) {
+        const Callback *callback = provider_of(*type)->callback;
+        Report report;
+        if (callback && (callback->read_json ? callback->read_json(value, &report, NULL)
+                                             : callback->read_form(text, text, &report, NULL)))
+            check(&report);
+    }
     return 0;
 }

@@ -6,7 +6,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 static void judge(const SmtpReply *reply)
 {
-    static const Route route;
+    static const Setting none[1];
+    static const RouteType type = {.settings = none};
+    static const Route route = {.type = &type};
     Verdict verdict = {.stage = STAGE_MAIL + reply->code % 5};
     if (reply->code >= 400)
         smtp_sort(reply->code, reply->text, &verdict);

@@ -1,5 +1,6 @@
 /* What the configuration's readers are promised. Nothing here opens a connection. */
 #include "config/config.h"
+#include "provider/provider.h"
 
 #include <glib/gstdio.h>
 #include <unistd.h>
@@ -26,7 +27,7 @@ static Config *inspect(const char *members)
     g_autofree char *inner = quoted(members);
     g_autofree char *text = g_strdup_printf("{\"db\": \"app.db\", %s}", inner);
     g_autofree char *path = put("notify.json", text);
-    return config_inspect(path, NULL, NULL);
+    return config_inspect(PROVIDERS, path, NULL, NULL);
 }
 
 static Config *resolve(const char *members, const char *row)
@@ -149,7 +150,7 @@ static void test_site_defects_are_small(void)
                         EVENT_WITH(""), routes, templates);
     g_autoptr(Config) config = resolve(file, NULL);
     g_assert_cmpuint(config->warnings->len, ==, 4);
-    g_assert_cmpstr(config_route(config, "east/sms")->aliyun.sign_name, ==, "East");
+    g_assert_cmpstr(route_setting(config_route(config, "east/sms"), "sign_name"), ==, "East");
     g_assert_null(config_route(config, "east/mail"));
     GHashTable *choices = g_hash_table_lookup(config_site(config, "east")->templates, "order");
     g_assert_true(g_hash_table_size(choices) == 1 && g_hash_table_contains(choices, "sms"));
@@ -225,15 +226,15 @@ static void test_settings_reach_no_secret(void)
         g_assert_null(config_route(config, "east/sms"));
     }
     g_autoptr(Config) good = resolve_site(file, own);
-    g_assert_cmpstr(config_route(good, "east/sms")->aliyun.access_key_secret, ==, "own");
+    g_assert_cmpstr(route_setting(config_route(good, "east/sms"), "access_key_secret"), ==, "own");
     g_autoptr(Config) damaged = resolve_site(file, "{'sealed': 'AAAA'}");
-    g_assert_nonnull(config_route(damaged, "east/sms")->secret_problem);
+    g_assert_nonnull(config_route(damaged, "east/sms")->unusable_because);
 }
 
 static void test_aliyun_environment(void)
 {
     g_autoptr(Config) bare = resolve(ROUTES(SMS_WITH("")), NULL);
-    g_assert_nonnull(strstr(config_route(bare, "sms")->secret_problem, "ALIYUN_ACCESS_KEY_ID"));
+    g_assert_nonnull(strstr(config_route(bare, "sms")->unusable_because, "ALIYUN_ACCESS_KEY_ID"));
     g_setenv("ALIBABA_CLOUD_ACCESS_KEY_ID", "sdk", TRUE);
     g_setenv("ALIBABA_CLOUD_ACCESS_KEY_SECRET", "secret", TRUE);
     g_setenv("ALIBABA_CLOUD_SECURITY_TOKEN", "token", TRUE);
@@ -241,10 +242,10 @@ static void test_aliyun_environment(void)
     g_autoptr(Config) sdk = resolve(ROUTES(SMS_WITH("")), NULL);
     const Route *route = config_route(sdk, "sms");
     g_assert_cmpstrv(route->hidden, ((const char *[]){"secret", "token", NULL}));
-    g_assert_cmpstr(route->aliyun.sign_name, ==, "Shop");
+    g_assert_cmpstr(route_setting(route, "sign_name"), ==, "Shop");
     g_setenv("ALIYUN_ACCESS_KEY_ID", "own", TRUE);
     g_autoptr(Config) own = resolve(ROUTES(SMS_WITH("")), NULL);
-    g_assert_null(config_route(own, "sms")->aliyun.security_token);
+    g_assert_null(route_setting(config_route(own, "sms"), "security_token"));
 }
 
 static bool same(const Digest *one, const Digest *other)
@@ -259,7 +260,7 @@ static void test_digests(void)
             "http://127.0.0.1:1/", ""));
     g_autofree char *path = put("secret", "\xef\xbb\xbfone \r\n");
     g_autoptr(Config) first = resolve(file, NULL);
-    g_assert_cmpstr(config_route(first, "mail")->smtp.password, ==, "one ");
+    g_assert_cmpstr(route_setting(config_route(first, "mail"), "password"), ==, "one ");
     g_autoptr(Config) again = resolve(file, NULL);
     g_assert_true(same(&first->digest, &again->digest));
     g_autoptr(Config) switched = resolve(file, "{'enabled': true}");
@@ -276,7 +277,7 @@ static void test_digests(void)
         same(&config_route(first, "hook")->digest, &config_route(changed, "hook")->digest));
     g_assert_cmpint(g_remove(path), ==, 0);
     g_autoptr(Config) lost = resolve(file, NULL);
-    g_assert_nonnull(strstr(config_route(lost, "mail")->secret_problem, "routes.mail.password"));
+    g_assert_nonnull(strstr(config_route(lost, "mail")->unusable_because, "routes.mail.password"));
 }
 
 static void test_only_to(void)

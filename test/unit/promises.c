@@ -3,6 +3,7 @@
  * truthful operator, and the servers, so it knows how many copies really exist.
  */
 #include "policy/plan.h"
+#include "provider/provider.h"
 
 #include <glib/gstdio.h>
 
@@ -272,7 +273,7 @@ int main(int argc, char **argv)
     g_autofree char *path = NULL;
     g_assert_true(g_close(g_file_open_tmp(NULL, &path, NULL), NULL));
     g_assert_true(g_file_set_contents(path, configuration, -1, NULL));
-    config = config_load(path, NULL, NULL);
+    config = config_load(PROVIDERS, path, NULL, NULL);
     g_assert_cmpint(g_unlink(path), ==, 0);
     g_assert_nonnull(config);
 

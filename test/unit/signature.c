@@ -1,5 +1,5 @@
 /* The signers against what the providers' own SDKs produce. Run from the top of the tree. */
-#include "provider/signature.h"
+#include "provider/aliyun.c" // NOLINT(bugprone-suspicious-include): its signer is static
 
 #include "base/json.h"
 
@@ -30,8 +30,8 @@ static void test_aliyun(void)
         g_autofree Pair *headers = pairs_of(json_object_get(vector, "headers"));
         const char *body = json_member_text(vector, "body");
         g_autofree char *hash = sha256_hex(body, strlen(body));
-        AliyunRequest request = {json_member_text(vector, "method"),
-                                 json_member_text(vector, "path"), query, headers, hash};
+        CanonicalRequest request = {json_member_text(vector, "method"),
+                                    json_member_text(vector, "path"), query, headers, hash};
         g_autofree char *made =
             aliyun_authorization(&request, json_member_text(vector, "access_key_id"),
                                  json_member_text(vector, "access_key_secret"));

@@ -1,4 +1,4 @@
-/* How requests are signed. Pure, and needs GLib alone. Every result is the caller's to free. */
+/* What signed requests are made of. Pure. Every result is the caller's to free. */
 #pragma once
 
 #include "net/http.h"
@@ -13,10 +13,10 @@ typedef struct {
     const Pair *query;
     const Pair *headers; /* those to sign, named in lower case; a NULL value leaves one out */
     const char *body_hash;
-} AliyunRequest;
+} CanonicalRequest;
 
-/* The value of the Authorization header, by ACS3-HMAC-SHA256. */
-char *aliyun_authorization(const AliyunRequest *request, const char *key_id, const char *secret);
+/* The SHA-256 of the request in the form of AWS's Signature 4. Appends "a;b" to `header_names`. */
+char *canonical_request_hash(const CanonicalRequest *request, GString *header_names);
 
 /* The key in a Standard Webhooks secret, base64 after an optional "whsec_"; NULL if it has none. */
 GBytes *webhook_key(const char *secret);

@@ -1,4 +1,4 @@
-#include "provider/signature.h"
+#include "net/sign.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -40,26 +40,20 @@ char *sha256_hex(const char *bytes, size_t length)
     return g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)bytes, length);
 }
 
-char *aliyun_authorization(const AliyunRequest *request, const char *key_id, const char *secret)
+char *canonical_request_hash(const CanonicalRequest *request, GString *header_names)
 {
     g_autoptr(GArray) headers = sorted(request->headers);
     g_autoptr(GString) lines = g_string_new(NULL);
-    g_autoptr(GString) names = g_string_new(NULL);
     for (guint i = 0; i < headers->len; i++) {
         const Pair *header = &g_array_index(headers, Pair, i);
         g_autofree char *value = g_strstrip(g_strdup(header->value));
         g_string_append_printf(lines, "%s:%s\n", header->name, value);
-        g_string_append_printf(names, "%s%s", i > 0 ? ";" : "", header->name);
+        g_string_append_printf(header_names, "%s%s", i > 0 ? ";" : "", header->name);
     }
     g_autofree char *query = canonical_query(request->query);
     g_autofree char *canonical = g_strjoin("\n", request->method, request->path, query, lines->str,
-                                           names->str, request->body_hash, NULL);
-    g_autofree char *hash = sha256_hex(canonical, strlen(canonical));
-    g_autofree char *text = g_strconcat("ACS3-HMAC-SHA256\n", hash, NULL);
-    g_autofree char *signature = g_compute_hmac_for_string(
-        G_CHECKSUM_SHA256, (const guchar *)secret, strlen(secret), text, -1);
-    return g_strdup_printf("ACS3-HMAC-SHA256 Credential=%s,SignedHeaders=%s,Signature=%s", key_id,
-                           names->str, signature);
+                                           header_names->str, request->body_hash, NULL);
+    return sha256_hex(canonical, strlen(canonical));
 }
 
 GBytes *webhook_key(const char *secret)

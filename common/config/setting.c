@@ -1,0 +1,247 @@
+/* The keys that a provider adds to a route, and the secrets among them. */
+#include "config/parts.h"
+
+#include "base/file.h"
+#include "base/limits.h"
+
+typedef char *Opener(const Reading *reading, const char *reference, GError **error);
+
+static char *open_env(const Reading *reading G_GNUC_UNUSED, const char *name, GError **error)
+{
+    const char *value = g_getenv(name);
+    if (value && *value)
+        return g_strdup(value);
+    fail(error, EX_CONFIG, "the environment variable %s is %s", name, value ? "empty" : "not set");
+    return NULL;
+}
+
+static char *open_file(const Reading *reading, const char *name, GError **error)
+{
+    g_autofree char *path = path_within(reading->folder, name);
+    g_autofree char *text = text_file_read(path, LIMIT_SECRET, error);
+    if (!text)
+        return NULL;
+    if (g_str_has_suffix(text, "\n"))
+        text[strlen(text) - 1] = '\0';
+    if (*text)
+        return g_steal_pointer(&text);
+    fail(error, EX_CONFIG, "%s is empty", path);
+    return NULL;
+}
+
+static char *open_sealed(const Reading *reading, const char *sealed, GError **error)
+{
+    if (reading->key)
+        return key_unseal(reading->key, sealed, error);
+    fail(error, EX_CONFIG, "a sealed secret needs the key file");
+    return NULL;
+}
+
+static const char *const SOURCES[] = {"env", "file", "sealed", NULL};
+static Opener *const OPENERS[] = {open_env, open_file, open_sealed};
+
+void route_unusable(const Node *node, Route *route, const char *cause)
+{
+    if (route->unusable_because)
+        return;
+    g_autofree char *path = node_path(node);
+    g_autofree char *problem = g_strdup_printf("%s: %s", path, cause);
+    route->unusable_because = text_printable(problem);
+}
+
+static bool refuse_unsealed(const Node *node)
+{
+    return node_defect(node, "a settings row can give a secret only as {\"sealed\": ...}, which "
+                             "\"notify-admin seal\" prints");
+}
+
+static bool is_variable_name(const char *name)
+{
+    return !name[strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_")];
+}
+
+static bool reference_allowed(const Node *node, Opener *opener, const char *reference)
+{
+    Reading *reading = node->reading;
+    if (reading->in_settings && opener != open_sealed)
+        return refuse_unsealed(node);
+    /* Else whoever has seen the file could have the main password sent to a server of theirs. */
+    if (reading->in_settings && g_hash_table_contains(reading->main_sealed, reference))
+        return node_defect(node, "is a copy of a main route's sealed secret; seal the site's own");
+    if (opener == open_env && !is_variable_name(reference))
+        return node_defect(node, "\"env\" must be the name of a variable, such as "
+                                 "\"SMTP_PASSWORD\", without a $");
+    return true;
+}
+
+static char *read_reference(const Node *node, Route *route)
+{
+    Node source = {0};
+    int kind = json_object_size(node->value) == 1 && node_next(node, &source)
+                   ? word_index(SOURCES, G_N_ELEMENTS(OPENERS), source.name)
+                   : -1;
+    const char *reference = json_string_value(source.value);
+    if (kind < 0 || !reference || !*reference) {
+        const char *likely = kind < 0 && source.name ? word_nearest(SOURCES, source.name) : NULL;
+        if (likely)
+            node_unknown(node, "key", source.name, SOURCES);
+        else
+            node_defect(node, "must be a string, {\"env\": NAME}, {\"file\": PATH} or "
+                              "{\"sealed\": TEXT}");
+        return NULL;
+    }
+    if (!reference_allowed(node, OPENERS[kind], reference) || !node->reading->resolving)
+        return NULL;
+    if (OPENERS[kind] == open_sealed && !route->site)
+        g_hash_table_add(node->reading->main_sealed, (char *)reference);
+
+    g_autoptr(GError) error = NULL;
+    g_autofree char *secret = OPENERS[kind](node->reading, reference, &error);
+    if (!secret)
+        route_unusable(node, route, error->message);
+    else if (!*secret || strpbrk(secret, "\r\n"))
+        route_unusable(node, route, "the secret is empty or has more than one line");
+    else
+        return g_steal_pointer(&secret);
+    return NULL;
+}
+
+/* NULL if it is absent, a defect, not to be opened yet, or cannot be opened. */
+static char *account_read(const Node *node, Route *route)
+{
+    if (!node->value || json_is_string(node->value))
+        return g_strdup(node_line(node));
+    return read_reference(node, route);
+}
+
+/* Unlike a user name, a secret may not stand in clear in a settings row. */
+static char *secret_read(const Node *node, Route *route)
+{
+    g_autofree char *secret = account_read(node, route);
+    if (secret && node->reading->in_settings && json_is_string(node->value)) {
+        refuse_unsealed(node);
+        return NULL;
+    }
+    return g_steal_pointer(&secret);
+}
+
+static char *from_environment(const Node *node, Route *route, const Setting *setting)
+{
+    if (!node->reading->resolving)
+        return NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(setting->variables) && setting->variables[i]; i++) {
+        const char *value = g_getenv(setting->variables[i]);
+        if (value && !text_is_blank(value))
+            return g_strstrip(g_strdup(value));
+    }
+    g_autofree char *cause = g_strdup_printf(
+        "not given, and the environment variable %s is not set", setting->variables[0]);
+    route_unusable(node, route, cause);
+    return NULL;
+}
+
+static char **read_secrets(const Node *list, Route *route)
+{
+    g_autoptr(GStrvBuilder) secrets = g_strv_builder_new();
+    if (json_is_array(list->value) && node_item_count(list) == 0)
+        node_defect(list, "the list needs at least one secret");
+    for (size_t i = 0; i < node_item_count(list); i++) {
+        Node item = node_item(list, i);
+        g_autofree char *secret = secret_read(&item, route);
+        if (secret)
+            g_strv_builder_add(secrets, secret);
+        else if (json_is_array(list->value) && json_is_string(item.value) &&
+                 text_is_blank(json_string_value(item.value)))
+            node_defect(&item, "is blank");
+    }
+    return g_strv_builder_end(secrets);
+}
+
+static char **list_of(char *text)
+{
+    return text ? g_memdup2((char *[]){text, NULL}, 2 * sizeof text) : NULL;
+}
+
+static char **read_setting(const Node *route_node, Route *route, const Setting *setting)
+{
+    Node node = node_member(route_node, setting->name);
+    if (setting->variables[0] && !route->site && !member_given(route_node, setting->name))
+        return list_of(from_environment(&node, route, setting));
+    if (setting->example)
+        node_require(route_node, setting->name, setting->example);
+    switch (setting->kind) {
+    case SETTING_LINE:
+        return list_of(member_line(route_node, setting->name));
+    case SETTING_URL: {
+        g_autoptr(GUri) url = url_read(&node, HTTP_SCHEMES, !node.reading->in_settings);
+        return url ? list_of(member_line(route_node, setting->name)) : NULL;
+    }
+    case SETTING_ACCOUNT:
+        return list_of(account_read(&node, route));
+    case SETTING_SECRET:
+        return list_of(secret_read(&node, route));
+    case SETTING_SECRETS:
+        return read_secrets(&node, route);
+    }
+    g_assert_not_reached();
+}
+
+void route_settings_read(const Node *node, Route *route, GStrvBuilder *hidden)
+{
+    const RouteType *type = route->type;
+    size_t count = 0;
+    while (type->settings[count].name)
+        count++;
+    route->values = g_new0(SettingValue, count);
+    for (size_t i = 0; i < count; i++)
+        route->values[i] = (SettingValue){member_given(node, type->settings[i].name),
+                                          read_setting(node, route, &type->settings[i])};
+
+    const char *defect = type->check_keys ? type->check_keys(route) : NULL;
+    if (defect)
+        node_defect(node, "%s", defect);
+    g_autoptr(GError) error = NULL;
+    if (node->reading->resolving && type->check && !type->check(route, &error))
+        route->fault = g_strdup(error->message);
+
+    for (size_t i = 0; i < count; i++) {
+        SettingKind kind = type->settings[i].kind;
+        if ((kind == SETTING_SECRET || kind == SETTING_SECRETS) && route->values[i].texts)
+            g_strv_builder_addv(hidden, (const char **)route->values[i].texts);
+    }
+}
+
+static SettingValue *value_of(const Route *route, const char *name)
+{
+    for (size_t i = 0; route->type->settings[i].name; i++)
+        if (g_str_equal(route->type->settings[i].name, name))
+            return &route->values[i];
+    return NULL;
+}
+
+const char *const *route_settings(const Route *route, const char *name)
+{
+    const SettingValue *value = value_of(route, name);
+    return value ? (const char *const *)value->texts : NULL;
+}
+
+const char *route_setting(const Route *route, const char *name)
+{
+    const char *const *texts = route_settings(route, name);
+    return texts ? texts[0] : NULL;
+}
+
+bool route_gives(const Route *route, const char *name)
+{
+    const SettingValue *value = value_of(route, name);
+    return value && value->given;
+}
+
+void route_set(Route *route, const char *name, const char *text)
+{
+    SettingValue *value = value_of(route, name);
+    g_assert(value);
+    char **texts = list_of(g_strdup(text));
+    g_strfreev(value->texts);
+    value->texts = texts;
+}

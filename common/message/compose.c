@@ -1,0 +1,163 @@
+/* The channels: what each needs, how it retries, and how it composes. */
+#include "message/compose.h"
+
+#include "base/address.h"
+#include "message/mime.h"
+
+Message *message_compose(const Draft *draft, GError **error)
+{
+    g_autoptr(Message) message = g_new0(Message, 1);
+    if (!draft->route->channel->compose(draft, message, error))
+        return NULL;
+    message->address = g_strdup(draft->address);
+    message->attempt_token = g_strdup(draft->attempt_token);
+    message->data = json_incref((json_t *)draft->data);
+    if (!message->message_id)
+        message->message_id = g_strdup(draft->token);
+    return g_steal_pointer(&message);
+}
+
+void message_free(Message *message)
+{
+    if (!message)
+        return;
+    g_free(message->address);
+    g_free(message->message_id);
+    g_free(message->attempt_token);
+    g_free(message->template);
+    g_free(message->sender);
+    g_free(message->subject);
+    g_free(message->sign_name);
+    if (message->body)
+        g_string_free(message->body, true);
+    json_decref(message->data);
+    g_free(message);
+}
+
+/* Fills in the letterhead, and returns the envelope's sender. */
+static char *read_sender(const Route *route, Letterhead *letterhead, GError **error)
+{
+    if (!letterhead_make(letterhead, route_setting(route, "from"), route_setting(route, "reply_to"),
+                         error))
+        return NULL;
+    const char *return_path = route_setting(route, "return_path");
+    if (!return_path)
+        return g_strdup(letterhead->address);
+    g_autoptr(GError) cause = NULL;
+    char *sender = email_normalise(return_path, &cause);
+    if (!sender)
+        fail(error, EX_CONFIG, "\"return_path\": %s", cause->message);
+    return sender;
+}
+
+bool mail_check(Route *route, GError **error)
+{
+    if (!route_setting(route, "from"))
+        return true; /* which is an error in the file already */
+    g_auto(Letterhead) letterhead = {0};
+    g_autofree char *sender = read_sender(route, &letterhead, error);
+    return sender != NULL;
+}
+
+static json_t *template_data(const Draft *draft)
+{
+    json_t *data = (json_t *)draft->data;
+    if (!draft->unsubscribe_url)
+        return json_incref(data);
+    json_t *more = data ? json_copy(data) : json_object();
+    json_object_set_new(more, UNSUBSCRIBE_VARIABLE, json_string(draft->unsubscribe_url));
+    return more;
+}
+
+static bool mail_compose(const Draft *draft, Message *message, GError **error)
+{
+    g_auto(Letterhead) letterhead = {0};
+    message->sender = read_sender(draft->route, &letterhead, error);
+    g_autoptr(json_t) data = template_data(draft);
+    g_auto(Letter) letter = {0};
+    if (!message->sender ||
+        !templates_render(draft->templates, draft->template, draft->template_version, draft->locale,
+                          data, &letter, error))
+        return false;
+    message->template = g_strdup(letter.template);
+    message->subject = subject_line(letter.subject->str);
+    message->message_id = draft->message_id
+                              ? g_strdup(draft->message_id)
+                              : g_strconcat(draft->token, strchr(letterhead.address, '@'), NULL);
+    Heading heading = {
+        .letterhead = &letterhead,
+        .to = draft->address,
+        .message_id = message->message_id,
+        .subject = message->subject,
+        .unsubscribe_url = draft->unsubscribe_url,
+        .date = draft->now,
+    };
+    message->body = mime_write(&heading, &letter, error);
+    return message->body != NULL;
+}
+
+const Channel mail_channel = {
+    .contact = CONTACT_EMAIL,
+    .template = TEMPLATE_FILE,
+    .retry = {10, MINUTE, 2, 4 * HOUR, .unknown_resends = 1},
+    .mime = true,
+    .compose = mail_compose,
+};
+
+static bool add_variable(json_t *variables, const Draft *draft, const char *field, GError **error)
+{
+    const json_t *value = json_object_get(draft->data, field);
+    g_autofree char *text = value ? json_scalar_text(value) : NULL;
+    const char *letter = text ? text : "";
+    while (g_unichar_isspace(g_utf8_get_char(letter)))
+        letter = g_utf8_next_char(letter);
+    if (!*letter)
+        return fail(error, EX_DATAERR, "template %s: the field \"%s\" %s", draft->template, field,
+                    json_is_array(value) || json_is_object(value)
+                        ? "must be text or a number"
+                        : "is missing or blank in the data");
+    json_object_set_new(variables, field, json_string(text));
+    return true;
+}
+
+static bool sms_compose(const Draft *draft, Message *message, GError **error)
+{
+    g_autoptr(json_t) variables = json_object();
+    for (const char *const *field = draft->fields; *field; field++)
+        if (!add_variable(variables, draft, *field, error))
+            return false;
+    g_autofree char *text = json_text(variables);
+    message->body = g_string_new(text);
+    message->template = g_strdup(draft->template);
+    message->sign_name = g_strdup(route_setting(draft->route, "sign_name"));
+    return true;
+}
+
+const Channel sms_channel = {
+    .contact = CONTACT_PHONE,
+    .template = TEMPLATE_CODE,
+    .retry = {3, 5 * MINUTE, 1, 4 * HOUR, .unknown_resends = 0},
+    .receipts = true,
+    .compose = sms_compose,
+};
+
+static bool webhook_compose(const Draft *draft, Message *message, GError **error G_GNUC_UNUSED)
+{
+    const IntentKey *key = draft->key;
+    g_autoptr(json_t) body = json_pack(
+        "{so so so so so so so so}", "type", json_text_or_null(key->event), "timestamp",
+        json_time_or_null(draft->created_at), "tenant", json_text_or_null(key->tenant), "object",
+        json_text_or_null(key->object), "version", json_text_or_null(key->version), "recipient",
+        json_text_or_null(key->recipient), "site", json_text_or_null(draft->site), "data",
+        draft->data ? json_incref((json_t *)draft->data) : json_object());
+    g_autofree char *text = json_text(body);
+    message->body = g_string_new(text);
+    return true;
+}
+
+const Channel webhook_channel = {
+    .contact = CONTACT_NONE,
+    .template = TEMPLATE_NONE,
+    .retry = {10, MINUTE, 2, 4 * HOUR, .unknown_resends = INT64_MAX},
+    .compose = webhook_compose,
+};

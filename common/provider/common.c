@@ -1,0 +1,55 @@
+#include "provider/common.h"
+
+#include <fnmatch.h>
+
+bool code_sort(const CodeRule *rules, Verdict *verdict)
+{
+    for (; rules->codes; rules++) {
+        g_auto(GStrv) patterns = g_strsplit(rules->codes, " ", -1);
+        for (char **pattern = patterns; *pattern; pattern++)
+            if (fnmatch(*pattern, verdict->code, 0) == 0) {
+                verdict->outcome = rules->outcome;
+                verdict->blame = rules->blame;
+                return true;
+            }
+    }
+    return false;
+}
+
+bool caller_ask(const Caller *caller, HttpRequest *request, HttpReply *reply, Verdict *verdict,
+                GError **error)
+{
+    bool answered = caller->call(caller->http, request, reply, error);
+    http_request_clear(request);
+    if (!answered)
+        return false;
+    *verdict = (Verdict){.outcome = OUTCOME_UNKNOWN};
+    g_snprintf(verdict->code, sizeof verdict->code, "%ld", reply->status);
+    provider_of(caller->route->type)->verdict(caller->route, NULL, reply, verdict);
+    return true;
+}
+
+char *scalar_member(const json_t *object, const char *name)
+{
+    const json_t *value = json_object_get(object, name);
+    return value ? json_scalar_text(value) : NULL;
+}
+
+/* Only a failure keeps its code, so that a push and a poll make the same evidence. */
+Report receipt_make(const char *source, EvidenceKind kind, const char *code, const char *words)
+{
+    Report report = {.kind = kind};
+    text_copy(report.source, sizeof report.source, source);
+    if (kind == EVIDENCE_BOUNCED)
+        report_describe(&report, code, words);
+    return report;
+}
+
+bool receipt_name(Report *report, const char *token, const char *remote_id)
+{
+    if (!token || !token_parse(token, &report->token))
+        report->token = (Token){0};
+    g_autofree char *printable = text_printable(remote_id ? remote_id : "");
+    text_copy(report->remote_id, sizeof report->remote_id, printable);
+    return report->token.id || *report->remote_id;
+}

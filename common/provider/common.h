@@ -1,0 +1,33 @@
+/* What the providers' files share. Nothing outside this folder includes it. */
+#pragma once
+
+#include "net/quote.h"
+#include "net/sign.h"
+#include "policy/report.h"
+#include "provider/provider.h"
+
+/* A provider's error codes, as patterns for fnmatch between spaces, and what they mean. */
+typedef struct {
+    Outcome outcome;
+    Blame blame;
+    const char *codes;
+} CodeRule;
+
+/* Applies the first rule that has the verdict's code. The list ends with NULL codes. */
+bool code_sort(const CodeRule *rules, Verdict *verdict);
+
+/* Makes a call other than to send, and has the provider judge the reply. Clears the request. */
+bool caller_ask(const Caller *caller, HttpRequest *request, HttpReply *reply, Verdict *verdict,
+                GError **error);
+
+/* A member as json_scalar_text gives it, or NULL. */
+char *scalar_member(const json_t *object, const char *name);
+
+/*
+ * What a provider says of a message after taking it. A failed delivery is a bounce, but never of a
+ * dead address: carriers' codes do not tell a dead number from a phone that is off.
+ */
+Report receipt_make(const char *source, EvidenceKind kind, const char *code, const char *words);
+
+/* Names the receipt's message by our token and the provider's id. False if neither names one. */
+bool receipt_name(Report *report, const char *token, const char *remote_id);
