@@ -1,12 +1,9 @@
 /* A request is one packet of shell-quoted words. The answer is "ok" or what is wrong. */
-#include "control.h"
+#include "sink.h"
 
-#include <errno.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 enum { LONGEST_PACKET = 128 * 1024 };
 
@@ -71,30 +68,23 @@ static char *receive_packet(int fd)
     return g_strdup(packet);
 }
 
-static bool obey(Faults *faults, const char *request, GError **error)
+static bool obey(const char *request, GError **error)
 {
     g_auto(GStrv) words = NULL;
     if (!g_shell_parse_argv(request, NULL, &words, error))
         return false;
-    if (g_str_equal(words[0], "release")) {
-        faults_release(faults);
-    } else if (g_str_equal(words[0], "clear")) {
-        faults_clear(faults);
-    } else {
-        Fault *fault = fault_parse(words + 1, error);
-        if (!fault)
-            return false;
-        faults_add(faults, fault);
-    }
+    if (g_str_equal(words[0], "fault"))
+        return fault_add(words + 1, error);
+    faults_clear(g_str_equal(words[0], "release"));
     return true;
 }
 
-void control_serve(Faults *faults, int fd)
+void control_serve(int fd)
 {
     g_autofree char *request = receive_packet(fd);
     if (request) {
         g_autoptr(GError) error = NULL;
-        const char *answer = obey(faults, request, &error) ? "ok" : error->message;
+        const char *answer = obey(request, &error) ? "ok" : error->message;
         if (send(fd, answer, strlen(answer), 0) < 0)
             complain("cannot answer on the control socket: %s", g_strerror(errno));
     }

@@ -1,119 +1,181 @@
-#include "fault.h"
+/* Reads faults, and keeps the list of those in force. */
+#include "sink.h"
 
-struct Faults {
-    GMutex lock;
-    GCond cleared;
-    GPtrArray *list; /* only grows, so that a position and a Fault outlast the lock */
-    GRand *dice;
+#include <inttypes.h>
+
+/* In the order of their enums. */
+const char *const action_names[] = {
+    "delay", "hold", "refuse", "defer",       "redirect", "close",    "reset",
+    "lose",  "hang", "drip",   "undelivered", "pending",  "unlisted", NULL,
+};
+const char *const stage_names[] = {
+    "connect", "hello", "auth", "mail", "rcpt",     "data",  "body",
+    "final",   "reply", "idle", "quit", "delivery", "query", NULL,
 };
 
-Faults *faults_new(uint32_t seed)
+static GMutex lock; /* guards what follows */
+static GCond clearing;
+static Fault *first, **end = &first;
+static GRand *dice;
+
+static bool read_number(int64_t *target, const char *key, const char *value, int64_t least,
+                        int64_t most, GError **error)
 {
-    Faults *faults = g_new0(Faults, 1);
-    g_mutex_init(&faults->lock);
-    g_cond_init(&faults->cleared);
-    faults->list = g_ptr_array_new_with_free_func((GDestroyNotify)fault_free);
-    faults->dice = g_rand_new_with_seed(seed);
-    return faults;
+    return g_ascii_string_to_signed(value, 10, least, most, target, NULL) ||
+           fail(error, EX_USAGE, "%s= takes a number from %" PRId64 " to %" PRId64, key, least,
+                most);
 }
 
-void faults_free(Faults *faults)
+static bool read_pair(Fault *fault, const char *word, GError **error)
 {
-    g_rand_free(faults->dice);
-    g_ptr_array_unref(faults->list);
-    g_cond_clear(&faults->cleared);
-    g_mutex_clear(&faults->lock);
-    g_free(faults);
+    enum { AT, VIA, CHANCE, AFTER, TIMES, STATUS, FOR, FIRST_TEXT };
+    static const char *const keys[] = {
+        "at",      "via", "chance", "after", "times", "status",      "for",
+        "account", "to",  "reply",  "code",  "body",  "retry-after", NULL,
+    };
+    const char **texts[] = {&fault->account, &fault->to,   &fault->reply,
+                            &fault->code,    &fault->body, &fault->retry_after};
+
+    g_autofree char *key = g_strndup(word, strcspn(word, "="));
+    if (!word[strlen(key)])
+        return fail(error, EX_USAGE, "\"%s\" is not KEY=VALUE; quote a value that has spaces",
+                    word);
+    const char *value = word + strlen(key) + 1;
+    char *rest;
+    int index = choose("key of a fault", keys, key, error);
+    switch (index) {
+    case -1:
+        return false;
+    case AT:
+        index = choose("stage", stage_names, value, error);
+        fault->at = (Stage)MAX(index, 0);
+        return index >= 0;
+    case VIA:
+        fault->via = service_find(value, error);
+        return fault->via != NULL;
+    case CHANCE:
+        fault->chance = g_ascii_strtod(value, &rest);
+        return (rest != value && !*rest && fault->chance >= 0 && fault->chance <= 1) ||
+               fail(error, EX_USAGE, "chance= takes a number from 0 to 1, such as 0.05");
+    case AFTER:
+        return read_number(&fault->after, key, value, 0, INT32_MAX, error);
+    case TIMES:
+        return read_number(&fault->times, key, value, 1, INT32_MAX, error);
+    case STATUS:
+        return read_number(&fault->status, key, value, 200, 599, error);
+    case FOR:
+        return (duration_parse(value, &fault->pause) && fault->pause >= 0 && fault->pause <= DAY) ||
+               fail(error, EX_USAGE, "for= takes a duration up to 24h, such as 20ms");
+    default:
+        *texts[index - FIRST_TEXT] = keep(value);
+        return true;
+    }
 }
 
-void faults_add(Faults *faults, Fault *fault)
+static Stage usual_stage(Action action)
 {
-    g_mutex_lock(&faults->lock);
-    g_ptr_array_add(faults->list, fault);
-    g_mutex_unlock(&faults->lock);
+    if (action >= ACTION_UNDELIVERED)
+        return AT_DELIVERY;
+    return action == ACTION_LOSE ? AT_REPLY : AT_FINAL;
+}
+
+/* A fault that could never strike would let a test pass for the wrong reason. */
+static bool can_strike(const Fault *fault, GError **error)
+{
+    const char *action = action_names[fault->action], *at = stage_names[fault->at];
+    Stage usual = usual_stage(fault->action);
+    bool smtp_stage = fault->at < AT_FINAL || fault->at == AT_QUIT;
+    bool http_only = fault->action == ACTION_REDIRECT || fault->at >= AT_DELIVERY;
+    if (usual == AT_FINAL ? fault->at == AT_DELIVERY : fault->at != usual)
+        return fail(error, EX_USAGE, "%s cannot happen at=%s", action, at);
+    if (smtp_stage && (http_only || (fault->via && fault->via != &smtp_service)))
+        return fail(error, EX_USAGE, "only SMTP has the stage %s; use final or reply", at);
+    if (http_only && fault->via == &smtp_service)
+        return fail(error, EX_USAGE, "SMTP has no %s at=%s", action, at);
+    if (fault->to && (fault->at < AT_RCPT || fault->at == AT_QUIT))
+        return fail(error, EX_USAGE, "no recipient is known at=%s; leave out to=", at);
+    if (fault->account && fault->at < AT_AUTH)
+        return fail(error, EX_USAGE, "no account is known at=%s; leave out account=", at);
+    return true;
+}
+
+bool fault_add(char *const *words, GError **error)
+{
+    int action = choose("fault", action_names, words[0] ? words[0] : "", error);
+    if (action < 0)
+        return false;
+    Fault fault = {
+        .action = (Action)action,
+        .at = usual_stage((Action)action),
+        .chance = 1,
+        .times = INT64_MAX,
+        .pause = action == ACTION_DRIP ? 100 : SECOND,
+    };
+    while (*++words)
+        if (!read_pair(&fault, *words, error))
+            return false;
+    if (!can_strike(&fault, error))
+        return false;
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    *end = g_memdup2(&fault, sizeof fault);
+    end = &(*end)->next;
+    return true;
+}
+
+void faults_seed(uint32_t seed)
+{
+    dice = g_rand_new_with_seed(seed);
 }
 
 static bool is_recipient(const char *wanted, const Target *target)
 {
     if (!target->recipient)
         return false;
-    /* Aliyun is given numbers without the plus, and mainland ones without the 86. */
-    if (target->provider == PROVIDER_ALIYUN && wanted[0] == '+' &&
+    if (target->service->bare_numbers && wanted[0] == '+' &&
         (g_str_equal(wanted + 1, target->recipient) ||
          (g_str_has_prefix(wanted, "+86") && g_str_equal(wanted + 3, target->recipient))))
         return true;
     return g_ascii_strcasecmp(wanted, target->recipient) == 0;
 }
 
-static bool concerns(const Fault *fault, const Target *target, Moment moment)
+static bool concerns(const Fault *fault, const Target *target, Stage stage)
 {
-    if (fault->action == ACTION_REDIRECT && target->provider == PROVIDER_SMTP)
+    if (fault->action == ACTION_REDIRECT && target->service == &smtp_service)
         return false;
-    return fault->at == moment && !fault->cleared && fault->times > 0 &&
-           (!fault->via || g_str_equal(fault->via, target->provider)) &&
+    return fault->at == stage && !fault->cleared && fault->times > 0 &&
+           (!fault->via || fault->via == target->service) &&
            (!fault->account || g_strcmp0(fault->account, target->account) == 0) &&
            (!fault->to || is_recipient(fault->to, target));
 }
 
-static bool takes_turn(Fault *fault, GRand *dice)
+const Fault *fault_next(const Fault *previous, const Target *target, Stage stage)
 {
-    if (fault->after > 0) {
-        fault->after--;
-        return false;
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    for (Fault *fault = previous ? previous->next : first; fault; fault = fault->next) {
+        if (!concerns(fault, target, stage))
+            continue;
+        if (fault->after > 0) {
+            fault->after--;
+        } else if (fault->chance >= 1 || g_rand_double(dice) < fault->chance) {
+            fault->times--;
+            return fault;
+        }
     }
-    if (fault->chance < 1 && g_rand_double(dice) >= fault->chance)
-        return false;
-    fault->times--;
-    return true;
+    return NULL;
 }
 
-const Fault *faults_next(Faults *faults, const Target *target, Moment moment, unsigned *position)
+void faults_clear(bool holds_only)
 {
-    const Fault *found = NULL;
-    g_mutex_lock(&faults->lock);
-    while (!found && *position < faults->list->len) {
-        Fault *fault = faults->list->pdata[(*position)++];
-        if (concerns(fault, target, moment) && takes_turn(fault, faults->dice))
-            found = fault;
-    }
-    g_mutex_unlock(&faults->lock);
-    return found;
-}
-
-static void clear(Faults *faults, bool holds_only)
-{
-    g_mutex_lock(&faults->lock);
-    for (unsigned i = 0; i < faults->list->len; i++) {
-        Fault *fault = faults->list->pdata[i];
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    for (Fault *fault = first; fault; fault = fault->next)
         if (!holds_only || fault->action == ACTION_HOLD)
             fault->cleared = true;
-    }
-    g_cond_broadcast(&faults->cleared);
-    g_mutex_unlock(&faults->lock);
+    g_cond_broadcast(&clearing);
 }
 
-void faults_release(Faults *faults)
+void fault_await_clearing(const Fault *fault)
 {
-    clear(faults, true);
-}
-
-void faults_clear(Faults *faults)
-{
-    clear(faults, false);
-}
-
-bool faults_cleared(Faults *faults, const Fault *fault)
-{
-    g_mutex_lock(&faults->lock);
-    bool cleared = fault->cleared;
-    g_mutex_unlock(&faults->lock);
-    return cleared;
-}
-
-void faults_await_release(Faults *faults, const Fault *hold)
-{
-    g_mutex_lock(&faults->lock);
-    while (!hold->cleared)
-        g_cond_wait(&faults->cleared, &faults->lock);
-    g_mutex_unlock(&faults->lock);
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    while (!fault->cleared)
+        g_cond_wait(&clearing, &lock);
 }

@@ -1,34 +1,62 @@
 #include "http.h"
 
-#include "gateway.h"
-
-#include <string.h>
-
-struct HttpServer {
-    Sink *sink;
-    struct MHD_Daemon *daemon;
-    Memory memory;
-};
-
 const char *request_header(const Request *request, const char *name)
 {
-    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+    return g_hash_table_lookup(request->headers, name);
 }
 
-void request_identify(Request *request, const char *account, const char *recipient)
+const char *request_parameter(const Request *request, const char *name)
 {
-    char *old_account = request->account, *old_recipient = request->recipient;
-    request->peer->target.account = request->account = g_strdup(account);
-    request->peer->target.recipient = request->recipient = g_strdup(recipient);
-    g_free(old_account);
-    g_free(old_recipient);
+    return g_hash_table_lookup(request->query, name);
 }
 
-void request_answer(Request *request, unsigned status, json_t *answer)
+char *request_sorted_query(const Request *request)
 {
+    GString *query = g_string_new(NULL);
+    g_autoptr(GList) names =
+        g_list_sort(g_hash_table_get_keys(request->query), (GCompareFunc)strcmp);
+    for (const GList *name = names; name; name = name->next) {
+        g_string_append_uri_escaped(query, name->data, NULL, false);
+        g_string_append_c(query, '=');
+        g_string_append_uri_escaped(query, request_parameter(request, name->data), NULL, false);
+        g_string_append(query, name->next ? "&" : "");
+    }
+    return g_string_free(query, false);
+}
+
+bool request_login(Request *request, const char *account, const char *recipient, bool ok)
+{
+    request->peer->target.account = keep(account);
+    request->peer->target.recipient = keep(recipient);
+    peer_trace_login(request->peer, account, ok);
+    return ok;
+}
+
+bool request_first_use(const Request *request, const char *name)
+{
+    static GMutex lock;
+    static GHashTable *used;
+    const Target *target = &request->peer->target;
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    if (!used)
+        used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return g_hash_table_add(used,
+                            g_strjoin("\n", target->service->name, name, target->account, NULL));
+}
+
+void request_take(Request *request, const char *message_id, json_t *details)
+{
+    peer_log_copy(request->peer, message_id, details);
+    request->taken = true;
+}
+
+bool request_answer(Request *request, unsigned status, json_t *answer)
+{
+    g_free(request->answer);
     request->status = status;
     request->answer = json_text(answer);
     json_decref(answer);
+    return true;
 }
 
 bool request_refuse(Request *request, unsigned status, const char *code, const char *message)
@@ -37,77 +65,85 @@ bool request_refuse(Request *request, unsigned status, const char *code, const c
                json_pack("{si so so}", "status", (int)status, "code", json_text_or_null(code),
                          "reply", json_text_or_null(message)));
     request_answer(request, status,
-                   request->gateway->word_refusal(&(Refusal){status, code, message}));
+                   request->peer->target.service->error_body(&(Refusal){status, code, message}));
     return false;
 }
 
-static Refusal usual_refusal(const Gateway *gateway, const Fault *fault)
+static Refusal usual_refusal(const Service *service, const Fault *fault)
 {
     if (fault->action == ACTION_REDIRECT)
         return (Refusal){MHD_HTTP_TEMPORARY_REDIRECT, NULL, "Moved"};
     if (fault->status >= MHD_HTTP_INTERNAL_SERVER_ERROR)
-        return gateway->broken;
-    return fault->action == ACTION_DEFER ? gateway->deferred : gateway->refused;
+        return service->broken;
+    return fault->action == ACTION_DEFER ? service->deferred : service->refused;
 }
 
-bool request_passes(Request *request, Moment moment)
+bool request_passes(Request *request, Stage stage)
 {
-    const Fault *fault = request->fault = peer_strike(request->peer, moment);
+    const Fault *fault = request->fault = peer_strike(request->peer, stage);
     if (!fault)
         return !request->peer->ended;
-    Refusal usual = usual_refusal(request->gateway, fault);
+    Refusal usual = usual_refusal(request->peer->target.service, fault);
     return request_refuse(request, fault->status ? (unsigned)fault->status : usual.status,
                           fault->code ? fault->code : usual.code,
                           fault->reply ? fault->reply : usual.message);
 }
 
-static const Gateway *choose_gateway(const Request *request)
+static bool claims(const Service *service, const Request *request)
 {
-    if (request_header(request, "x-acs-action"))
-        return &aliyun_gateway;
-    return g_str_has_prefix(request->path, "/2010-04-01/") ? &twilio_gateway : &webhook_gateway;
+    return (service->header && request_header(request, service->header)) ||
+           (service->path && g_str_has_prefix(request->path, service->path));
 }
 
-static enum MHD_Result add_parameter(void *query, enum MHD_ValueKind kind G_GNUC_UNUSED,
-                                     const char *name, const char *value)
+static enum MHD_Result add_value(void *table, enum MHD_ValueKind kind, const char *name,
+                                 const char *value)
 {
-    g_hash_table_insert(query, g_strdup(name), g_strdup(value ? value : ""));
+    g_hash_table_insert(table, kind == MHD_HEADER_KIND ? g_ascii_strdown(name, -1) : g_strdup(name),
+                        (char *)(value ? value : ""));
     return MHD_YES;
 }
 
-static Request *request_new(HttpServer *http, struct MHD_Connection *connection, const char *method,
-                            const char *path)
+/* The values are the connection's, and last as long as the request. */
+static GHashTable *values_of(struct MHD_Connection *connection, enum MHD_ValueKind kind)
+{
+    GHashTable *table = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    MHD_get_connection_values(connection, kind, add_value, table);
+    return table;
+}
+
+static Request *request_new(struct MHD_Connection *connection, const char *method, const char *path)
 {
     Request *request = g_new(Request, 1);
     *request = (Request){
-        .memory = &http->memory,
         .peer =
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context,
         .connection = connection,
         .method = method,
         .path = path,
-        .query = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .query = values_of(connection, MHD_GET_ARGUMENT_KIND),
+        .headers = values_of(connection, MHD_HEADER_KIND),
         .body = g_string_new(NULL),
     };
-    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter, request->query);
-    request->gateway = choose_gateway(request);
-    request->peer->target = (Target){.provider = request->gateway->provider};
+    const Service *const *service = services;
+    while (!claims(*service, request))
+        service++;
+    request->peer->target = (Target){.service = *service};
     return request;
 }
 
 static enum MHD_Result respond(const Request *request)
 {
     const Fault *fault = request->fault;
-    char *body = fault && fault->body ? fault->body : request->answer;
+    const char *body = fault && fault->body ? fault->body : request->answer;
     struct MHD_Response *response =
-        MHD_create_response_from_buffer(strlen(body), body, MHD_RESPMEM_MUST_COPY);
+        MHD_create_response_from_buffer(strlen(body), (char *)body, MHD_RESPMEM_MUST_COPY);
     if (!response)
         return MHD_NO;
     bool ok = MHD_add_response_header(response, "Content-Type", "application/json;charset=utf-8");
     if (fault && fault->retry_after) {
-        const char *name =
-            request->gateway == &aliyun_gateway ? "x-acs-retry-after" : "Retry-After";
-        ok = ok && MHD_add_response_header(response, name, fault->retry_after);
+        const char *name = request->peer->target.service->retry_header;
+        ok = ok &&
+             MHD_add_response_header(response, name ? name : "Retry-After", fault->retry_after);
     }
     if (fault && fault->action == ACTION_REDIRECT)
         ok = ok && MHD_add_response_header(response, "Location", "/moved");
@@ -117,18 +153,17 @@ static enum MHD_Result respond(const Request *request)
 }
 
 /* Called after the headers, for each piece of the body, and once more at its end. */
-static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+static enum MHD_Result on_request(void *context G_GNUC_UNUSED, struct MHD_Connection *connection,
                                   const char *path, const char *method,
                                   const char *version G_GNUC_UNUSED, const char *piece,
                                   size_t *piece_size, void **state)
 {
-    HttpServer *http = context;
     Request *request = *state;
     if (!request) {
-        *state = request_new(http, connection, method, path);
+        *state = request_new(connection, method, path);
         return MHD_YES;
     }
-    bool too_big = (int64_t)request->body->len > http->sink->size_limit;
+    bool too_big = (int64_t)request->body->len > sink.size_limit;
     if (*piece_size) {
         if (!too_big)
             g_string_append_len(request->body, piece, (gssize)*piece_size);
@@ -137,8 +172,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     }
     if (too_big)
         request_refuse(request, 413, NULL, "The request is too big");
-    else
-        request->gateway->serve(request);
+    else if (request->peer->target.service->serve(request) && request->taken)
+        request_passes(request, AT_REPLY);
     return request->peer->ended ? MHD_NO : respond(request);
 }
 
@@ -152,45 +187,33 @@ static void on_request_end(void *context G_GNUC_UNUSED,
     /* HTTP has no way to speak out of turn, so a refusal here only closes. */
     if (how == MHD_REQUEST_TERMINATED_COMPLETED_OK && peer_strike(request->peer, AT_IDLE))
         peer_close(request->peer);
-    request_identify(request, NULL, NULL);
+    g_hash_table_unref(request->headers);
     g_hash_table_unref(request->query);
     g_string_free(request->body, true);
     g_free(request->answer);
     g_free(request);
 }
 
-static void on_connection(void *sink, struct MHD_Connection *connection, void **peer,
-                          enum MHD_ConnectionNotificationCode change)
+static void on_connection(void *context G_GNUC_UNUSED, struct MHD_Connection *connection,
+                          void **peer, enum MHD_ConnectionNotificationCode change)
 {
     if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
         peer_free(*peer);
         return;
     }
     int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    *peer = peer_new(sink, fd, "http");
+    *peer = peer_new(fd, "http");
 }
 
-HttpServer *http_start(Sink *sink, int listener, GError **error)
+struct MHD_Daemon *http_start(int listener, GError **error)
 {
     enum { LONGEST_HEADERS = 256 * 1024 }; /* an SMS's variables come in the URL */
-    HttpServer *http = g_new0(HttpServer, 1);
-    http->sink = sink;
-    memory_init(&http->memory);
-    http->daemon = MHD_start_daemon(
+    struct MHD_Daemon *daemon = MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
-        on_request, http, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_NOTIFY_CONNECTION,
-        on_connection, sink, MHD_OPTION_NOTIFY_COMPLETED, on_request_end, NULL,
+        on_request, NULL, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_NOTIFY_CONNECTION,
+        on_connection, NULL, MHD_OPTION_NOTIFY_COMPLETED, on_request_end, NULL,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)LONGEST_HEADERS, MHD_OPTION_END);
-    if (http->daemon)
-        return http;
-    fail(error, EX_UNAVAILABLE, "cannot start the HTTP server");
-    http_stop(http);
-    return NULL;
-}
-
-void http_stop(HttpServer *http)
-{
-    g_clear_pointer(&http->daemon, MHD_stop_daemon);
-    memory_clear(&http->memory);
-    g_free(http);
+    if (!daemon)
+        fail(error, EX_UNAVAILABLE, "cannot start the HTTP server");
+    return daemon;
 }

@@ -1,15 +1,16 @@
 /* notify-sink: a mail server and an SMS and webhook gateway that misbehaves on demand. */
-#include "base/program.h"
-#include "control.h"
-#include "server.h"
+#include "http.h"
 #include "smtp.h"
 
 #include <fcntl.h>
 #include <gmime/gmime.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
-#include <unistd.h>
 
-enum { USUAL_SMTP_PORT = 2525, USUAL_HTTP_PORT = 8025, USUAL_SIZE = 32 * 1024 * 1024 };
+typedef struct {
+    int fd, port; /* -1 and 0 if it does not listen */
+} Listener;
 
 static struct {
     char *control, *smtp, *http, *ports, *log, *trace, *maildir, *without, *size, *skew, *seed;
@@ -44,59 +45,6 @@ static const char *control_path(void)
     return path && *path ? path : NULL;
 }
 
-static bool read_listening(Listening *listening, GError **error)
-{
-    bool chosen = given.smtp || given.http;
-    *listening = (Listening){
-        .smtp_port = chosen ? -1 : USUAL_SMTP_PORT,
-        .http_port = chosen ? -1 : USUAL_HTTP_PORT,
-        .control = control_path(),
-        .ports_file = given.ports,
-    };
-    return option_integer("smtp", given.smtp, 0, UINT16_MAX, &listening->smtp_port, error) &&
-           option_integer("http", given.http, 0, UINT16_MAX, &listening->http_port, error);
-}
-
-static bool read_withheld(Sink *sink, GError **error)
-{
-    g_autofree char *words = g_ascii_strup(given.without ? given.without : "", -1);
-    sink->withheld = g_strsplit(words, ",", -1);
-    for (char **word = sink->withheld; *word; word++) {
-        if (!g_strv_contains(smtp_features, *word)) {
-            g_autofree char *list = g_strjoinv(", ", (char **)smtp_features);
-            return fail(error, EX_USAGE, "--without: \"%s\" is none of %s", *word, list);
-        }
-    }
-    return true;
-}
-
-static bool read_accounts(Sink *sink, GError **error)
-{
-    for (char **text = given.accounts; text && *text; text++) {
-        if (!sink_add_account(sink, *text, error))
-            return false;
-    }
-    return true;
-}
-
-static bool read_faults(Sink *sink, GError **error)
-{
-    int64_t seed = 1;
-    if (!option_integer("seed", given.seed, 0, UINT32_MAX, &seed, error))
-        return false;
-    sink->faults = faults_new((uint32_t)seed);
-    for (char **text = given.faults; text && *text; text++) {
-        g_auto(GStrv) words = NULL;
-        if (!g_shell_parse_argv(*text, NULL, &words, NULL))
-            return fail(error, EX_USAGE, "--fault \"%s\" is empty or leaves a quote open", *text);
-        Fault *fault = fault_parse(words, error);
-        if (!fault)
-            return false;
-        faults_add(sink->faults, fault);
-    }
-    return true;
-}
-
 static bool open_journal(Journal *journal, const char *path, GError **error)
 {
     if (!path)
@@ -116,49 +64,159 @@ static bool make_maildir(const char *maildir, GError **error)
     return true;
 }
 
-static bool prepare(Sink *sink, GError **error)
+static bool read_settings(GError **error)
 {
-    if (!read_withheld(sink, error) || !read_accounts(sink, error) || !read_faults(sink, error) ||
-        !option_integer("size", given.size, 1, INT32_MAX, &sink->size_limit, error) ||
-        !option_duration("skew", given.skew, &sink->skew, error) ||
-        !open_journal(&sink->log, given.log, error) ||
-        !open_journal(&sink->trace, given.trace, error) || !make_maildir(given.maildir, error))
+    int64_t seed = 1;
+    if (!option_integer("seed", given.seed, 0, UINT32_MAX, &seed, error) ||
+        !option_integer("size", given.size, 1, INT32_MAX, &sink.size_limit, error) ||
+        !option_duration("skew", given.skew, &sink.skew, error))
         return false;
-    sink->stop_fd = stop_signals_catch(error);
-    return sink->stop_fd >= 0;
+    faults_seed((uint32_t)seed);
+    sink.maildir = given.maildir;
+
+    g_autofree char *withheld = g_ascii_strup(given.without ? given.without : "", -1);
+    sink.withheld = g_strsplit(withheld, ",", -1);
+    for (char **word = sink.withheld; *word; word++)
+        if (choose("word for --without", smtp_features, *word, error) < 0)
+            return false;
+    for (char **text = given.accounts; text && *text; text++)
+        if (!account_add(*text, error))
+            return false;
+    for (char **text = given.faults; text && *text; text++) {
+        g_auto(GStrv) words = NULL;
+        if (!g_shell_parse_argv(*text, NULL, &words, NULL))
+            return fail(error, EX_USAGE, "--fault \"%s\" is empty or leaves a quote open", *text);
+        if (!fault_add(words, error))
+            return false;
+    }
+    return true;
 }
 
-static void release(Sink *sink)
+static bool listen_on(Listener *listener, const char *option, const char *text, GError **error)
 {
-    for (unsigned i = 0; i < sink->accounts->len; i++) {
-        g_free(g_array_index(sink->accounts, Account, i).name);
-        g_free(g_array_index(sink->accounts, Account, i).secret);
+    int64_t port = 0;
+    if (!text)
+        return true;
+    if (!option_integer(option, text, 0, UINT16_MAX, &port, error))
+        return false;
+    struct sockaddr_in address = {
+        .sin_family = AF_INET,
+        .sin_port = htons((uint16_t)port),
+        .sin_addr.s_addr = htonl(INADDR_LOOPBACK),
+    };
+    socklen_t length = sizeof address;
+    const int on = 1;
+    int fd = listener->fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
+        bind(fd, (struct sockaddr *)&address, length) != 0 || listen(fd, SOMAXCONN) != 0 ||
+        getsockname(fd, (struct sockaddr *)&address, &length) != 0)
+        return fail(error, EX_UNAVAILABLE, "cannot listen on port %d: %s; port 0 picks a free one",
+                    (int)port, g_strerror(errno));
+    listener->port = ntohs(address.sin_port);
+    return true;
+}
+
+static json_t *port_or_null(const Listener *listener)
+{
+    return listener->port ? json_integer(listener->port) : json_null();
+}
+
+/* The file appears whole, and only once all is ready, so that a script can wait for it. */
+static bool report_ports(const Listener *smtp, const Listener *http, GError **error)
+{
+    if (!given.ports) {
+        if (smtp->port)
+            complain("listening on smtp://127.0.0.1:%d", smtp->port);
+        if (http->port)
+            complain("listening on http://127.0.0.1:%d", http->port);
+        return true;
     }
-    g_array_unref(sink->accounts);
-    g_array_unref(sink->open);
-    g_strfreev(sink->withheld);
-    g_clear_pointer(&sink->faults, faults_free);
-    g_mutex_clear(&sink->lock);
+    g_autoptr(json_t) ports =
+        json_pack("{so so}", "smtp", port_or_null(smtp), "http", port_or_null(http));
+    g_autofree char *text = json_text(ports);
+    g_autofree char *line = g_strconcat(text, "\n", NULL);
+    g_autoptr(GError) cause = NULL;
+    return g_file_set_contents(given.ports, line, -1, &cause) ||
+           fail(error, EX_IOERR, "%s", cause->message);
+}
+
+/* The pool takes no NULL, so the descriptor travels in a box. */
+static void converse(void *box, void *unused G_GNUC_UNUSED)
+{
+    g_autofree int *fd = box;
+    smtp_serve(*fd);
+}
+
+static int accept_ready(const struct pollfd *listener)
+{
+    if (!listener->revents)
+        return -1;
+    int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
+    if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED) {
+        complain("cannot accept a connection: %s", g_strerror(errno));
+        g_usleep(G_USEC_PER_SEC);
+    }
+    return fd;
+}
+
+static bool accept_until_stopped(int smtp, int control, GThreadPool *pool, GError **error)
+{
+    struct pollfd watched[] = {
+        {.fd = smtp, .events = POLLIN},
+        {.fd = control, .events = POLLIN},
+        {.fd = sink.stop_fd, .events = POLLIN},
+    };
+    while (!stop_requested()) {
+        if (TEMP_FAILURE_RETRY(poll(watched, G_N_ELEMENTS(watched), -1)) < 0)
+            return fail_errno(error, "poll");
+        int fd = accept_ready(&watched[0]);
+        if (fd >= 0 && !g_thread_pool_push(pool, g_memdup2(&fd, sizeof fd), NULL))
+            complain("cannot start a thread, so a connection has to wait");
+        fd = accept_ready(&watched[1]);
+        if (fd >= 0)
+            control_serve(fd);
+    }
+    return true;
+}
+
+static bool serve(const Listener *smtp, const Listener *http, int control, GError **error)
+{
+    struct MHD_Daemon *daemon = http->port ? http_start(http->fd, error) : NULL;
+    if (http->port && !daemon)
+        return false;
+    g_mime_init();
+    GThreadPool *pool = g_thread_pool_new(converse, NULL, -1, false, NULL);
+    bool ok =
+        report_ports(smtp, http, error) && accept_until_stopped(smtp->fd, control, pool, error);
+
+    faults_clear(false);
+    peers_wake();
+    g_thread_pool_free(pool, false, true);
+    g_clear_pointer(&daemon, MHD_stop_daemon);
+    g_mime_shutdown();
+    return ok;
 }
 
 static bool run_serve(const Invocation *invocation G_GNUC_UNUSED, GError **error)
 {
-    Sink sink = {
-        .accounts = g_array_new(false, false, sizeof(Account)),
-        .size_limit = USUAL_SIZE,
-        .skew = 5 * MINUTE,
-        .maildir = given.maildir,
-        .log = {"standard output", STDOUT_FILENO},
-        .trace.fd = -1,
-        .open = g_array_new(false, false, sizeof(struct pollfd)),
-    };
-    g_mutex_init(&sink.lock);
-    g_mime_init();
-    Listening listening;
-    bool ok = read_listening(&listening, error) && prepare(&sink, error) &&
-              server_run(&sink, &listening, error);
-    g_mime_shutdown();
-    release(&sink);
+    Listener smtp = {.fd = -1}, http = {.fd = -1};
+    bool chosen = given.smtp || given.http;
+    if (!read_settings(error) || !listen_on(&smtp, "smtp", chosen ? given.smtp : "2525", error) ||
+        !listen_on(&http, "http", chosen ? given.http : "8025", error) ||
+        !open_journal(&sink.log, given.log, error) ||
+        !open_journal(&sink.trace, given.trace, error) || !make_maildir(given.maildir, error))
+        return false;
+    sink.stop_fd = stop_signals_catch(error);
+    if (sink.stop_fd < 0)
+        return false;
+    const char *path = control_path();
+    int control = path ? control_listen(path, error) : -1;
+    if (path && control < 0)
+        return false;
+    bool ok = serve(&smtp, &http, control, error);
+    if (path)
+        unlink(path);
     return ok;
 }
 

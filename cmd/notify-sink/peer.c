@@ -1,36 +1,28 @@
-#include "peer.h"
+/* A client's connection, and the faults that are done to the connection itself. */
+#include "sink.h"
 
-#include "base/program.h"
-
-#include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
 
-static const char *const channels[] = {
-    [PROVIDER_SMTP] = "mail",
-    [PROVIDER_ALIYUN] = "sms",
-    [PROVIDER_TWILIO] = "sms",
-    [PROVIDER_WEBHOOK] = "webhook",
-};
+static GMutex lock;   /* guards what follows */
+static GArray *peers; /* of struct pollfd: those that are connected */
+static int64_t connections;
 
-/* A client that has hung up does not count, even if its thread has yet to notice. */
-static int64_t count_open(GArray *open)
-{
-    int gone = poll((struct pollfd *)open->data, open->len, 0);
-    return (int64_t)open->len - MAX(gone, 0);
-}
-
-Peer *peer_new(Sink *sink, int fd, const char *protocol)
+Peer *peer_new(int fd, const char *protocol)
 {
     Peer *peer = g_new(Peer, 1);
-    *peer = (Peer){.sink = sink, .fd = fd, .protocol = protocol, .output = g_string_new(NULL)};
+    *peer = (Peer){.fd = fd, .protocol = protocol, .output = g_string_new(NULL)};
     struct pollfd watch = {.fd = fd, .events = POLLRDHUP};
 
-    g_mutex_lock(&sink->lock);
-    peer->number = ++sink->connections;
-    json_int_t open = count_open(sink->open) + 1;
-    g_array_append_val(sink->open, watch);
-    g_mutex_unlock(&sink->lock);
+    g_mutex_lock(&lock);
+    if (!peers)
+        peers = g_array_new(false, false, sizeof watch);
+    peer->number = ++connections;
+    /* A client that has hung up does not count, even if its thread has yet to notice. */
+    int gone = poll((struct pollfd *)peers->data, peers->len, 0);
+    g_array_append_val(peers, watch);
+    json_int_t open = (json_int_t)peers->len - MAX(gone, 0);
+    g_mutex_unlock(&lock);
 
     peer_trace(peer, "connect", json_pack("{sI}", "open", open));
     return peer;
@@ -38,15 +30,11 @@ Peer *peer_new(Sink *sink, int fd, const char *protocol)
 
 void peer_free(Peer *peer)
 {
-    Sink *sink = peer->sink;
-    g_mutex_lock(&sink->lock);
-    for (unsigned i = 0; i < sink->open->len; i++) {
-        if (g_array_index(sink->open, struct pollfd, i).fd == peer->fd) {
-            g_array_remove_index_fast(sink->open, i);
-            break;
-        }
-    }
-    g_mutex_unlock(&sink->lock);
+    g_mutex_lock(&lock);
+    for (unsigned i = 0; i < peers->len; i++)
+        if (g_array_index(peers, struct pollfd, i).fd == peer->fd)
+            g_array_remove_index_fast(peers, i);
+    g_mutex_unlock(&lock);
 
     peer_trace(peer, "disconnect", json_object());
     g_string_free(peer->output, true);
@@ -58,7 +46,7 @@ static bool await(Peer *peer, short events, Millis timeout)
 {
     struct pollfd watched[] = {
         {.fd = events ? peer->fd : -1, .events = events},
-        {.fd = peer->sink->stop_fd, .events = POLLIN},
+        {.fd = sink.stop_fd, .events = POLLIN},
     };
     if (TEMP_FAILURE_RETRY(poll(watched, G_N_ELEMENTS(watched), (int)timeout)) < 0 ||
         watched[1].revents)
@@ -87,12 +75,11 @@ size_t peer_read(Peer *peer, char *buffer, size_t size)
     return MAX(got, 0);
 }
 
-void peers_wake(Sink *sink)
+void peers_wake(void)
 {
-    g_mutex_lock(&sink->lock);
-    for (unsigned i = 0; i < sink->open->len; i++)
-        shutdown(g_array_index(sink->open, struct pollfd, i).fd, SHUT_RD);
-    g_mutex_unlock(&sink->lock);
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    for (unsigned i = 0; peers && i < peers->len; i++)
+        shutdown(g_array_index(peers, struct pollfd, i).fd, SHUT_RD);
 }
 
 static void discard_input(Peer *peer, Millis timeout)
@@ -124,7 +111,7 @@ static void reset(Peer *peer)
 /* A reply that is well formed so far, and never ends. */
 static void drip(Peer *peer, Millis pause)
 {
-    bool smtp = peer->target.provider == PROVIDER_SMTP;
+    bool smtp = peer->target.service == &smtp_service;
     const char *next = smtp ? "" : "HTTP/1.1 503 Slowly\r\n";
     while (!peer->ended) {
         if (!*next)
@@ -143,7 +130,7 @@ static bool inflict(Peer *peer, const Fault *fault)
         await(peer, 0, fault->pause);
         return true;
     case ACTION_HOLD:
-        faults_await_release(peer->sink->faults, fault);
+        fault_await_clearing(fault);
         peer->ended = stop_requested();
         return true;
     case ACTION_CLOSE:
@@ -164,17 +151,14 @@ static bool inflict(Peer *peer, const Fault *fault)
     }
 }
 
-const Fault *peer_strike(Peer *peer, Moment moment)
+const Fault *peer_strike(Peer *peer, Stage stage)
 {
-    unsigned position = 0;
-    while (!peer->ended) {
-        const Fault *fault = faults_next(peer->sink->faults, &peer->target, moment, &position);
-        if (!fault)
-            break;
+    const Fault *fault = NULL;
+    while (!peer->ended && (fault = fault_next(fault, &peer->target, stage))) {
         flush(peer);
         peer_trace(peer, "fault",
-                   json_pack("{ss ss so}", "action", action_name(fault->action), "at",
-                             moment_name(moment), "recipient",
+                   json_pack("{ss ss so}", "action", action_names[fault->action], "at",
+                             stage_names[stage], "recipient",
                              json_text_or_null(peer->target.recipient)));
         if (!inflict(peer, fault))
             return fault;
@@ -185,25 +169,25 @@ const Fault *peer_strike(Peer *peer, Moment moment)
 void peer_log_copy(Peer *peer, const char *message_id, json_t *details)
 {
     const Target *target = &peer->target;
-    json_t *copy = json_pack(
-        "{so sI ss ss so so sI}", "message_id", json_text_or_null(message_id), "time",
-        (json_int_t)clock_wall(), "channel", channels[target->provider],
-        "provider", target->provider, "account", json_text_or_null(target->account), "recipient",
-        json_text_or_null(target->recipient), "connection", (json_int_t)peer->number);
+    json_t *copy =
+        json_pack("{so sI ss ss so so sI}", "message_id", json_text_or_null(message_id), "time",
+                  (json_int_t)clock_wall(), "channel", target->service->channel, "provider",
+                  target->service->name, "account", json_text_or_null(target->account), "recipient",
+                  json_text_or_null(target->recipient), "connection", (json_int_t)peer->number);
     json_object_update_new(copy, details);
-    sink_write(peer->sink, &peer->sink->log, copy);
+    journal_write(&sink.log, copy);
 }
 
 void peer_trace(Peer *peer, const char *event, json_t *details)
 {
-    if (peer->sink->trace.fd < 0) {
+    if (sink.trace.fd < 0) {
         json_decref(details);
         return;
     }
     json_t *line = json_pack("{ss sI ss sI}", "event", event, "time", (json_int_t)clock_wall(),
                              "protocol", peer->protocol, "connection", (json_int_t)peer->number);
     json_object_update_new(line, details);
-    sink_write(peer->sink, &peer->sink->trace, line);
+    journal_write(&sink.trace, line);
 }
 
 void peer_trace_login(Peer *peer, const char *account, bool ok)

@@ -1,78 +1,99 @@
+/* The services, their accounts, and the journals. */
 #include "sink.h"
 
-#include "net/sign.h"
+#include "base/text.h"
 
-#include <errno.h>
-#include <string.h>
-#include <unistd.h>
+Sink sink = {
+    .size_limit = INT64_C(32) * 1024 * 1024,
+    .skew = 5 * MINUTE,
+    .log = {"standard output", STDOUT_FILENO},
+    .trace.fd = -1,
+};
 
-bool sink_add_account(Sink *sink, const char *text, GError **error)
+/* A request goes to the first that claims it, and the webhook claims all. */
+const Service *const services[] = {
+    &smtp_service, &aliyun_service, &twilio_service, &webhook_service, NULL,
+};
+
+int choose(const char *what, const char *const *choices, const char *word, GError **error)
+{
+    int index = word_index(choices, g_strv_length((char **)choices), word);
+    if (index < 0) {
+        g_autofree char *list = g_strjoinv(", ", (char **)choices);
+        fail(error, EX_USAGE, "\"%s\" is no %s; use one of: %s", word, what, list);
+    }
+    return index;
+}
+
+const Service *service_find(const char *name, GError **error)
+{
+    const char *names[G_N_ELEMENTS(services)] = {0};
+    for (size_t i = 0; services[i]; i++)
+        names[i] = services[i]->name;
+    int index = choose("provider", names, name, error);
+    return index < 0 ? NULL : services[index];
+}
+
+const char *keep(const char *text)
+{
+    static GMutex lock;
+    static GStringChunk *kept;
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    if (!kept)
+        kept = g_string_chunk_new(4096);
+    return text ? g_string_chunk_insert_const(kept, text) : NULL;
+}
+
+bool account_add(const char *text, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(text, ":", 3);
-    Account account;
-    if (g_strv_length(parts) != 3 || !provider_parse(parts[0], &account.provider))
-        return fail(error, EX_USAGE,
-                    "--account takes PROVIDER:NAME:SECRET, where PROVIDER is smtp, aliyun, twilio "
-                    "or webhook");
-    if (account.provider == PROVIDER_WEBHOOK) {
-        g_autoptr(GBytes) key = webhook_key(parts[2]);
-        if (!key)
-            return fail(error, EX_USAGE, "--account: a webhook's secret is whsec_ and then base64");
-    }
-    account.name = g_strdup(parts[1]);
-    account.secret = g_strdup(parts[2]);
-    /* The later of two with one name wins. */
-    g_array_prepend_val(sink->accounts, account);
+    if (g_strv_length(parts) != 3)
+        return fail(error, EX_USAGE, "--account takes PROVIDER:NAME:SECRET");
+    const Service *service = service_find(parts[0], error);
+    if (!service || (service->check_secret && !service->check_secret(parts[2], error)))
+        return false;
+    const Account account = {service, keep(parts[1]), keep(parts[2]), sink.accounts};
+    sink.accounts = g_memdup2(&account, sizeof account);
     return true;
 }
 
-const Account *sink_account(const Sink *sink, ProviderKind provider, const char *name)
+const Account *account_find(const Service *service, const char *name)
 {
-    for (unsigned i = 0; i < sink->accounts->len; i++) {
-        const Account *account = &g_array_index(sink->accounts, Account, i);
-        if (account->provider == provider && (!name || g_str_equal(account->name, name)))
+    for (const Account *account = sink.accounts; account; account = account->next)
+        if (account->service == service && (!name || g_str_equal(account->name, name)))
             return account;
-    }
     return NULL;
 }
 
-bool sink_admits(const Sink *sink, ProviderKind provider, const char *name, const char *secret)
+bool account_admits(const Service *service, const char *name, const char *secret)
 {
     if (!name || !secret)
         return false;
-    const Account *account = sink_account(sink, provider, name);
-    return account ? g_str_equal(account->secret, secret) : !sink_account(sink, provider, NULL);
+    const Account *account = account_find(service, name);
+    return account ? g_str_equal(account->secret, secret) : !account_find(service, NULL);
 }
 
-bool sink_timely(const Sink *sink, Millis signed_at)
+bool signature_timely(Millis signed_at)
 {
     Millis now = clock_wall();
-    return signed_at >= now - sink->skew && signed_at <= now + sink->skew;
+    return signed_at >= now - sink.skew && signed_at <= now + sink.skew;
 }
 
-void sink_write(Sink *sink, const Journal *journal, json_t *record)
+void journal_write(const Journal *journal, json_t *record)
 {
+    static GMutex lock;
     g_autofree char *line = json_text(record);
     json_decref(record);
     size_t length = strlen(line);
     line[length++] = '\n';
 
-    g_mutex_lock(&sink->lock);
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
     for (size_t done = 0; done < length;) {
-        ssize_t written = write(journal->fd, line + done, length - done);
-        if (written < 0 && errno != EINTR) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(journal->fd, line + done, length - done));
+        if (written < 0) {
             complain("%s: %s", journal->name, g_strerror(errno));
             _exit(EX_IOERR);
         }
-        done += MAX(written, 0);
+        done += written;
     }
-    g_mutex_unlock(&sink->lock);
-}
-
-char *random_hex(size_t digits)
-{
-    char *text = g_malloc0(digits + 1);
-    for (size_t i = 0; i < digits; i++)
-        text[i] = "0123456789abcdef"[g_random_int_range(0, 16)];
-    return text;
 }

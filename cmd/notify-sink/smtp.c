@@ -2,18 +2,110 @@
 #include "smtp.h"
 
 #include <inttypes.h>
-#include <string.h>
-#include <unistd.h>
 
 enum { EXTENSIONS = 5, MOST_RECIPIENTS = 1000 };
+enum { LONGEST_COMMAND = 12288 }; /* as RFC 4954 allows for a login */
 
+/* The extensions, then the login mechanisms. */
 const char *const smtp_features[] = {
     "PIPELINING", "SIZE", "SMTPUTF8", "8BITMIME", "DSN", "PLAIN", "LOGIN", "XOAUTH2", NULL,
 };
 
-static bool wants_login(const Session *session)
+const Service smtp_service = {.name = "smtp", .channel = "mail"};
+
+bool smtp_offers(const char *feature)
 {
-    return sink_account(session->peer->sink, PROVIDER_SMTP, NULL) != NULL;
+    return !g_strv_contains((const char *const *)sink.withheld, feature);
+}
+
+bool session_read(Session *session, GString *line, size_t limit)
+{
+    g_string_truncate(line, 0);
+    while (!session->peer->ended) {
+        const char *unread = session->input + session->start;
+        const char *newline = memchr(unread, '\n', session->end - session->start);
+        size_t length = newline ? (size_t)(newline + 1 - unread) : session->end - session->start;
+        g_string_append_len(line, unread, (gssize)length);
+        g_string_truncate(line, limit + 1);
+        session->start += length;
+        if (newline)
+            return true;
+        session->start = 0;
+        session->end = peer_read(session->peer, session->input, sizeof session->input);
+    }
+    return false;
+}
+
+/* One line without its end, for g_free; NULL once the connection has ended. */
+static char *read_command(Session *session)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    if (!session_read(session, line, LONGEST_COMMAND))
+        return NULL;
+    if (line->len > LONGEST_COMMAND || !g_str_has_suffix(line->str, "\r\n")) {
+        session_refuse(session, "500 5.5.2 A command is one short line that ends in CRLF");
+        peer_close(session->peer);
+        return NULL;
+    }
+    return g_strndup(line->str, line->len - 2);
+}
+
+bool session_reply(Session *session, const char *text)
+{
+    GString *output = session->peer->output;
+    for (; *text; text++) {
+        if (*text == '\n')
+            g_string_append_c(output, '\r');
+        g_string_append_c(output, *text);
+    }
+    g_string_append(output, "\r\n");
+    return true;
+}
+
+bool session_refuse(Session *session, const char *text)
+{
+    peer_trace(session->peer, "refusal", json_pack("{so}", "reply", json_text_or_null(text)));
+    session_reply(session, text);
+    return false;
+}
+
+static const char *usual_reply(const Fault *fault)
+{
+    bool defer = fault->action == ACTION_DEFER;
+    switch (fault->at) {
+    case AT_CONNECT:
+        return defer ? "421 4.3.2 Service not available" : "554 5.3.2 No service here";
+    case AT_HELLO:
+        return defer ? "421 4.3.2 Service not available" : "550 5.7.1 Client refused";
+    case AT_AUTH:
+        return defer ? "454 4.7.0 Temporary authentication failure" : "535 5.7.8 Login refused";
+    case AT_MAIL:
+        return defer ? "451 4.3.0 Try again later" : "550 5.7.1 Sender refused";
+    case AT_RCPT:
+        return defer ? "450 4.2.0 Mailbox busy" : "550 5.1.1 No such user";
+    case AT_IDLE:
+        return "421 4.4.2 Closing an idle connection";
+    default:
+        return defer ? "451 4.3.0 Try again later" : "554 5.6.0 Message refused";
+    }
+}
+
+bool session_passes(Session *session, Stage stage)
+{
+    const Fault *fault = peer_strike(session->peer, stage);
+    if (!fault)
+        return !session->peer->ended;
+
+    const char *reply = fault->reply ? fault->reply : usual_reply(fault);
+    session_refuse(session, reply);
+    if (g_str_has_prefix(reply, "421") || stage == AT_CONNECT || stage == AT_BODY)
+        peer_close(session->peer);
+    return false;
+}
+
+static bool wants_login(void)
+{
+    return account_find(&smtp_service, NULL) != NULL;
 }
 
 static void forget_message(Session *session)
@@ -32,37 +124,83 @@ static bool greet(Session *session)
     return session->greeted;
 }
 
-static void do_helo(Session *session, const char *argument G_GNUC_UNUSED)
+static bool do_helo(Session *session, const char *argument G_GNUC_UNUSED)
 {
-    if (greet(session))
-        session_reply(session, "250 sink.test");
+    return greet(session) && session_reply(session, "250 sink.test");
 }
 
-static void do_ehlo(Session *session, const char *argument G_GNUC_UNUSED)
+static bool do_ehlo(Session *session, const char *argument G_GNUC_UNUSED)
 {
     if (!greet(session))
-        return;
+        return false;
     g_autoptr(GString) reply = g_string_new("250-sink.test");
-    for (int i = 0; smtp_features[i] && (i < EXTENSIONS || wants_login(session)); i++) {
+    for (int i = 0; smtp_features[i] && (i < EXTENSIONS || wants_login()); i++) {
         const char *feature = smtp_features[i];
         if (i == EXTENSIONS)
             g_string_append(reply, "\n250-AUTH");
-        if (!session_offers(session, feature))
+        if (!smtp_offers(feature))
             continue;
         g_string_append_printf(reply, "%s%s", i < EXTENSIONS ? "\n250-" : " ", feature);
         if (g_str_equal(feature, "SIZE"))
-            g_string_append_printf(reply, " %" PRId64, session->peer->sink->size_limit);
+            g_string_append_printf(reply, " %" PRId64, sink.size_limit);
     }
     g_string_append(reply, "\n250 ENHANCEDSTATUSCODES");
-    session_reply(session, reply->str);
+    return session_reply(session, reply->str);
 }
 
-static void do_auth(Session *session, const char *argument)
+/* The decoded answer, in which PLAIN's NULs have become XOAUTH2's separator. "" if none came. */
+static char *ask(Session *session, const char *given, const char *prompt)
 {
-    if (!session->greeted || !wants_login(session) || session->account || session->sender)
-        session_refuse(session, "503 5.5.1 No login is expected now");
-    else
-        smtp_login(session, argument);
+    g_autofree char *line = NULL;
+    if (!given) {
+        session_reply(session, prompt);
+        line = read_command(session);
+        given = line ? line : "";
+    }
+    size_t length = 0;
+    g_autofree guchar *bytes = g_base64_decode(given, &length);
+    GString *answer = g_string_sized_new(length);
+    for (size_t i = 0; i < length; i++)
+        g_string_append_c(answer, (char)(bytes[i] ? bytes[i] : '\1'));
+    return g_string_free(answer, false);
+}
+
+/* Parts of which the second is the name and the third the secret; fewer if malformed. */
+static char **ask_credentials(Session *session, const char *mechanism, const char *given)
+{
+    bool login = g_str_equal(mechanism, "LOGIN");
+    g_autofree char *answer = ask(session, given, login ? "334 VXNlcm5hbWU6" : "334 ");
+    if (login) {
+        g_autofree char *password = ask(session, NULL, "334 UGFzc3dvcmQ6");
+        return g_strdupv((char *[]){"", answer, password, NULL});
+    }
+    if (g_str_equal(mechanism, "PLAIN"))
+        return g_strsplit(answer, "\1", 3);
+    return g_regex_split_simple("^user=([^\1]*)\1auth=Bearer ([^\1]*)\1", answer, G_REGEX_RAW, 0);
+}
+
+/* An OAuth token is checked as if it were the password. */
+static bool do_auth(Session *session, const char *argument)
+{
+    Target *target = &session->peer->target;
+    if (!session->greeted || !wants_login() || target->account || session->sender)
+        return session_refuse(session, "503 5.5.1 No login is expected now");
+    const char *space = strchr(argument, ' ');
+    g_autofree char *mechanism = g_ascii_strup(argument, space ? space - argument : -1);
+    if (!g_strv_contains(smtp_features + EXTENSIONS, mechanism) || !smtp_offers(mechanism))
+        return session_refuse(session, "504 5.5.4 That mechanism was not offered");
+    g_auto(GStrv) parts = ask_credentials(session, mechanism, space ? space + 1 : NULL);
+    if (session->peer->ended)
+        return false;
+
+    target->account = g_strv_length(parts) >= 3 ? keep(parts[1]) : NULL;
+    bool ok = session_passes(session, AT_AUTH) &&
+              ((target->account && account_admits(&smtp_service, target->account, parts[2])) ||
+               session_refuse(session, "535 5.7.8 Authentication credentials invalid"));
+    peer_trace_login(session->peer, target->account, ok);
+    if (!ok)
+        target->account = NULL;
+    return ok && session_reply(session, "235 2.7.0 Authentication successful");
 }
 
 /* Splits "FROM:<address> A=1 B" into the address and then the parameters; NULL if malformed. */
@@ -79,11 +217,10 @@ static char **split_path(const char *argument, const char *lead)
 }
 
 /* What follows `name` in the parameter, provided that its extension is on offer; else NULL. */
-static const char *offered(const Session *session, const char *parameter, const char *name,
-                           const char *extension)
+static const char *offered(const char *parameter, const char *name, const char *extension)
 {
     size_t length = strlen(name);
-    if (g_ascii_strncasecmp(parameter, name, length) != 0 || !session_offers(session, extension))
+    if (g_ascii_strncasecmp(parameter, name, length) != 0 || !smtp_offers(extension))
         return NULL;
     return parameter + length;
 }
@@ -98,21 +235,20 @@ static char *xtext_decode(const char *xtext)
 
 static bool take_mail_parameter(Session *session, const char *parameter)
 {
-    const char *size = offered(session, parameter, "SIZE=", "SIZE");
-    const char *envid = offered(session, parameter, "ENVID=", "DSN");
+    const char *size = offered(parameter, "SIZE=", "SIZE");
+    const char *envid = offered(parameter, "ENVID=", "DSN");
     if (size)
-        return g_ascii_strtoll(size, NULL, 10) <= session->peer->sink->size_limit ||
+        return g_ascii_strtoll(size, NULL, 10) <= sink.size_limit ||
                session_refuse(session, "552 5.3.4 Message too big");
     if (envid && !session->envid) {
         session->envid = xtext_decode(envid);
         return session->envid || session_refuse(session, "501 5.5.4 ENVID is not xtext");
     }
-    if (offered(session, parameter, "SMTPUTF8", "SMTPUTF8")) {
+    if (offered(parameter, "SMTPUTF8", "SMTPUTF8")) {
         session->utf8 = true;
         return true;
     }
-    return offered(session, parameter, "BODY=", "8BITMIME") ||
-           offered(session, parameter, "RET=", "DSN") ||
+    return offered(parameter, "BODY=", "8BITMIME") || offered(parameter, "RET=", "DSN") ||
            session_refuse(session, "555 5.5.4 That parameter was not offered");
 }
 
@@ -122,36 +258,28 @@ static bool check_script(Session *session, const char *address)
            session_refuse(session, "553 5.6.7 That address needs SMTPUTF8");
 }
 
-static bool check_mail(Session *session, char *const *words)
+static bool do_mail(Session *session, const char *argument)
 {
+    if (!session->greeted || session->sender)
+        return session_refuse(session, "503 5.5.1 MAIL is not expected now");
+    g_auto(GStrv) words = split_path(argument, "FROM:<");
     if (!words)
         return session_refuse(session, "501 5.5.4 Say MAIL FROM:<address>");
-    if (wants_login(session) && !session->account)
+    if (wants_login() && !session->peer->target.account)
         return session_refuse(session, "530 5.7.0 Authentication required");
-    for (char *const *parameter = words + 1; *parameter; parameter++) {
+    forget_message(session); /* the parameters of a MAIL that was refused */
+    for (char **parameter = words + 1; *parameter; parameter++)
         if (!take_mail_parameter(session, *parameter))
             return false;
-    }
-    return check_script(session, words[0]);
-}
-
-static void do_mail(Session *session, const char *argument)
-{
-    if (!session->greeted || session->sender) {
-        session_refuse(session, "503 5.5.1 MAIL is not expected now");
-        return;
-    }
-    g_auto(GStrv) words = split_path(argument, "FROM:<");
-    if (!check_mail(session, words) || !session_passes(session, AT_MAIL)) {
-        forget_message(session);
-        return;
-    }
+    if (!check_script(session, words[0]) || !session_passes(session, AT_MAIL))
+        return false;
     session->sender = g_strdup(words[0]);
-    session_reply(session, "250 2.1.0 Ok");
+    return session_reply(session, "250 2.1.0 Ok");
 }
 
-static bool check_rcpt(Session *session, char *const *words)
+static bool do_rcpt(Session *session, const char *argument)
 {
+    g_auto(GStrv) words = split_path(argument, "TO:<");
     if (!session->sender)
         return session_refuse(session, "503 5.5.1 Send MAIL first");
     if (!words || !words[0][0])
@@ -159,60 +287,54 @@ static bool check_rcpt(Session *session, char *const *words)
     if (session->recipients->len == MOST_RECIPIENTS)
         return session_refuse(session, "452 4.5.3 Too many recipients");
     for (char *const *parameter = words + 1; *parameter; parameter++) {
-        if (!offered(session, *parameter, "NOTIFY=", "DSN") &&
-            !offered(session, *parameter, "ORCPT=", "DSN"))
+        if (!offered(*parameter, "NOTIFY=", "DSN") && !offered(*parameter, "ORCPT=", "DSN"))
             return session_refuse(session, "555 5.5.4 That parameter was not offered");
     }
-    return check_script(session, words[0]);
-}
-
-static void do_rcpt(Session *session, const char *argument)
-{
-    g_auto(GStrv) words = split_path(argument, "TO:<");
-    if (!check_rcpt(session, words))
-        return;
     Target *target = &session->peer->target;
     target->recipient = words[0];
-    if (session_passes(session, AT_RCPT)) {
+    bool ok = check_script(session, words[0]) && session_passes(session, AT_RCPT);
+    if (ok)
         g_ptr_array_add(session->recipients, g_strdup(words[0]));
-        session_reply(session, "250 2.1.5 Ok");
-    }
     target->recipient = session->recipients->len ? session->recipients->pdata[0] : NULL;
+    return ok && session_reply(session, "250 2.1.5 Ok");
 }
 
-static void do_data(Session *session, const char *argument G_GNUC_UNUSED)
+static bool do_data(Session *session, const char *argument G_GNUC_UNUSED)
 {
     if (!session->recipients->len) {
         session_reply(session, "554 5.5.1 No valid recipients");
-    } else if (session_passes(session, AT_DATA)) {
-        session_reply(session, "354 End data with <CR><LF>.<CR><LF>");
-        smtp_take_message(session);
-        session_passes(session, AT_IDLE);
-        forget_message(session);
+        return false;
     }
+    if (!session_passes(session, AT_DATA))
+        return false;
+    session_reply(session, "354 End data with <CR><LF>.<CR><LF>");
+    mail_take(session);
+    session_passes(session, AT_IDLE);
+    forget_message(session);
+    return true;
 }
 
-static void do_rset(Session *session, const char *argument G_GNUC_UNUSED)
+static bool do_rset(Session *session, const char *argument G_GNUC_UNUSED)
 {
     forget_message(session);
-    session_reply(session, "250 2.0.0 Ok");
+    return session_reply(session, "250 2.0.0 Ok");
 }
 
-static void do_noop(Session *session, const char *argument G_GNUC_UNUSED)
+static bool do_noop(Session *session, const char *argument G_GNUC_UNUSED)
 {
-    session_reply(session, "250 2.0.0 Ok");
+    return session_reply(session, "250 2.0.0 Ok");
 }
 
-static void do_quit(Session *session, const char *argument G_GNUC_UNUSED)
+static bool do_quit(Session *session, const char *argument G_GNUC_UNUSED)
 {
-    if (session_passes(session, AT_QUIT))
-        session_reply(session, "221 2.0.0 Bye");
+    bool ok = session_passes(session, AT_QUIT) && session_reply(session, "221 2.0.0 Bye");
     peer_close(session->peer);
+    return ok;
 }
 
 static const struct {
     const char *verb;
-    void (*run)(Session *session, const char *argument);
+    bool (*run)(Session *session, const char *argument); /* false if it was refused */
 } commands[] = {
     {"MAIL", do_mail}, {"RCPT", do_rcpt}, {"DATA", do_data}, {"EHLO", do_ehlo}, {"HELO", do_helo},
     {"AUTH", do_auth}, {"RSET", do_rset}, {"NOOP", do_noop}, {"QUIT", do_quit},
@@ -220,7 +342,7 @@ static const struct {
 
 static void run_command(Session *session, const char *line)
 {
-    if (session->start < session->end && !session_offers(session, "PIPELINING")) {
+    if (session->start < session->end && !smtp_offers("PIPELINING")) {
         session_refuse(session, "554 5.5.0 PIPELINING was not offered");
         peer_close(session->peer);
         return;
@@ -234,21 +356,20 @@ static void run_command(Session *session, const char *line)
     session_refuse(session, "502 5.5.2 Command not recognized");
 }
 
-void smtp_serve(Sink *sink, int fd)
+void smtp_serve(int fd)
 {
     Session session = {
-        .peer = peer_new(sink, fd, "smtp"),
+        .peer = peer_new(fd, "smtp"),
         .recipients = g_ptr_array_new_with_free_func(g_free),
     };
-    session.peer->target.provider = PROVIDER_SMTP;
+    session.peer->target.service = &smtp_service;
     if (session_passes(&session, AT_CONNECT))
         session_reply(&session, "220 sink.test ESMTP notify-sink");
-    for (char *line; (line = session_read_line(&session)); g_free(line))
+    for (char *line; (line = read_command(&session)); g_free(line))
         run_command(&session, line);
 
     forget_message(&session);
     peer_free(session.peer);
     g_ptr_array_unref(session.recipients);
-    g_free(session.account);
     close(fd);
 }

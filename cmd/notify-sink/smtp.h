@@ -1,44 +1,35 @@
-/* The SMTP side. */
+/* The SMTP side: smtp.c has the commands, and mail.c what comes after DATA. */
 #pragma once
 
-#include "peer.h"
+#include "sink.h"
 
 /* Holds a whole conversation on the socket, and closes it. */
-void smtp_serve(Sink *sink, int fd);
+void smtp_serve(int fd);
 
 /* The words that --without takes, NULL-terminated. */
 extern const char *const smtp_features[];
-
-/* The rest is shared among the smtp_ files. */
+bool smtp_offers(const char *feature);
 
 typedef struct {
     Peer *peer;
     char input[16384];
     size_t start, end; /* of what is unread */
     bool greeted;
-    char *account;
     char *sender; /* NULL between messages */
     char *envid;
     bool utf8;
     GPtrArray *recipients;
 } Session;
 
-bool session_offers(const Session *session, const char *feature);
+/* Reads a line with its LF, but keeps no more than `limit` + 1 bytes. False at the end. */
+bool session_read(Session *session, GString *line, size_t limit);
 
-/* Appends a line with its LF, but keeps the text within `limit` + 1 bytes. False at the end. */
-bool session_read(Session *session, GString *text, size_t limit);
-
-/* One line without its end, for g_free; NULL once the connection has ended. */
-char *session_read_line(Session *session);
-
-/* Each line of the text gets a CRLF. session_refuse also traces it, and returns false. */
-void session_reply(Session *session, const char *text);
+/* Each line of the text gets a CRLF. The first returns true; the second traces it, and false. */
+bool session_reply(Session *session, const char *text);
 bool session_refuse(Session *session, const char *text);
 
-/* Whether the conversation gets past the faults of this moment. If not, they have answered. */
-bool session_passes(Session *session, Moment moment);
-
-void smtp_login(Session *session, const char *argument);
+/* Whether the conversation gets past the faults of this stage. If not, they have answered. */
+bool session_passes(Session *session, Stage stage);
 
 /* Everything after the 354. */
-void smtp_take_message(Session *session);
+void mail_take(Session *session);

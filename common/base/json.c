@@ -50,6 +50,17 @@ json_t *json_parse_line(const char *text, size_t length, GError **error)
     return parse(text, length, LIMIT_NESTING + 1, error);
 }
 
+/* Whether the text may hold a real of more than 15 digits. */
+static bool has_long_real(const char *text)
+{
+    for (size_t run; *text; text += MAX(run, 1)) {
+        run = g_ascii_isdigit(*text) ? strspn(text, "0123456789.") : 0;
+        if (run > 16 && memchr(text, '.', run))
+            return true;
+    }
+    return false;
+}
+
 char *json_text(const json_t *value)
 {
     /* GLib and jansson both allocate with malloc. */
@@ -58,7 +69,7 @@ char *json_text(const json_t *value)
         g_error("out of memory");
     /* jansson's 17 digits make 19.99 into 19.989999999999998; 15 serve if they lose nothing. */
     g_autofree char *brief =
-        strchr(text, '.')
+        has_long_real(text)
             ? json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
             : NULL;
     g_autoptr(json_t) again =

@@ -1,11 +1,9 @@
 /* Reads a mail to its final dot, and takes it. */
 #include "smtp.h"
 
-#include <errno.h>
 #include <gmime/gmime.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 enum { LONGEST_LINE = 1000 }; /* with its CRLF, by RFC 5321 */
 
@@ -17,7 +15,7 @@ static const char *judge_line(const Session *session, const GString *line)
     if (line->len < 2 || strcspn(line->str, "\r\n") != line->len - 2 ||
         line->str[line->len - 2] != '\r')
         return "554 5.6.0 A line holds a NUL, or a bare CR or LF";
-    if (!session->utf8 && !session_offers(session, "8BITMIME") && !g_str_is_ascii(line->str))
+    if (!session->utf8 && !smtp_offers("8BITMIME") && !g_str_is_ascii(line->str))
         return "554 5.6.0 8BITMIME was not offered";
     return NULL;
 }
@@ -28,7 +26,7 @@ static bool read_mail(Session *session, GString *mail, int64_t *size)
     g_autoptr(GString) line = g_string_new(NULL);
     const char *defect = NULL;
     for (bool first = true;; first = false) {
-        if (!session_read(session, g_string_truncate(line, 0), LONGEST_LINE + 1) ||
+        if (!session_read(session, line, LONGEST_LINE + 1) ||
             (first && !session_passes(session, AT_BODY)))
             return false;
         if (g_str_equal(line->str, ".\r\n"))
@@ -36,7 +34,7 @@ static bool read_mail(Session *session, GString *mail, int64_t *size)
 
         int64_t dot = line->str[0] == '.';
         *size += (int64_t)line->len - dot;
-        if (*size > session->peer->sink->size_limit)
+        if (*size > sink.size_limit)
             defect = "552 5.3.4 Message too big";
         if (!defect)
             defect = judge_line(session, line);
@@ -58,7 +56,8 @@ static char *header(const GString *mail, const char *lead)
             end = strchr(end + 1, '\n');
         g_autofree char *folded = g_strndup(value, end - value);
         g_autofree char *unfolded = g_mime_utils_header_unfold(folded);
-        return g_mime_utils_header_decode_text(NULL, unfolded);
+        return strstr(unfolded, "=?") ? g_mime_utils_header_decode_text(NULL, unfolded)
+                                      : g_steal_pointer(&unfolded);
     }
     return NULL;
 }
@@ -66,7 +65,7 @@ static char *header(const GString *mail, const char *lead)
 /* Returns the file's path, or NULL after refusing the mail. */
 static char *store(Session *session, const GString *mail, const char *queue_id)
 {
-    const char *maildir = session->peer->sink->maildir;
+    const char *maildir = sink.maildir;
     g_autofree char *name = g_strdup_printf("%" PRId64 ".%s.sink", clock_wall(), queue_id);
     g_autofree char *draft = g_build_filename(maildir, "tmp", name, NULL);
     g_autofree char *path = g_build_filename(maildir, "new", name, NULL);
@@ -97,21 +96,17 @@ static void log_copies(Session *session, const GString *mail, int64_t size, cons
     peer->target.recipient = session->recipients->pdata[0];
 }
 
-void smtp_take_message(Session *session)
+void mail_take(Session *session)
 {
     g_autoptr(GString) mail = g_string_sized_new(2048);
     int64_t size = 0;
     if (!read_mail(session, mail, &size) || !session_passes(session, AT_FINAL))
         return;
 
-    g_autofree char *random = random_hex(12);
-    g_autofree char *queue_id = g_ascii_strup(random, -1);
-    g_autofree char *file = NULL;
-    if (session->peer->sink->maildir) {
-        file = store(session, mail, queue_id);
-        if (!file)
-            return;
-    }
+    g_autofree char *queue_id = g_strdup_printf("%08X%04X", g_random_int(), g_random_int() >> 16);
+    g_autofree char *file = sink.maildir ? store(session, mail, queue_id) : NULL;
+    if (sink.maildir && !file)
+        return;
     log_copies(session, mail, size, queue_id, file);
     if (session_passes(session, AT_REPLY)) {
         g_autofree char *reply = g_strconcat("250 2.0.0 Ok: queued as ", queue_id, NULL);
