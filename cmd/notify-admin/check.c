@@ -2,7 +2,7 @@
 #include "commands.h"
 #include "routes.h"
 
-#include "provider/driver.h"
+#include "provider/connection.h"
 
 static gboolean probe_option;
 
@@ -26,7 +26,7 @@ static void probe_routes(Config *config, Format format, GError **error)
         if (!in_use(config, route))
             continue;
         g_autoptr(GError) problem = NULL;
-        if (!provider_probe(config, route, &problem)) {
+        if (!route_probe(config, route, &problem)) {
             complain("route %s: %s", route->id, problem->message);
             fail_quietly(error, problem->code);
         }

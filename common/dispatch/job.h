@@ -4,7 +4,7 @@
 #include "app/context.h"
 #include "message/compose.h"
 #include "policy/plan.h"
-#include "provider/driver.h"
+#include "provider/connection.h"
 
 typedef enum {
     RULING_NONE,    /* nothing stands in its way */

@@ -197,26 +197,10 @@ static Millis ledger_timeout(const Sender *sender, Millis now)
     return next - now;
 }
 
-static GPtrArray *active_slots(const Sender *sender)
+static void take_events(Sender *sender)
 {
-    GPtrArray *slots = g_ptr_array_sized_new(sender->most_busy);
-    for (guint i = 0; i < sender->outlets->len; i++) {
-        const Outlet *outlet = sender->outlets->pdata[i];
-        for (guint j = 0; j < outlet->slots->len; j++) {
-            Slot *slot = outlet->slots->pdata[j];
-            if (slot->state == SLOT_SENDING || (slot->state == SLOT_CONNECTING && !sender->failure))
-                g_ptr_array_add(slots, slot);
-        }
-    }
-    return slots;
-}
-
-static void advance_fresh_slots(Sender *sender)
-{
-    g_autoptr(GPtrArray) slots = active_slots(sender);
-    for (guint i = 0; i < slots->len; i++)
-        if (((Slot *)slots->pdata[i])->fresh)
-            slot_advance(sender, slots->pdata[i]);
+    for (ConnectionEvent event; network_next(sender->network, &event);)
+        slot_advance(sender, &event);
 }
 
 static void wait_for_events(Sender *sender, int stop_fd)
@@ -230,29 +214,15 @@ static void wait_for_events(Sender *sender, int stop_fd)
     if (engaged)
         deadline = MIN(deadline, steady + ledger_timeout(sender, now));
 
-    g_autoptr(GPtrArray) slots = active_slots(sender);
-    g_autofree struct pollfd *watch = g_new(struct pollfd, WATCH_SLOTS + slots->len);
+    struct pollfd watch[WATCH_SLOTS];
     watch[WATCH_STOP] = (struct pollfd){sender->stopping ? -1 : stop_fd, POLLIN, 0};
     watch[WATCH_INPUT] = (struct pollfd){intake_hungry(sender, now) ? STDIN_FILENO : -1, POLLIN, 0};
-    for (guint i = 0; i < slots->len; i++) {
-        LinkWait wait = link_wait(((Slot *)slots->pdata[i])->link);
-        watch[WATCH_SLOTS + i] = (struct pollfd){wait.fd, wait.events, 0};
-        deadline = MIN(deadline, wait.deadline);
-    }
     int64_t micros = sender->unsettled ? 0 : MAX(deadline - steady, 0) * 1000;
     if (sender->settling->len)
         micros = sender->unplanned->len ? 0 : linger(sender);
-    struct timespec timeout = {micros / G_USEC_PER_SEC, micros % G_USEC_PER_SEC * 1000};
-    if (ppoll(watch, WATCH_SLOTS + slots->len, &timeout, NULL) < 0 && errno != EINTR)
-        g_error("poll: %s", g_strerror(errno));
-
+    network_wait(sender->network, watch, WATCH_SLOTS, micros);
     sender->unsettled = false;
-    steady = clock_steady();
-    for (guint i = 0; i < slots->len; i++) {
-        Slot *slot = slots->pdata[i];
-        if (watch[WATCH_SLOTS + i].revents || link_wait(slot->link).deadline <= steady)
-            slot_advance(sender, slot);
-    }
+    take_events(sender);
     if (watch[WATCH_INPUT].revents && !stop_requested())
         intake_read(sender, now);
 }
@@ -268,7 +238,7 @@ static void loop(Sender *sender, int stop_fd)
         }
         if (!sender->failure)
             work(sender);
-        advance_fresh_slots(sender);
+        take_events(sender);
         if (!sender->failure && sender->strays_at <= clock_steady())
             match_strays(sender);
         if (sender->failure)
@@ -293,6 +263,7 @@ bool sender_run(Context *context, const SendOptions *options, GError **error)
         .context = context,
         .most_busy = (guint)options->jobs,
         .results = results_new(context->invocation->format, options->quiet),
+        .network = network_new(),
         .input = input,
         .arrivals = g_array_new(false, false, sizeof(Claim)),
         .jobs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)job_free),
@@ -313,6 +284,7 @@ bool sender_run(Context *context, const SendOptions *options, GError **error)
     bool clean = results_finish(sender.results, error) && !sender.failure;
 
     g_ptr_array_unref(sender.outlets);
+    network_free(sender.network);
     g_ptr_array_unref(sender.settling);
     g_ptr_array_unref(sender.sleeping);
     g_ptr_array_unref(sender.unplanned);

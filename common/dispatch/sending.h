@@ -15,15 +15,15 @@
 #include "base/lines.h"
 #include "dispatch/results.h"
 #include "dispatch/sender.h"
+#include "provider/connection.h"
 
 typedef enum { SLOT_CONNECTING, SLOT_IDLE, SLOT_RESERVED, SLOT_SENDING } SlotState;
 
 typedef struct {
-    Link *link;
+    Connection *link;
     Outlet *outlet;
     Digest settings; /* of the route, when the link was opened */
     SlotState state;
-    bool fresh; /* its link has been given work, and not yet advanced */
     Millis ready_at, idle_since, busy_since;
     Job *job; /* while reserved or sending */
 } Slot;
@@ -63,6 +63,7 @@ typedef struct {
 typedef struct {
     Context *context;
     guint most_busy; /* --jobs */
+    Network *network;
     Results *results;
     Templates *templates;
     Digest configured; /* the configuration that the queued jobs were planned under */
@@ -121,7 +122,7 @@ void slot_free(Slot *slot);
 void slots_pair(Sender *sender, Millis now);
 /* Sends the reserved job's message. Its attempt must be durable. */
 void slot_send(Slot *slot);
-void slot_advance(Sender *sender, Slot *slot);
+void slot_advance(Sender *sender, const ConnectionEvent *event);
 
 /* round.c */
 Millis lease_renewal_due(const Job *job);

@@ -9,7 +9,7 @@
 
 void slot_free(Slot *slot)
 {
-    link_close(slot->link);
+    connection_close(slot->link);
     g_free(slot);
 }
 
@@ -52,7 +52,7 @@ static Slot *usable_idle_slot(Outlet *outlet)
         Slot *slot = outlet->slots->pdata[i];
         if (slot->state != SLOT_IDLE)
             continue;
-        if (link_usable(slot->link))
+        if (connection_usable(slot->link))
             return slot;
         slot_close(slot);
     }
@@ -67,13 +67,12 @@ static bool may_connect(const Outlet *outlet, Millis now)
            (now >= outlet->ceiling_until || links < outlet->ceiling);
 }
 
-static void open_slot(Outlet *outlet)
+static void open_slot(Sender *sender, Outlet *outlet)
 {
     Slot *slot = g_new0(Slot, 1);
-    slot->link = link_open(outlet->config, outlet->route);
+    slot->link = connection_open(sender->network, outlet->config, outlet->route, slot);
     slot->outlet = outlet;
     slot->settings = outlet->route->digest;
-    slot->fresh = true;
     slot->busy_since = clock_steady();
     g_ptr_array_add(outlet->slots, slot);
 }
@@ -161,7 +160,7 @@ static bool pair_next(Sender *sender, Outlet *outlet, Millis now)
         outlet->spare--;
         return false;
     } else {
-        open_slot(outlet);
+        open_slot(sender, outlet);
     }
     return true;
 }
@@ -223,9 +222,8 @@ void slots_pair(Sender *sender, Millis now)
 void slot_send(Slot *slot)
 {
     slot->state = SLOT_SENDING;
-    slot->fresh = true;
     slot->busy_since = clock_steady();
-    link_send(slot->link, slot->job->message);
+    connection_send(slot->link, slot->job->message);
 }
 
 /* Jobs that were planned before this verdict must not write to the dead address either. */
@@ -284,23 +282,20 @@ static void fail_to_connect(Sender *sender, Slot *slot, const Verdict *verdict)
     outlets_place(sender, job);
 }
 
-void slot_advance(Sender *sender, Slot *slot)
+void slot_advance(Sender *sender, const ConnectionEvent *event)
 {
-    Verdict verdict;
-    slot->fresh = false;
-    switch (link_advance(slot->link, &verdict)) {
-    case LINK_BUSY:
-        return;
-    case LINK_READY:
+    Slot *slot = event->owner;
+    switch (event->kind) {
+    case CONNECTION_READY:
         slot->state = SLOT_IDLE;
         slot->ready_at = slot->idle_since = clock_steady();
         slot->outlet->proven = true;
         break;
-    case LINK_VERDICT:
+    case CONNECTION_VERDICT:
         if (slot->state == SLOT_SENDING)
-            end_send(sender, slot, &verdict);
+            end_send(sender, slot, &event->verdict);
         else
-            fail_to_connect(sender, slot, &verdict);
+            fail_to_connect(sender, slot, &event->verdict);
     }
     sender->unsettled = true;
 }

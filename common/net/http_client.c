@@ -2,18 +2,17 @@
 
 #include "net/quote.h"
 
-#include <string.h>
-
 #define MOST_RETRY_AFTER (30 * DAY)
+
+Http *http_open(Loop *loop, const Route *route)
+{
+    return g_memdup2(&(Http){.route = route, .loop = loop}, sizeof(Http));
+}
 
 Http *http_new(const Route *route)
 {
-    Http *http = g_new(Http, 1);
-    *http = (Http){route, transport_new(route)};
-    CURL *curl = http->transport->curl;
-    /* An idle HTTP/2 connection speaks unasked, which would look like its closing. */
-    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "notify-outbox/" NOTIFY_VERSION);
+    Http *http = http_open(loop_new(), route);
+    http->own_loop = http->loop;
     return http;
 }
 
@@ -22,57 +21,81 @@ void http_free(Http *http)
     if (!http)
         return;
     transport_free(http->transport);
+    loop_free(http->own_loop);
+    curl_slist_free_all(http->headers);
     g_free(http);
 }
 
-void http_prepare(Http *http, const HttpRequest *request)
+static void add_header(Http *http, const char *line)
 {
-    Transport *transport = http->transport;
-    CURL *curl = transport->curl;
-    /* An empty value removes one of libcurl's own headers. */
-    struct curl_slist *list =
-        curl_slist_append(curl_slist_append(NULL, "Expect:"), "Content-Type:");
-    for (guint i = 0; i < request->headers->len; i++)
-        list = curl_slist_append(list, request->headers->pdata[i]);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, list);
-    curl_slist_free_all(transport->headers);
-    transport->headers = list;
-    curl_easy_setopt(curl, CURLOPT_URL, request->url);
-    curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)transport_disturbed(transport));
-    if (request->body)
-        curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, request->body);
-    else
-        curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
+    http->headers = curl_slist_append(http->headers, line);
+    if (!http->headers)
+        g_error("out of memory");
 }
 
-HttpReply http_reply(const Http *http)
+void http_start(Http *http, const HttpRequest *request, void (*done)(void *owner), void *owner)
+{
+    /* A request written to a connection that the server has closed would be in needless doubt. */
+    if (!http->transport || transport_disturbed(http->transport)) {
+        transport_free(http->transport);
+        http->transport = transport_new(http->loop, http->route);
+    }
+    g_clear_pointer(&http->headers, curl_slist_free_all);
+    /* An empty value removes one of libcurl's own headers. */
+    add_header(http, "Expect:");
+    add_header(http, "Content-Type:");
+    for (guint i = 0; i < request->headers->len; i++)
+        add_header(http, request->headers->pdata[i]);
+
+    CURL *curl = http->transport->curl;
+    /* An idle HTTP/2 connection speaks unasked, which would look like its closing. */
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "notify-outbox/" NOTIFY_VERSION);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, http->headers);
+    if (curl_easy_setopt(curl, CURLOPT_URL, request->url) != CURLE_OK ||
+        (request->body ? curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, request->body)
+                       : curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L)) != CURLE_OK)
+        g_error("out of memory");
+    transport_start(http->transport, done, owner);
+}
+
+HttpReply http_reply(const Http *http, Verdict *verdict)
 {
     const Transport *transport = http->transport;
     long status = 0;
     curl_off_t seconds = 0;
     curl_easy_getinfo(transport->curl, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(transport->curl, CURLINFO_RETRY_AFTER, &seconds);
-    if (!transport->requested || status < 200)
-        return (HttpReply){.body = transport->body};
-    return (HttpReply){status, transport->body,
-                       CLAMP(seconds, 0, MOST_RETRY_AFTER / SECOND) * SECOND, transport->head->str};
+    HttpReply reply = {.body = transport->body, .headers = transport->head->str};
+    *verdict = (Verdict){.outcome = OUTCOME_UNKNOWN, .stage = STAGE_RESPONSE};
+    if (!transport->requested) {
+        *verdict = (Verdict){OUTCOME_DEFERRED, STAGE_CONNECT, .blame = BLAME_ROUTE};
+    } else if (status >= 200) {
+        reply.status = status;
+        reply.retry_after = CLAMP(seconds, 0, MOST_RETRY_AFTER / SECOND) * SECOND;
+        verdict->retry_after = reply.retry_after;
+        g_snprintf(verdict->code, sizeof verdict->code, "%ld", status);
+    } else if (transport->result == CURLE_SEND_ERROR) {
+        verdict->stage = STAGE_REQUEST;
+    }
+    if (transport->result != CURLE_OK || !reply.status)
+        verdict_quote(verdict, transport->problem, http->route, NULL);
+    return reply;
 }
 
 bool http_call(Http *http, const HttpRequest *request, HttpReply *reply, GError **error)
 {
-    http_prepare(http, request);
-    transport_run(http->transport);
-    *reply = http_reply(http);
-    if (reply->status)
-        return true;
-    Verdict verdict = {0};
-    verdict_quote(&verdict, http->transport->problem, http->route, NULL);
-    return verdict_fail(&verdict, error);
+    http_start(http, request, NULL, NULL);
+    loop_while(http->loop, &http->transport->busy);
+    Verdict verdict;
+    *reply = http_reply(http, &verdict);
+    return reply->status || verdict_fail(&verdict, error);
 }
 
 bool http_reach(const Route *route, GError **error)
 {
-    g_autoptr(Transport) transport = transport_new(route);
+    g_autoptr(Loop) loop = loop_new();
+    g_autoptr(Transport) transport = transport_new(loop, route);
     curl_easy_setopt(transport->curl, CURLOPT_CONNECT_ONLY, 1L);
     transport_run(transport);
     if (transport->result == CURLE_OK)

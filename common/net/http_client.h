@@ -1,4 +1,5 @@
-/* HTTP requests to one route, over a kept connection. None is repeated or redirected. */
+/* HTTP requests to one route, one at a time over a kept connection. None is repeated or redirected.
+ */
 #pragma once
 
 #include "net/http.h"
@@ -6,21 +7,30 @@
 
 typedef struct Http {
     const Route *route; /* borrowed */
-    Transport *transport;
+
+    /* Private. */
+    Loop *loop, *own_loop;
+    Transport *transport; /* NULL before the first request */
+    struct curl_slist *headers;
 } Http;
 
+/* On the caller's loop, for http_start; or on a loop of its own, for http_call. */
+Http *http_open(Loop *loop, const Route *route);
 Http *http_new(const Route *route);
 void http_free(Http *http);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Http, http_free)
 
-/* Sets up the next request: a POST, or a GET if `body` is NULL. All is copied. */
-void http_prepare(Http *http, const HttpRequest *request);
+/* Copies the request and starts it. A later turn of the loop calls `done`, unless that is NULL. */
+void http_start(Http *http, const HttpRequest *request, void (*done)(void *owner), void *owner);
 
-/* Of the request that has just finished. */
-HttpReply http_reply(const Http *http);
+/*
+ * Of the request that has just ended. The verdict says what the connection alone can tell; it is
+ * final if the reply has no status, and is otherwise "unknown", for the provider to better.
+ */
+HttpReply http_reply(const Http *http, Verdict *verdict);
 
-/* Makes the prepared request and waits. Fails with EX_UNAVAILABLE if no status came. */
+/* Makes a request and waits. Fails with EX_UNAVAILABLE if no status came. */
 bool http_call(Http *http, const HttpRequest *request, HttpReply *reply, GError **error);
 
-/* Connects to the route's URL, with TLS if it has it, and sends no request. Blocks. */
+/* Connects to the route's URL, with TLS if it has it, sends no request, and waits. */
 bool http_reach(const Route *route, GError **error);

@@ -2,7 +2,6 @@
 
 #include "net/quote.h"
 #include "net/smtp_reply.h"
-#include "net/smtp_session.h"
 
 #include <string.h>
 
@@ -13,9 +12,9 @@ typedef struct {
     SmtpReply last;
 } Progress;
 
-Transport *smtp_transport(const Route *route)
+Transport *smtp_transport(Loop *loop, const Route *route)
 {
-    Transport *transport = transport_new(route);
+    Transport *transport = transport_new(loop, route);
     CURL *curl = transport->curl;
     curl_easy_setopt(curl, CURLOPT_CONNECT_ONLY, 1L);
     if (route->tls_required || route->ca_file)
@@ -137,16 +136,4 @@ void smtp_quit(Transport *transport)
     static const char command[] = "QUIT\r\n";
     size_t sent;
     curl_easy_send(transport->curl, command, strlen(command), &sent);
-}
-
-bool smtp_probe(const Route *route, GError **error)
-{
-    g_autoptr(Transport) transport = smtp_transport(route);
-    SmtpOffer offer;
-    Verdict verdict;
-    transport_run(transport);
-    if (!smtp_logged_in(transport, route, &offer, &verdict))
-        return verdict_fail(&verdict, error);
-    smtp_quit(transport);
-    return true;
 }

@@ -10,7 +10,7 @@ typedef struct {
 } SmtpOffer;
 
 /* A transport whose one transfer ends just before MAIL. */
-Transport *smtp_transport(const Route *route);
+Transport *smtp_transport(Loop *loop, const Route *route);
 
 /* After that transfer: what the server offers, or else the verdict on the route. */
 bool smtp_logged_in(const Transport *transport, const Route *route, SmtpOffer *offer,

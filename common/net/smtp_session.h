@@ -1,6 +1,23 @@
+/* One SMTP connection, carrying one mail at a time. Only smtp_probe blocks. */
 #pragma once
 
-#include "config/config.h"
+#include "net/loop.h"
+#include "net/quote.h"
+
+typedef struct SmtpSession SmtpSession;
+
+/*
+ * Called once for the opening, with no verdict if it has logged in, and once for each mail,
+ * perhaps before smtp_send returns. It must not call the session.
+ */
+typedef void SmtpReport(void *owner, const Verdict *verdict);
+
+SmtpSession *smtp_open(Loop *loop, const Route *route, SmtpReport *report, void *owner);
+
+/* Whether it is idle and can carry another mail. One in any doubt cannot. */
+bool smtp_usable(const SmtpSession *session);
+void smtp_send(SmtpSession *session, const Message *message);
+void smtp_close(SmtpSession *session);
 
 /* Connects and logs in, sends nothing, and waits for the result. */
 bool smtp_probe(const Route *route, GError **error);

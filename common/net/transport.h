@@ -1,20 +1,12 @@
-/*
- * A libcurl handle with a route's TLS, proxy and timeout, whose transfers can run on a thread.
- * That thread touches nothing but the Transport; all calls here belong to the main thread.
- */
+/* A libcurl handle with a route's TLS, proxy and timeout, and a connection that is its alone. */
 #pragma once
 
 #include "config/config.h"
-
-#include <curl/curl.h>
-#include <pthread.h>
-#include <stdatomic.h>
-
-typedef enum { TRANSPORT_IDLE, TRANSPORT_RUNNING, TRANSPORT_ABANDONED } TransportState;
+#include "net/loop.h"
 
 typedef struct {
     CURL *curl;
-    struct curl_slist *headers; /* the request's; freed with the transport */
+    bool busy; /* a transfer is under way */
 
     /* Of the last transfer. */
     CURLcode result;
@@ -23,26 +15,27 @@ typedef struct {
     bool requested;                /* whether any of the request may have left */
 
     /* Private. */
-    CURLM *multi;
-    Millis timeout, deadline;
-    pthread_t thread;
-    bool joinable;
-    int done; /* an eventfd */
-    _Atomic TransportState state;
+    CURLSH *pool;
+    Watch watch;
+    Millis timeout;
+    void (*done)(void *owner);
+    void *owner;
 } Transport;
 
-Transport *transport_new(const Route *route);
+Transport *transport_new(Loop *loop, const Route *route);
 
-/* Returns at once. A transfer under way is cut short, and its thread frees the transport. */
+/* Closes the connection, and returns at once even from a transfer or a name look-up. */
 void transport_free(Transport *transport);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Transport, transport_free)
 
-/* One transfer, which is never repeated. Connecting gets the timeout, and then the request does. */
-void transport_run(Transport *transport);
+/*
+ * One transfer, which is never repeated. Connecting gets the timeout, and then the request does.
+ * A later turn of the loop calls `done`, unless that is NULL; it may free the transport.
+ */
+void transport_start(Transport *transport, void (*done)(void *owner), void *owner);
 
-/* The same on a thread. Until transport_finished says true, only poll `done` or free it. */
-void transport_start(Transport *transport);
-bool transport_finished(Transport *transport);
+/* The same, but turns the loop until the transfer has ended. */
+void transport_run(Transport *transport);
 
 /* The connection that the last transfer left open, or -1. */
 int transport_socket(const Transport *transport);

@@ -1,0 +1,434 @@
+/*
+ * MAIL, RCPT, DATA and the message itself. We speak these, rather than libcurl, so as to know
+ * whether the final dot left: before it nothing can have been accepted, and after it anything can.
+ */
+#include "net/smtp_session.h"
+
+#include "net/smtp_login.h"
+#include "net/smtp_reply.h"
+
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+/* Postfix delays every reply to a client that has made ten errors, and a refusal can be two. */
+enum { MOST_REFUSALS = 4, READ_SIZE = 4096, WRITE_SIZE = 64 * 1024 };
+
+/* A mail goes from IDLE down to FINAL and back. From any state the connection may be CLOSED. */
+typedef enum {
+    SMTP_CONNECTING, /* libcurl has it: the greeting, EHLO, TLS and the login */
+    SMTP_IDLE,
+    SMTP_RSET, /* this and the next three await the reply to their command */
+    SMTP_MAIL,
+    SMTP_RCPT,
+    SMTP_DATA,
+    SMTP_BODY,
+    SMTP_FINAL, /* the dot may have left */
+    SMTP_CLOSED,
+    SMTP_DROPPED, /* closed by the server while idle; the next mail connects again */
+} SmtpState;
+
+struct SmtpSession {
+    const Route *route;
+    SmtpReport *report;
+    void *owner;
+    Watch watch;
+    Transport *transport; /* NULL once closed */
+    int socket;
+    SmtpOffer offer;
+    SmtpState state;
+    Millis deadline;
+    GString *input, *output;
+    size_t written; /* of the output */
+    SmtpReply reply;
+    int refusals; /* in a row; after one, the server needs RSET */
+    bool used;    /* an earlier message went over this connection */
+
+    const Message *message;
+    Verdict verdict; /* open until decided; replies that are still due may delay its report */
+};
+
+static void on_connected(void *data);
+
+static Stage stage_of(SmtpState state)
+{
+    static const Stage stages[SMTP_CLOSED + 1] = {
+        [SMTP_RSET] = STAGE_MAIL, [SMTP_MAIL] = STAGE_MAIL, [SMTP_RCPT] = STAGE_RCPT,
+        [SMTP_DATA] = STAGE_DATA, [SMTP_BODY] = STAGE_BODY, [SMTP_FINAL] = STAGE_FINAL,
+    };
+    return stages[state];
+}
+
+static void enter(SmtpSession *session, SmtpState state)
+{
+    const Route *route = session->route;
+    session->state = state;
+    session->deadline =
+        clock_steady() + (state == SMTP_FINAL ? route->final_timeout : route->timeout);
+}
+
+static bool decided(const SmtpSession *session)
+{
+    return session->verdict.outcome != OUTCOME_OPEN;
+}
+
+static bool writing(const SmtpSession *session)
+{
+    return session->written < session->output->len;
+}
+
+/* Lets out no further byte, not even one that the TLS layer still holds. */
+static void hang_up(SmtpSession *session)
+{
+    watch_socket(&session->watch, session->socket, 0);
+    watch_deadline(&session->watch, 0);
+    if (session->socket >= 0)
+        shutdown(session->socket, SHUT_RDWR);
+    g_clear_pointer(&session->transport, transport_free);
+    session->socket = -1;
+    session->state = SMTP_CLOSED;
+}
+
+static void connect_afresh(SmtpSession *session)
+{
+    hang_up(session);
+    g_string_truncate(session->input, 0);
+    g_string_truncate(session->output, 0);
+    session->written = 0;
+    session->reply = (SmtpReply){0};
+    session->refusals = 0;
+    session->used = false;
+    session->transport = smtp_transport(session->watch.loop, session->route);
+    session->state = SMTP_CONNECTING;
+    transport_start(session->transport, on_connected, session);
+}
+
+static void queue_mail(SmtpSession *session)
+{
+    const Message *message = session->message;
+    GString *output = session->output;
+    g_string_append(g_string_append(output, "MAIL FROM:<"), message->sender);
+    g_string_append_c(output, '>');
+    if (session->offer.size)
+        g_string_append_printf(output, " SIZE=%zu", message->body->len);
+    if (!g_str_is_ascii(message->sender) || !g_str_is_ascii(message->address))
+        g_string_append(output, " SMTPUTF8");
+    if (session->offer.dsn)
+        g_string_append(g_string_append(output, " ENVID="), message->attempt_token);
+}
+
+static void queue_command(SmtpSession *session, SmtpState state)
+{
+    GString *output = session->output;
+    if (state == SMTP_MAIL) {
+        queue_mail(session);
+    } else if (state == SMTP_RCPT) {
+        g_string_append(g_string_append(output, "RCPT TO:<"), session->message->address);
+        g_string_append_c(output, '>');
+    } else {
+        g_string_append(output, state == SMTP_RSET ? "RSET" : "DATA");
+    }
+    g_string_append(output, "\r\n");
+}
+
+/* The body starts with a header and ends with CRLF. */
+static void queue_body(SmtpSession *session)
+{
+    const char *rest = session->message->body->str;
+    for (const char *dot; (dot = strstr(rest, "\n.")); rest = dot + 1) {
+        g_string_append_len(session->output, rest, dot + 1 - rest);
+        g_string_append_c(session->output, '.');
+    }
+    g_string_append(g_string_append(session->output, rest), ".\r\n");
+    enter(session, SMTP_BODY);
+}
+
+static void refuse_locally(SmtpSession *session, Blame blame, const char *why)
+{
+    Outcome outcome = blame == BLAME_ROUTE ? OUTCOME_DEFERRED : OUTCOME_REJECTED;
+    session->verdict = (Verdict){outcome, STAGE_MAIL, .blame = blame};
+    g_strlcpy(session->verdict.reply, why, sizeof session->verdict.reply);
+}
+
+static void begin_message(SmtpSession *session)
+{
+    const Message *message = session->message;
+    const SmtpOffer *offer = &session->offer;
+    if (!offer->smtputf8 && !g_str_is_ascii(message->sender))
+        refuse_locally(session, BLAME_ROUTE, "the sender is not ASCII; the server lacks SMTPUTF8");
+    else if (!offer->smtputf8 && !g_str_is_ascii(message->address))
+        refuse_locally(session, BLAME_ADDRESS,
+                       "the address is not ASCII; the server lacks SMTPUTF8");
+    else if (offer->size_limit > 0 && message->body->len > offer->size_limit)
+        refuse_locally(session, BLAME_ADDRESS, "the mail is larger than the server's SIZE limit");
+    if (decided(session))
+        return;
+    enter(session, session->refusals > 0 ? SMTP_RSET : SMTP_MAIL);
+    SmtpState last = offer->pipelining ? SMTP_DATA : session->state;
+    for (SmtpState state = session->state; state <= last; state++)
+        queue_command(session, state);
+}
+
+/* A server may end a used connection whenever it likes, and no part of the message has left. */
+static bool may_start_over(const SmtpSession *session)
+{
+    return session->used && !decided(session) && session->state <= SMTP_DATA;
+}
+
+static void give_up(SmtpSession *session, const char *why)
+{
+    if (!decided(session)) {
+        bool lost = session->state == SMTP_FINAL;
+        session->verdict =
+            (Verdict){lost ? OUTCOME_UNKNOWN : OUTCOME_DEFERRED, stage_of(session->state),
+                      .blame = lost ? BLAME_NONE : BLAME_MESSAGE};
+        g_strlcpy(session->verdict.reply, why, sizeof session->verdict.reply);
+    }
+    hang_up(session);
+}
+
+static void lose_connection(SmtpSession *session, const char *why)
+{
+    if (may_start_over(session))
+        connect_afresh(session);
+    else
+        give_up(session, why);
+}
+
+static void decide(SmtpSession *session, const SmtpReply *reply)
+{
+    Verdict *verdict = &session->verdict;
+    *verdict = (Verdict){.outcome = reply->code < 400 ? OUTCOME_ACCEPTED : OUTCOME_DEFERRED,
+                         .stage = stage_of(session->state)};
+    g_snprintf(verdict->code, sizeof verdict->code, "%d", reply->code);
+    /* Once the server has seen the message it may echo it, and an echo must not sway the blame. */
+    bool seen = session->state >= SMTP_BODY;
+    verdict_quote(verdict, reply->text, session->route, seen ? session->message : NULL);
+    if (reply->code >= 400)
+        smtp_sort(reply->code, seen ? verdict->reply : reply->text, verdict);
+    else
+        smtp_queue_id(reply, verdict->remote_id, sizeof verdict->remote_id);
+    session->refusals = reply->code >= 400 ? session->refusals + 1 : 0;
+}
+
+/* A reply that nothing asked for leaves no later one to be trusted. */
+static void end_message(SmtpSession *session, const SmtpReply *reply)
+{
+    session->used = true;
+    session->state = SMTP_IDLE;
+    if (session->input->len > 0 || writing(session) || reply->code == 421 ||
+        session->verdict.blame == BLAME_ROUTE)
+        hang_up(session);
+}
+
+static void read_refusal(SmtpSession *session, const SmtpReply *reply)
+{
+    if (session->state == SMTP_RSET || (reply->code == 421 && may_start_over(session))) {
+        connect_afresh(session);
+        return;
+    }
+    if (!decided(session))
+        decide(session, reply);
+    bool more_due = session->offer.pipelining && session->state < SMTP_DATA;
+    if (more_due && reply->code != 421 && session->verdict.blame != BLAME_ROUTE)
+        enter(session, session->state + 1);
+    else if (session->state == SMTP_BODY)
+        hang_up(session);
+    else
+        end_message(session, reply);
+}
+
+static void read_consent(SmtpSession *session, const SmtpReply *reply)
+{
+    if (session->state == SMTP_FINAL) {
+        decide(session, reply);
+        end_message(session, reply);
+    } else if (session->state < SMTP_DATA) {
+        enter(session, session->state + 1);
+        if (!session->offer.pipelining)
+            queue_command(session, session->state);
+    } else if (decided(session) || session->input->len > 0) {
+        /* A 354 in spite of a refusal, or with more behind it. Only closing sends no message. */
+        lose_connection(session, "the server spoke out of turn");
+    } else {
+        queue_body(session);
+    }
+}
+
+static void read_reply(SmtpSession *session, const SmtpReply *reply)
+{
+    bool consent = session->state == SMTP_DATA ? reply->code == 354 : reply->code < 300;
+    if (reply->code >= 400)
+        read_refusal(session, reply);
+    else if (consent && session->state != SMTP_BODY)
+        read_consent(session, reply);
+    else
+        lose_connection(session, "the server spoke out of turn");
+}
+
+static bool in_dialogue(const SmtpSession *session)
+{
+    return session->state >= SMTP_RSET && session->state <= SMTP_FINAL;
+}
+
+/* Handles one reply, if the socket yields it. Only CURLE_AGAIN shows that TLS holds no more. */
+static bool receive(SmtpSession *session)
+{
+    ReplyStatus status;
+    while ((status = smtp_reply_take(&session->reply, session->input)) == REPLY_PARTIAL) {
+        char bytes[READ_SIZE];
+        size_t count = 0;
+        CURLcode result = curl_easy_recv(session->transport->curl, bytes, sizeof bytes, &count);
+        if (result == CURLE_AGAIN)
+            return false;
+        if (result != CURLE_OK || count == 0) {
+            lose_connection(session, "the connection closed without a reply");
+            return false;
+        }
+        g_string_append_len(session->input, bytes, (gssize)count);
+    }
+    SmtpReply reply = session->reply;
+    session->reply = (SmtpReply){0};
+    if (status == REPLY_COMPLETE)
+        read_reply(session, &reply);
+    else
+        give_up(session,
+                status == REPLY_TOO_LONG ? "the reply is too long" : "the reply is not SMTP");
+    return true;
+}
+
+static void transmit(SmtpSession *session)
+{
+    GString *output = session->output;
+    CURLcode result = CURLE_OK;
+    while (writing(session) && result == CURLE_OK) {
+        size_t count = 0;
+        result = curl_easy_send(session->transport->curl, output->str + session->written,
+                                MIN(output->len - session->written, (size_t)WRITE_SIZE), &count);
+        session->written += count;
+    }
+    if (session->state == SMTP_BODY && output->len - session->written < strlen(".\r\n"))
+        enter(session, SMTP_FINAL);
+    if (!writing(session)) {
+        g_string_truncate(output, 0);
+        session->written = 0;
+        return;
+    }
+    /* A server that stops reading may have said why. */
+    SmtpState before = session->state;
+    if (!receive(session) && result != CURLE_AGAIN && session->state == before)
+        lose_connection(session, "the connection closed while we were writing");
+}
+
+static void converse(SmtpSession *session)
+{
+    while (in_dialogue(session) && !writing(session) && receive(session))
+        continue;
+    if (in_dialogue(session) && writing(session))
+        transmit(session);
+    if (in_dialogue(session) && clock_steady() >= session->deadline)
+        give_up(session,
+                writing(session) ? "the server stopped reading" : "no reply within the timeout");
+}
+
+/* After any step: waits for the next, or reports that the opening or the mail has ended. */
+static void wait_or_report(SmtpSession *session)
+{
+    if (session->state == SMTP_CONNECTING)
+        return;
+    if (session->state != SMTP_CLOSED)
+        watch_socket(&session->watch, session->socket,
+                     writing(session) ? EPOLLIN | EPOLLOUT : EPOLLIN);
+    watch_deadline(&session->watch, in_dialogue(session) ? session->deadline : 0);
+    if (in_dialogue(session))
+        return;
+    session->report(session->owner, decided(session) ? &session->verdict : NULL);
+    session->verdict = (Verdict){0};
+    session->message = NULL;
+}
+
+static void on_connected(void *data)
+{
+    SmtpSession *session = data;
+    if (smtp_logged_in(session->transport, session->route, &session->offer, &session->verdict)) {
+        session->socket = transport_socket(session->transport);
+        session->state = SMTP_IDLE;
+        if (session->message)
+            begin_message(session);
+        converse(session);
+    } else {
+        hang_up(session);
+    }
+    wait_or_report(session);
+}
+
+static void on_wake(void *data, CURLcode result G_GNUC_UNUSED)
+{
+    SmtpSession *session = data;
+    if (in_dialogue(session)) {
+        converse(session);
+        wait_or_report(session);
+    } else if (transport_disturbed(session->transport)) {
+        hang_up(session);
+        session->state = SMTP_DROPPED;
+    }
+}
+
+SmtpSession *smtp_open(Loop *loop, const Route *route, SmtpReport *report, void *owner)
+{
+    SmtpSession *session = g_new(SmtpSession, 1);
+    *session = (SmtpSession){
+        .route = route,
+        .report = report,
+        .owner = owner,
+        .watch = {.loop = loop, .wake = on_wake, .owner = session},
+        .socket = -1,
+        .input = g_string_new(NULL),
+        .output = g_string_new(NULL),
+    };
+    connect_afresh(session);
+    return session;
+}
+
+bool smtp_usable(const SmtpSession *session)
+{
+    return (session->state == SMTP_IDLE || session->state == SMTP_DROPPED) &&
+           session->refusals < MOST_REFUSALS;
+}
+
+void smtp_send(SmtpSession *session, const Message *message)
+{
+    session->message = message;
+    if (session->state == SMTP_DROPPED || transport_disturbed(session->transport))
+        connect_afresh(session);
+    else
+        begin_message(session);
+    converse(session);
+    wait_or_report(session);
+}
+
+void smtp_close(SmtpSession *session)
+{
+    if (session->state == SMTP_IDLE)
+        smtp_quit(session->transport);
+    else
+        hang_up(session);
+    watch_socket(&session->watch, session->socket, 0);
+    transport_free(session->transport);
+    g_string_free(session->input, true);
+    g_string_free(session->output, true);
+    g_free(session);
+}
+
+bool smtp_probe(const Route *route, GError **error)
+{
+    g_autoptr(Loop) loop = loop_new();
+    g_autoptr(Transport) transport = smtp_transport(loop, route);
+    SmtpOffer offer;
+    Verdict verdict;
+    transport_run(transport);
+    if (!smtp_logged_in(transport, route, &offer, &verdict))
+        return verdict_fail(&verdict, error);
+    smtp_quit(transport);
+    return true;
+}

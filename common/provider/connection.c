@@ -1,0 +1,144 @@
+#include "provider/connection.h"
+
+#include "net/http_client.h"
+#include "net/smtp_session.h"
+
+#include <string.h>
+
+struct Network {
+    Loop *loop;
+    GQueue events; /* of Connection */
+};
+
+typedef enum { CONNECTION_WORKING, CONNECTION_REPORTING, CONNECTION_IDLE } ConnectionState;
+
+struct Connection {
+    Network *network;
+    Config *config;
+    const Route *route;
+    SmtpSession *smtp; /* one of these two */
+    Http *http;
+    const Message *message;
+    ConnectionState state;
+    ConnectionEvent event; /* while reporting, */
+    GList link;            /* and its place among the network's events */
+};
+
+Network *network_new(void)
+{
+    return g_memdup2(&(Network){.loop = loop_new()}, sizeof(Network));
+}
+
+void network_free(Network *network)
+{
+    if (network)
+        loop_free(network->loop);
+    g_free(network);
+}
+
+void network_wait(Network *network, struct pollfd *others, size_t count, int64_t micros)
+{
+    int64_t start = g_get_monotonic_time();
+    int64_t left = network->events.length ? 0 : MAX(micros, 0);
+    while (!loop_turn(network->loop, others, count, left) && !network->events.length && left > 0)
+        left = micros - (g_get_monotonic_time() - start);
+}
+
+bool network_next(Network *network, ConnectionEvent *event)
+{
+    GList *link = g_queue_pop_head_link(&network->events);
+    if (!link)
+        return false;
+    Connection *connection = link->data;
+    connection->state = CONNECTION_IDLE;
+    *event = connection->event;
+    return true;
+}
+
+/* No verdict means that it is ready. */
+static void report(void *owner, const Verdict *verdict)
+{
+    Connection *connection = owner;
+    g_assert(connection->state == CONNECTION_WORKING);
+    connection->state = CONNECTION_REPORTING;
+    connection->event.kind = verdict ? CONNECTION_VERDICT : CONNECTION_READY;
+    connection->event.verdict = verdict ? *verdict : (Verdict){0};
+    g_queue_push_tail_link(&connection->network->events, &connection->link);
+}
+
+static void report_reply(void *owner)
+{
+    Connection *connection = owner;
+    const Route *route = connection->route;
+    Verdict seen;
+    HttpReply reply = http_reply(connection->http, &seen);
+    Verdict verdict = seen;
+    if (reply.status) {
+        verdict.reply[0] = '\0';
+        provider_of(route->type)->verdict(route, connection->message, &reply, &verdict);
+    }
+    /* An answer that was cut short is better explained by what cut it. */
+    if (verdict.outcome == OUTCOME_UNKNOWN && seen.reply[0])
+        memcpy(verdict.reply, seen.reply, sizeof verdict.reply);
+    report(connection, &verdict);
+}
+
+Connection *connection_open(Network *network, Config *config, const Route *route, void *owner)
+{
+    Connection *connection = g_new(Connection, 1);
+    *connection = (Connection){network,
+                               config_ref(config),
+                               route,
+                               .state = CONNECTION_WORKING,
+                               .event.owner = owner,
+                               .link.data = connection};
+    if (provider_of(route->type)->request) {
+        connection->http = http_open(network->loop, route);
+        report(connection, NULL);
+    } else {
+        connection->smtp = smtp_open(network->loop, route, report, connection);
+    }
+    return connection;
+}
+
+bool connection_usable(const Connection *connection)
+{
+    return connection->state == CONNECTION_IDLE &&
+           (connection->http || smtp_usable(connection->smtp));
+}
+
+void connection_send(Connection *connection, const Message *message)
+{
+    g_assert(connection_usable(connection));
+    connection->state = CONNECTION_WORKING;
+    connection->message = message;
+    if (connection->smtp) {
+        smtp_send(connection->smtp, message);
+        return;
+    }
+    g_auto(HttpRequest) request = {0};
+    const Route *route = connection->route;
+    provider_of(route->type)->request(route, message, clock_wall(), &request);
+    http_start(connection->http, &request, report_reply, connection);
+}
+
+void connection_close(Connection *connection)
+{
+    if (!connection)
+        return;
+    if (connection->state == CONNECTION_REPORTING)
+        g_queue_unlink(&connection->network->events, &connection->link);
+    g_clear_pointer(&connection->smtp, smtp_close);
+    http_free(connection->http);
+    config_unref(connection->config);
+    g_free(connection);
+}
+
+bool route_probe(Config *config G_GNUC_UNUSED, const Route *route, GError **error)
+{
+    const Provider *provider = provider_of(route->type);
+    if (!provider->probe)
+        return provider->request ? http_reach(route, error) : smtp_probe(route, error);
+    g_autoptr(Http) http = http_new(route);
+    return provider->probe(&(Caller){route, http, http_call}, error);
+}
