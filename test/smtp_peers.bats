@@ -142,6 +142,44 @@ last_attempt() { attempts order:1 outcome stage code | tail -n 1; }
         'deferred|connect deferred|connect 6'
 }
 
+@test "a server that stalls at any step of connecting holds up no other route, nor the exit" {
+    local step port steps=(greeting ehlo starttls handshake auth refusal)
+    certificate cert.pem
+    touch stalls.log
+    background peer /usr/bin/python3 "$ROOT/test/peers/stalling_server.py" "${steps[@]}"
+    wait_until grep -q refusal peer.out
+    while read -r step port; do
+        configure ".routes.$step = .routes.mail + {url: \"smtp://127.0.0.1:$port\", timeout: \"10m\",
+                       tls: \"required\", ca_file: \"cert.pem\", username: \"u\", password: \"horse\"} |
+                   .events.$step = {fields: [\"order_no\"], send: [\"$step\"], templates: {$step: \"order_created\"}}"
+        enqueue "$step:1" "event=$step"
+    done <peer.out
+    fault hold at=connect
+    enqueue order:1
+    notify-claim >claims
+    background sender notify-send --jobs 20 <claims
+    wait_until prints 6 grep -c . stalls.log
+    wait_until prints 1 held
+    release
+    wait_until prints accepted intent order:1 state
+    kill "$PID"
+    finish "$PID"
+    assert_equal "$(copies) $(attempts refusal:1 outcome stage code)" '1 deferred|auth|535'
+}
+
+@test "a name look-up that never ends is left at the timeout, and holds up nothing" {
+    cc -D_GNU_SOURCE -shared -fPIC -o slow.so "$ROOT/test/peers/slow_lookup.c" -ldl
+    configure '.routes.out = webhook + {url: "https://slow.invalid/", timeout: "300ms"} |
+               .events.hook = {send: ["out"]}'
+    enqueue hook:1 event=hook
+    enqueue order:1
+    notify-claim >claims
+    run -69 timeout 60 env "ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0" \
+        "LD_PRELOAD=$PWD/slow.so" notify-send <claims
+    assert [ -e looking ]
+    assert_equal "$(attempts hook:1 outcome stage) $(copies)" 'deferred|connect 1'
+}
+
 @test "a token logs in, and is never tried as a password" {
     stop_sink
     start_sink --account smtp:outbox:the-token --without XOAUTH2
