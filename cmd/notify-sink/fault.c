@@ -116,7 +116,7 @@ bool fault_add(char *const *words, GError **error)
             return false;
     if (!can_strike(&fault, error))
         return false;
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    LOCK_UNTIL_RETURN(&lock);
     *end = g_memdup2(&fault, sizeof fault);
     end = &(*end)->next;
     return true;
@@ -150,7 +150,7 @@ static bool concerns(const Fault *fault, const Target *target, Stage stage)
 
 const Fault *fault_next(const Fault *previous, const Target *target, Stage stage)
 {
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    LOCK_UNTIL_RETURN(&lock);
     for (Fault *fault = previous ? previous->next : first; fault; fault = fault->next) {
         if (!concerns(fault, target, stage))
             continue;
@@ -166,7 +166,7 @@ const Fault *fault_next(const Fault *previous, const Target *target, Stage stage
 
 void faults_clear(bool holds_only)
 {
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    LOCK_UNTIL_RETURN(&lock);
     for (Fault *fault = first; fault; fault = fault->next)
         if (!holds_only || fault->action == ACTION_HOLD)
             fault->cleared = true;
@@ -175,7 +175,7 @@ void faults_clear(bool holds_only)
 
 void fault_await_clearing(const Fault *fault)
 {
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    LOCK_UNTIL_RETURN(&lock);
     while (!fault->cleared)
         g_cond_wait(&clearing, &lock);
 }

@@ -37,7 +37,7 @@ bool request_first_use(const Request *request, const char *name)
     static GMutex lock;
     static GHashTable *used;
     const Target *target = &request->peer->target;
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    LOCK_UNTIL_RETURN(&lock);
     if (!used)
         used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return g_hash_table_add(used,

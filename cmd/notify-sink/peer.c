@@ -77,7 +77,7 @@ size_t peer_read(Peer *peer, char *buffer, size_t size)
 
 void peers_wake(void)
 {
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    LOCK_UNTIL_RETURN(&lock);
     for (unsigned i = 0; peers && i < peers->len; i++)
         shutdown(g_array_index(peers, struct pollfd, i).fd, SHUT_RD);
 }

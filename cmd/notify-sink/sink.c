@@ -38,7 +38,7 @@ const char *keep(const char *text)
 {
     static GMutex lock;
     static GStringChunk *kept;
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    LOCK_UNTIL_RETURN(&lock);
     if (!kept)
         kept = g_string_chunk_new(4096);
     return text ? g_string_chunk_insert_const(kept, text) : NULL;
@@ -87,7 +87,7 @@ void journal_write(const Journal *journal, json_t *record)
     size_t length = strlen(line);
     line[length++] = '\n';
 
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    LOCK_UNTIL_RETURN(&lock);
     for (size_t done = 0; done < length;) {
         ssize_t written = TEMP_FAILURE_RETRY(write(journal->fd, line + done, length - done));
         if (written < 0) {

@@ -10,6 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#define LOCK_UNTIL_RETURN(mutex)                                                                   \
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(mutex)
+
 typedef struct Request Request;
 
 /* Why a request is not served. Each service has its own way to put it. */

@@ -40,7 +40,7 @@ SmsStatus sms_status(const Sms *sms)
 GPtrArray *sms_listed(const Target *target)
 {
     GPtrArray *listed = g_ptr_array_new();
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    LOCK_UNTIL_RETURN(&lock);
     for (const GList *each = texts.head; each; each = each->next) {
         Sms *sms = each->data;
         if (sms->target.service == target->service && sms_status(sms) != SMS_UNLISTED &&
