@@ -10,6 +10,7 @@ void context_close(Context *context)
     if (!context->cloned)
         g_clear_pointer(&context->key, key_free);
     g_clear_pointer(&context->config, config_unref);
+    json_decref(context->settings);
     g_free(context->last_complaint);
     g_free(context);
 }
@@ -29,31 +30,35 @@ static void complain_anew(Context *context, const char *text)
 
 void context_set_config(Context *context, Config *config)
 {
-    ledger_set_config(context->ledger, config);
+    ledger_set_config(context->ledger, config); /* its reference keeps an unchanged one alive */
     config_unref(context->config);
     context->config = config_ref(config);
 }
 
-/* Makes `plain` the configuration, resolved if that is the need. */
-static bool adopt(Context *context, Config *plain, ContextNeeds needs, GError **error)
+/* Puts `plain` in force, resolved if that is the need. */
+static bool install(Context *context, Config *plain, ContextNeeds needs, GError **error)
 {
-    g_autoptr(Config) config = NULL;
-    if (needs == NEED_SETTINGS) {
-        g_autoptr(json_t) settings = app_settings(context->app, plain, error);
-        if (!settings)
-            return false;
-        config = config_resolve(plain, context->key, settings);
-    } else {
-        config = config_ref(plain);
+    if (needs < NEED_SETTINGS) {
+        context_set_config(context, plain);
+        return true;
     }
-    g_autoptr(GString) warnings = g_string_new(NULL);
-    for (guint i = 0; needs == NEED_SETTINGS && !context->quiet && i < config->warnings->len; i++)
-        g_string_append_printf(warnings, "warning: %s\n", (char *)config->warnings->pdata[i]);
-    complain_anew(context, warnings->str);
-
+    json_t *settings = app_settings(context->app, plain, error);
+    if (!settings)
+        return false;
+    json_decref(context->settings);
+    context->settings = settings;
+    g_autoptr(Config) config = config_resolve(plain, context->key, settings);
     context_set_config(context, config);
-    context->loaded_at = clock_steady();
     return true;
+}
+
+static void report_warnings(Context *context)
+{
+    const GPtrArray *warnings = context->config->warnings;
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; context->needs == NEED_SETTINGS && !context->quiet && i < warnings->len; i++)
+        g_string_append_printf(text, "warning: %s\n", (char *)warnings->pdata[i]);
+    complain_anew(context, text->str);
 }
 
 bool context_require(Context *context, ContextNeeds needs, GError **error)
@@ -66,9 +71,10 @@ bool context_require(Context *context, ContextNeeds needs, GError **error)
             return false;
         context->key = g_steal_pointer(&key);
     }
-    if (!adopt(context, context->config, needs, error))
+    if (!install(context, context->config, needs, error))
         return false;
     context->needs = needs;
+    report_warnings(context);
     return true;
 }
 
@@ -76,7 +82,7 @@ Context *context_open(const Invocation *invocation, ContextNeeds needs, GError *
 {
     g_autoptr(Context) context = g_new0(Context, 1);
     context->invocation = invocation;
-    context->loaded_at = clock_steady();
+    context->checked_at = clock_steady();
     context->config = config_load(PROVIDERS, invocation->config, invocation->db, error);
     context->ledger = context->config ? ledger_open(context->config, error) : NULL;
     if (!context->ledger)
@@ -110,19 +116,32 @@ static bool reload(Context *context, GError **error)
     if (!g_str_equal(plain->db, context->config->db) ||
         g_strcmp0(plain->key_file, context->config->key_file) != 0)
         return fail(error, EX_CONFIG, "a change of \"db\" or \"key_file\" needs a restart");
-    return adopt(context, plain, context->needs, error);
+    return install(context, plain, context->needs, error);
+}
+
+/* Building a Config is costly with many sites, so first see whether what it is made of changed. */
+static bool reload_if_changed(Context *context, GError **error)
+{
+    if (config_files_changed(context->config, context->invocation->config))
+        return reload(context, error);
+    if (context->needs < NEED_SETTINGS)
+        return true;
+    g_autoptr(json_t) settings = app_settings(context->app, context->config, error);
+    return settings && (json_equal(settings, context->settings) || reload(context, error));
 }
 
 bool context_refresh(Context *context)
 {
-    if (clock_steady() - context->loaded_at < RELOAD_EVERY)
+    if (clock_steady() - context->checked_at < RELOAD_EVERY)
         return false;
     g_autoptr(GError) error = NULL;
-    if (reload(context, &error))
-        return true;
-    g_autofree char *text =
-        g_strconcat(error->message, "\nthe last good configuration stays in force", NULL);
-    complain_anew(context, text);
-    context->loaded_at = clock_steady();
-    return false;
+    if (reload_if_changed(context, &error)) {
+        report_warnings(context);
+    } else {
+        g_autofree char *text =
+            g_strconcat(error->message, "\nthe last good configuration stays in force", NULL);
+        complain_anew(context, text);
+    }
+    context->checked_at = clock_steady();
+    return !error;
 }

@@ -20,7 +20,8 @@ typedef struct {
     Key *key;
     Ledger *ledger;
     App *app;
-    Millis loaded_at;
+    json_t *settings; /* the rows that `config` was made with */
+    Millis checked_at;
     char *last_complaint;
 } Context;
 
@@ -39,8 +40,9 @@ void context_set_config(Context *context, Config *config);
 bool context_require(Context *context, ContextNeeds needs, GError **error);
 
 /*
- * Reloads the configuration, settings and secrets if they are over a second old, and says whether
- * it did. A bad reload is reported once and keeps the last good snapshot.
+ * At most once a second, looks at the file, the settings and the secrets again, and says whether it
+ * did. `config` stays the same pointer unless one of them changed. A bad change is reported once,
+ * and the last good configuration stays.
  */
 bool context_refresh(Context *context);
 

@@ -51,8 +51,11 @@ GString *file_read(const char *path, size_t limit, GError **error)
 char *text_file_read(const char *path, size_t limit, GError **error)
 {
     g_autoptr(GString) content = file_read(path, limit, error);
-    if (!content)
-        return NULL;
+    return content ? file_text(content, path, error) : NULL;
+}
+
+char *file_text(const GString *content, const char *path, GError **error)
+{
     const char *bad;
     if (!g_utf8_validate_len(content->str, content->len, &bad)) {
         size_t line = 1;

@@ -16,3 +16,6 @@ bool fd_is_pipe(int fd);
 
 /* Whether a read would return at once, within `timeout` milliseconds (-1: however long). */
 bool fd_readable(int fd, int timeout);
+
+/* What text_file_read makes of the bytes that it has read. */
+char *file_text(const GString *content, const char *path, GError **error);

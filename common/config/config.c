@@ -25,6 +25,7 @@ static Config *config_new(const RouteType *const *providers, const char *path)
     config->events = event_table_new();
     config->sites = site_table_new();
     config->scans = scan_table_new();
+    config->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     config->errors = g_ptr_array_new_with_free_func(g_free);
     config->warnings = g_ptr_array_new_with_free_func(g_free);
     return config;
@@ -50,6 +51,7 @@ static void config_clear(gpointer data)
     g_ptr_array_unref(config->errors);
     g_ptr_array_unref(config->warnings);
     json_decref(config->source);
+    g_hash_table_unref(config->files);
 }
 
 Config *config_ref(Config *config)
@@ -191,10 +193,52 @@ static bool fail_no_file(const char *path, GError **error)
                 usual);
 }
 
-static json_t *read_source(const char *path, GPtrArray *errors)
+static GString *read_and_sum(const char *path, size_t limit, char **sum, GError **error)
 {
+    g_autoptr(GError) cause = NULL;
+    GString *content = file_read(path, limit, &cause);
+    *sum = content ? g_compute_checksum_for_string(G_CHECKSUM_SHA256, content->str,
+                                                   (gssize)content->len)
+                   : g_strdup(cause->message);
+    if (!content)
+        fail(error, cause->code, "%s", cause->message);
+    return content;
+}
+
+GString *source_read(Config *config, const char *path, size_t limit, GError **error)
+{
+    char *sum = NULL;
+    GString *content = read_and_sum(path, limit, &sum, error);
+    const char *earlier = g_hash_table_lookup(config->files, path);
+    if (earlier && !g_str_equal(earlier, sum))
+        *sum = '\0'; /* two routes saw it differently, so one is out of date whatever it holds */
+    g_hash_table_insert(config->files, g_strdup(path), sum);
+    return content;
+}
+
+bool config_files_changed(const Config *config, const char *path)
+{
+    g_autofree char *found = config_find(path);
+    bool changed = g_strcmp0(found, config->path) != 0;
+    GHashTableIter each;
+    gpointer file = NULL;
+    gpointer noted = NULL;
+    g_hash_table_iter_init(&each, config->files);
+    while (!changed && g_hash_table_iter_next(&each, &file, &noted)) {
+        g_autofree char *sum = NULL;
+        G_GNUC_UNUSED g_autoptr(GString) content = read_and_sum(file, LIMIT_CONFIG, &sum, NULL);
+        changed = !g_str_equal(sum, noted);
+    }
+    return changed;
+}
+
+static json_t *read_source(Config *config)
+{
+    const char *path = config->path;
+    GPtrArray *errors = config->errors;
     g_autoptr(GError) error = NULL;
-    g_autofree char *text = text_file_read(path, LIMIT_CONFIG, &error);
+    g_autoptr(GString) content = source_read(config, path, LIMIT_CONFIG, &error);
+    g_autofree char *text = content ? file_text(content, path, &error) : NULL;
     if (text)
         return source_parse(path, text, errors);
     g_ptr_array_add(errors, g_strdup(error->message));
@@ -217,7 +261,7 @@ Config *config_inspect(const RouteType *const *providers, const char *path, cons
     if (db)
         config->db = dialect_for(db)->is_file ? path_absolute(db) : g_strdup(db);
     if (found)
-        config->source = read_source(found, config->errors);
+        config->source = read_source(config);
     read_all(&(Reading){.config = config}, NULL);
     return config;
 }
@@ -239,6 +283,9 @@ Config *config_resolve(const Config *config, const Key *key, const json_t *setti
     Config *resolved = config_new(config->providers, config->path);
     resolved->db = g_strdup(config->db);
     resolved->source = json_incref(config->source);
+    if (config->path)
+        g_hash_table_insert(resolved->files, g_strdup(config->path),
+                            g_strdup(g_hash_table_lookup(config->files, config->path)));
     g_autoptr(GHashTable) main_sealed = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GString) digests = g_string_new(NULL);
     Reading reading = {.config = resolved,

@@ -62,6 +62,7 @@ typedef struct {
     GPtrArray *errors;   /* of char *: defects that make the file unusable */
     GPtrArray *warnings; /* of char *: parts of sites and settings that were dropped */
     json_t *source;
+    GHashTable *files; /* path -> a checksum of what was read there, or why nothing was */
     Digest digest; /* set by config_resolve; changes with the file, the settings or any secret */
 } Config;
 
@@ -87,6 +88,9 @@ Config *config_inspect(const RouteType *const *providers, const char *path, cons
  * Each route is checked by its provider. Without a key, as for a check, sealed secrets do not open.
  */
 Config *config_resolve(const Config *config, const Key *key, const json_t *settings);
+
+/* Whether `path` now leads to another file, or any that was read, such as a secret's, differs. */
+bool config_files_changed(const Config *config, const char *path);
 
 Config *config_ref(Config *config);
 void config_unref(Config *config);

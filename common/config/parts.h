@@ -40,3 +40,6 @@ void settings_apply(Reading *reading, const json_t *rows, GHashTable *routes);
 
 /* only_to.c */
 char **only_to_read(const Node *list);
+
+/* As file_read, and notes the result for config_files_changed. */
+GString *source_read(Config *config, const char *path, size_t limit, GError **error);

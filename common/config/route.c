@@ -125,7 +125,8 @@ static void check_keys(const Node *node, const RouteType *type)
 static GString *read_certificates(const Node *route_node, Route *route)
 {
     g_autoptr(GError) error = NULL;
-    GString *certificates = file_read(route->ca_file, LIMIT_CONFIG, &error);
+    GString *certificates =
+        source_read(route_node->reading->config, route->ca_file, LIMIT_CONFIG, &error);
     Node node = node_member(route_node, "ca_file");
     if (!certificates)
         route_unusable(&node, route, error->message);

@@ -18,7 +18,8 @@ static char *open_env(const Reading *reading G_GNUC_UNUSED, const char *name, GE
 static char *open_file(const Reading *reading, const char *name, GError **error)
 {
     g_autofree char *path = path_within(reading->folder, name);
-    g_autofree char *text = text_file_read(path, LIMIT_SECRET, error);
+    g_autoptr(GString) content = source_read(reading->config, path, LIMIT_SECRET, error);
+    g_autofree char *text = content ? file_text(content, path, error) : NULL;
     if (!text)
         return NULL;
     if (g_str_has_suffix(text, "\n"))
