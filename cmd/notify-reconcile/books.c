@@ -1,11 +1,10 @@
 /* books, missing and unexpected: three reports of one comparison. */
-#include "commands.h"
-#include "comparison.h"
-#include "filters.h"
-#include "prose.h"
-#include "records.h"
+#include "reconcile.h"
 
 #include "policy/words.h"
+#include "report/books.h"
+#include "report/prose.h"
+#include "report/record.h"
 
 #include <inttypes.h>
 
@@ -19,7 +18,7 @@ static const char *attempt_word(Outcome outcome)
 static int64_t pruned_attempts(const Book *book)
 {
     int64_t rest = book->attempts;
-    for (Outcome outcome = OUTCOME_OPEN; outcome <= OUTCOME_UNKNOWN; outcome++)
+    for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
         rest -= book->outcomes[outcome];
     return MAX(rest, 0);
 }
@@ -36,21 +35,15 @@ static json_t *book_record(const Book *book)
                   if_compared(book, book->objects), "expected", if_compared(book, book->expected),
                   "missing", if_compared(book, book->missing), "unexpected",
                   if_compared(book, book->unexpected), "intents", (json_int_t)book->intents);
-    for (State state = STATE_PENDING; state <= STATE_CANCELLED; state++)
+    for (State state = 0; state < STATE_COUNT; state++)
         json_object_set_new(record, state_word(state), json_integer(book->states[state]));
     json_object_set_new(record, "attempts", json_integer(book->attempts));
-    for (Outcome outcome = OUTCOME_OPEN; outcome <= OUTCOME_UNKNOWN; outcome++) {
+    for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
         g_autofree char *name = g_strconcat("attempts_", attempt_word(outcome), NULL);
         json_object_set_new(record, name, json_integer(book->outcomes[outcome]));
     }
     json_object_set_new(record, "attempts_pruned", json_integer(pruned_attempts(book)));
     return record;
-}
-
-static void add_part(GString *parts, int64_t count, const char *word)
-{
-    if (count)
-        g_string_append_printf(parts, "%s%" PRId64 " %s", parts->len ? ", " : "", count, word);
 }
 
 static void print_figure(Tone tone, const char *label, int64_t count, const char *remark)
@@ -63,20 +56,21 @@ static void print_remedy(const Invocation *invocation, const Book *book, const c
 {
     g_autofree char *event = prose_word(book->event);
     g_autofree char *period = filter_period_words();
-    g_autofree char *line =
-        prose_command(invocation, "notify-reconcile %s --event %s%s", command, event, period);
+    g_autofree char *plain =
+        g_strdup_printf("notify-reconcile %s --event %s%s", command, event, period);
+    g_autofree char *line = prose_command(invocation, plain);
     prose_print_command(line);
 }
 
 static void print_book(const Invocation *invocation, const Book *book)
 {
     g_autoptr(GString) states = g_string_new(NULL);
-    for (State state = STATE_PENDING; state <= STATE_CANCELLED; state++)
-        add_part(states, book->states[state], state_word(state));
+    for (State state = 0; state < STATE_COUNT; state++)
+        prose_list_count(states, book->states[state], state_word(state));
     g_autoptr(GString) outcomes = g_string_new(NULL);
-    for (Outcome outcome = OUTCOME_OPEN; outcome <= OUTCOME_UNKNOWN; outcome++)
-        add_part(outcomes, book->outcomes[outcome], attempt_word(outcome));
-    add_part(outcomes, pruned_attempts(book), "pruned");
+    for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+        prose_list_count(outcomes, book->outcomes[outcome], attempt_word(outcome));
+    prose_list_count(outcomes, pruned_attempts(book), "pruned");
 
     prose_print(TONE_HEADING, book->event, 0, book->compared ? "" : "(no \"expect\" to go by)");
     if (book->compared) {
@@ -98,18 +92,17 @@ static void print_book(const Invocation *invocation, const Book *book)
     }
 }
 
-static bool run_books(const Invocation *invocation, GError **error)
+static bool print_books(Books *books, GError **error)
 {
-    g_autoptr(Comparison) comparison = comparison_open(invocation, error);
-    if (!comparison || !comparison_run(comparison, NULL, invocation->format, error))
+    const Invocation *invocation = books->context->invocation;
+    if (!books_finish(books, error))
         return false;
-
     g_autoptr(Output) output = output_new(invocation->format, NULL);
     bool balanced = true;
     int shown = 0;
-    for (guint i = 0; i < comparison->books->len; i++) {
-        const Book *book = comparison->books->pdata[i];
-        if (!book->intents && !config_event(comparison->context->config, book->event))
+    for (guint i = 0; i < books->books->len; i++) {
+        const Book *book = books->books->pdata[i];
+        if (!book->intents && !config_event(books->context->config, book->event))
             continue;
         balanced &= !book->missing && !book->unexpected;
         if (invocation->format != FORMAT_TABLE) {
@@ -119,21 +112,20 @@ static bool run_books(const Invocation *invocation, GError **error)
             print_book(invocation, book);
         }
     }
-    return output_flush(output, error) && comparison_finish(comparison, error) &&
-           (balanced || fail_quietly(error, EX_DISCREPANCY));
+    if (!balanced && !books->trouble)
+        books->trouble = EX_DISCREPANCY;
+    return output_flush(output, error);
 }
 
-/* Silence would otherwise say that all is well. */
-static Comparison *open_compared(const Invocation *invocation, GError **error)
+/* With nothing to compare, silence would say that all is well. */
+static bool require_expect(const Books *books, GError **error)
 {
-    g_autoptr(Comparison) comparison = comparison_open(invocation, error);
-    if (!comparison || comparison->trouble)
-        return g_steal_pointer(&comparison);
-    for (guint i = 0; i < comparison->books->len; i++)
-        if (((const Book *)comparison->books->pdata[i])->compared)
-            return g_steal_pointer(&comparison);
-    fail(error, EX_CONFIG, "there is no \"expect\" query to compare with; see notify.json(5)");
-    return NULL;
+    for (guint i = 0; i < books->books->len; i++)
+        if (((const Book *)books->books->pdata[i])->compared)
+            return true;
+    return books->trouble ||
+           fail(error, EX_CONFIG,
+                "there is no \"expect\" query to compare with; see notify.json(5)");
 }
 
 /*
@@ -156,41 +148,69 @@ static json_t *missing_record(const Expectation *row, Format format)
     return g_steal_pointer(&record);
 }
 
-static void print_missing(Comparison *comparison, const Book *book, Output *output, Format format)
+static bool print_missing(Books *books, GError **error)
 {
-    for (guint i = 0; i < book->expectations->len; i++) {
-        const Expectation *row = book->expectations->pdata[i];
-        if (!row->counted || row->found)
-            continue;
-        json_t *record = missing_record(row, format);
-        if (record) {
-            output_record(output, record);
-        } else {
-            complain("events.%s.expect: %s is missing, but its data is not a JSON object",
-                     book->event, row->key.object);
-            fail_quietly(&comparison->trouble, EX_DATAERR);
+    static const char *const columns[] = {"tenant", "event", "object", "recipient", "at", NULL};
+    if (!require_expect(books, error) || !books_finish(books, error))
+        return false;
+    Format format = books->context->invocation->format;
+    g_autoptr(Output) output = output_new(format, columns);
+    for (guint i = 0; i < books->books->len; i++) {
+        const Book *book = books->books->pdata[i];
+        for (guint n = 0; n < book->expectations->len; n++) {
+            const Expectation *row = book->expectations->pdata[n];
+            if (!row->counted || row->found)
+                continue;
+            json_t *record = missing_record(row, format);
+            if (record) {
+                output_record(output, record);
+            } else {
+                complain("events.%s.expect: %s is missing, but its data is not a JSON object",
+                         book->event, row->key.object);
+                books->trouble = books->trouble ? books->trouble : EX_DATAERR;
+            }
         }
     }
+    return output_flush(output, error);
+}
+
+static bool print_unexpected(Books *books, GError **error)
+{
+    if (!require_expect(books, error))
+        return false;
+    Format format = books->context->invocation->format;
+    Millis now = ledger_now(books->context->ledger);
+    g_autoptr(Output) output = listing_new(format);
+    for (GPtrArray *page; (page = books_next(books));)
+        for (guint i = 0; i < page->len; i++)
+            output_record(output, listing_record(page->pdata[i], format, now));
+    return books_finish(books, error) && output_flush(output, error);
+}
+
+static bool run(const Invocation *invocation, bool (*print)(Books *, GError **), GError **error)
+{
+    g_autoptr(Selection) selection = selection_open(invocation, NEED_LEDGER, error);
+    if (!selection)
+        return false;
+    if (selection_doubt_event(selection))
+        return fail_quietly(error, EX_USAGE);
+    g_autoptr(Books) books = books_open(selection->context, &selection->filter, error);
+    return books && print(books, error) && (!books->trouble || fail_quietly(error, books->trouble));
+}
+
+static bool run_books(const Invocation *invocation, GError **error)
+{
+    return run(invocation, print_books, error);
 }
 
 static bool run_missing(const Invocation *invocation, GError **error)
 {
-    static const char *const columns[] = {"tenant", "event", "object", "recipient", "at", NULL};
-    g_autoptr(Comparison) comparison = open_compared(invocation, error);
-    if (!comparison || !comparison_run(comparison, NULL, invocation->format, error))
-        return false;
-    g_autoptr(Output) output = output_new(invocation->format, columns);
-    for (guint i = 0; i < comparison->books->len; i++)
-        print_missing(comparison, comparison->books->pdata[i], output, invocation->format);
-    return output_flush(output, error) && comparison_finish(comparison, error);
+    return run(invocation, print_missing, error);
 }
 
 static bool run_unexpected(const Invocation *invocation, GError **error)
 {
-    g_autoptr(Comparison) comparison = open_compared(invocation, error);
-    g_autoptr(Output) output = listing_new(invocation->format);
-    return comparison && comparison_run(comparison, output, invocation->format, error) &&
-           output_flush(output, error) && comparison_finish(comparison, error);
+    return run(invocation, print_unexpected, error);
 }
 
 const Command books_command = {

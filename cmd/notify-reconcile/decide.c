@@ -1,13 +1,10 @@
 /* retry, cancel and settle. The rules are intent_decide's. */
-#include "commands.h"
-#include "filters.h"
-#include "prose.h"
-#include "selection.h"
+#include "reconcile.h"
 
 #include "base/progress.h"
 #include "base/redact.h"
-#include "base/worker.h"
 #include "policy/words.h"
+#include "report/prose.h"
 
 #include <inttypes.h>
 
@@ -16,104 +13,62 @@ enum { LONGEST_NOTE = 1000 };
 static char *note_option;
 static gboolean dry_run, force, allow_duplicate, accepted, not_accepted;
 
-/* What became of one intent. */
-typedef struct {
-    State was;
-    const char *refusal;
-} Effect;
-
-typedef struct {
-    Decision decision;
-    const char *result; /* the word for one that took effect */
-    Selection *selection;
-    Output *output;
-    int64_t decided, refused;
-} Deciding;
-
-static Effect rule(Intent *intent, Decision decision, Millis now)
+/* `done` is the word for a decision that took effect, here and below. */
+static json_t *result_record(const DecisionResult *result, const char *done)
 {
-    const Attempt *silent = intent_silent_attempt(intent);
-    decision.worker_alive = silent && worker_alive(silent->worker);
-    State was = intent->state;
-    return (Effect){was, intent_decide(intent, &decision, now)};
+    const Intent *intent = result->intent;
+    return json_pack("{sI so so so ss ss ss ss? sb}", "id", (json_int_t)intent->id, "event",
+                     json_text_or_null(intent->key.event), "object",
+                     json_text_or_null(intent->key.object), "recipient",
+                     json_text_or_null(intent->key.recipient), "result", done, "was",
+                     state_word(result->was), "state", state_word(intent->state), "reason",
+                     reason_word(intent->reason), "dry_run", dry_run);
 }
 
-static void report(Deciding *deciding, const Intent *intent, const Effect *effect)
+static void print_total(int64_t decided, int64_t refused, const char *done)
 {
-    if (effect->refusal) {
-        complain("intent %" PRId64 ": %s", intent->id, effect->refusal);
-        deciding->refused++;
-        return;
-    }
-    deciding->decided++;
-    output_record(deciding->output,
-                  json_pack("{sI so so so ss ss ss so sb}", "id", (json_int_t)intent->id, "event",
-                            json_text_or_null(intent->key.event), "object",
-                            json_text_or_null(intent->key.object), "recipient",
-                            json_text_or_null(intent->key.recipient), "result", deciding->result,
-                            "was", state_word(effect->was), "state", state_word(intent->state),
-                            "reason", json_text_or_null(reason_word(intent->reason)), "dry_run",
-                            dry_run));
-}
-
-/* A commit in doubt is not repeated: a second retry could send a second copy. */
-static bool decide_batch(Deciding *deciding, GError **error)
-{
-    Ledger *ledger = selection_ledger(deciding->selection);
-    if (!dry_run)
-        db_begin(ledger->db);
-    g_autoptr(GPtrArray) intents =
-        dry_run ? selection_read(deciding->selection) : selection_lock(deciding->selection);
-    Effect effects[SELECTION_BATCH] = {0};
-    Millis now = db_now(ledger->db);
-    bool changed = false;
-    for (guint i = 0; i < intents->len; i++) {
-        effects[i] = rule(intents->pdata[i], deciding->decision, now);
-        if (!dry_run && !effects[i].refusal) {
-            ledger_save(ledger, intents->pdata[i]);
-            changed = true;
-        }
-    }
-    if (changed && deciding->decision.kind == FACT_RETRY)
-        db_announce(ledger->db);
-    if (!(dry_run ? db_check(ledger->db, error) : db_commit(ledger->db, error)))
-        return false;
-    for (guint i = 0; i < intents->len; i++)
-        report(deciding, intents->pdata[i], &effects[i]);
-    return true;
-}
-
-static void print_total(const Deciding *deciding)
-{
-    g_autofree char *count = prose_count(deciding->decided, "intent");
-    printf("%s %s%s", count, dry_run ? "would be " : "", deciding->result);
-    if (deciding->refused)
-        printf(", %" PRId64 " refused", deciding->refused);
+    printf("%s %s%s", prose_count(decided, "intent").text, dry_run ? "would be " : "", done);
+    if (refused)
+        printf(", %" PRId64 " refused", refused);
     printf("%s\n", dry_run ? "; nothing was changed." : ".");
 }
 
-static bool decide_all(Deciding *deciding, Format format, GError **error)
-{
-    while (selection_next(deciding->selection)) {
-        /* The lines of a table wait to be measured together. */
-        if (!decide_batch(deciding, error) ||
-            (format != FORMAT_TABLE && !output_flush(deciding->output, error)))
-            return false;
-        progress_show("intents", deciding->decided + deciding->refused);
-    }
-    progress_clear();
-    if (!output_flush(deciding->output, error))
-        return false;
-    if (format == FORMAT_TABLE)
-        print_total(deciding);
-    return selection_finish(deciding->selection, error) &&
-           (!deciding->refused || fail_quietly(error, EX_DATAERR));
-}
-
-static bool decide(const Invocation *invocation, FactKind kind, const char *result, GError **error)
+static bool decide_all(Selection *selection, Decision decision, const char *done, GError **error)
 {
     static const char *const columns[] = {"id",  "event", "object", "recipient",
                                           "was", "state", NULL};
+    Format format = selection->context->invocation->format;
+    g_autoptr(Output) output = output_new(format, columns);
+    int64_t total = 0;
+    int64_t refused = 0;
+    for (GPtrArray *page; (page = selection_next(selection));) {
+        g_autoptr(GArray) results = ledger_decide(selection->context->ledger, &selection->filter,
+                                                  page, decision, dry_run, error);
+        if (!results)
+            return false;
+        for (guint i = 0; i < results->len; i++) {
+            const DecisionResult *result = &g_array_index(results, DecisionResult, i);
+            refused += result->refusal != NULL;
+            if (result->refusal)
+                complain("intent %" PRId64 ": %s", result->intent->id, result->refusal);
+            else
+                output_record(output, result_record(result, done));
+        }
+        /* The lines of a table wait to be measured together. */
+        if (format != FORMAT_TABLE && !output_flush(output, error))
+            return false;
+        progress_show("intents", total += results->len);
+    }
+    progress_clear();
+    if (!output_flush(output, error))
+        return false;
+    if (format == FORMAT_TABLE)
+        print_total(total - refused, refused, done);
+    return selection_finish(selection, error) && (!refused || fail_quietly(error, EX_DATAERR));
+}
+
+static bool decide(const Invocation *invocation, FactKind kind, const char *done, GError **error)
+{
     char note[2 * LONGEST_NOTE];
     if (note_option && strlen(note_option) > LONGEST_NOTE)
         return fail(error, EX_USAGE, "--note is longer than the limit of %d bytes", LONGEST_NOTE);
@@ -121,22 +76,11 @@ static bool decide(const Invocation *invocation, FactKind kind, const char *resu
     if (!*note && !dry_run)
         return fail(error, EX_USAGE, "say why with --note TEXT; it is kept in the history");
 
-    g_autoptr(Selection) selection = selection_open(invocation, error);
-    if (!selection)
-        return false;
     g_autofree char *who = operator_name();
-    g_autoptr(Output) output = output_new(invocation->format, columns);
-    Deciding deciding = {
-        .decision = {.kind = kind,
-                     .who = who,
-                     .note = note,
-                     .allow_duplicate = allow_duplicate,
-                     .force = force},
-        .result = result,
-        .selection = selection,
-        .output = output,
-    };
-    return decide_all(&deciding, invocation->format, error);
+    Decision decision = {
+        .kind = kind, .who = who, .note = note, .allow_duplicate = allow_duplicate, .force = force};
+    g_autoptr(Selection) selection = selection_open_named(invocation, error);
+    return selection && decide_all(selection, decision, done, error);
 }
 
 static bool run_retry(const Invocation *invocation, GError **error)

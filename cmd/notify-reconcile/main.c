@@ -1,4 +1,4 @@
-#include "commands.h"
+#include "reconcile.h"
 
 int main(int argc, char **argv)
 {

@@ -1,61 +1,139 @@
-#include "selection.h"
+#include "reconcile.h"
 
-#include "filters.h"
-
-#include "base/lines.h"
+#include "base/text.h"
 #include "policy/token.h"
+#include "policy/words.h"
+#include "report/prose.h"
 
 #include <inttypes.h>
 
-struct Selection {
-    Context *context;
-    Filter filter;
-    char **names;   /* the arguments still to come */
-    Lines *lines;   /* standard input, once "-" was reached */
-    Search *search; /* when there are no arguments */
-    GPtrArray *page;
-    guint page_used;
-    GArray *ids; /* of the batch; once it is loaded, those that were not there */
-    bool admitted, unmatched;
+static char *event, *tenant, *since, *until, *site, *recipient, *object;
+static char **states, **reasons, **deliveries, **routes;
+static gboolean overdue, troubled;
+
+const GOptionEntry scope_options[] = {
+    TEXT_OPTION("event", &event, "NAME", "Only this event"),
+    TEXT_OPTION("tenant", &tenant, "NAME", "Only this tenant"),
+    TEXT_OPTION("since", &since, "TIME", "From this time or date on; 24h means that long ago"),
+    TEXT_OPTION("until", &until, "TIME", "Before this time or date"),
+    G_OPTION_ENTRY_NULL,
 };
 
-Selection *selection_open(const Invocation *invocation, GError **error)
+const GOptionEntry detail_options[] = {
+    TEXT_OPTION("object", &object, "OBJECT", "Only this business object"),
+    TEXT_OPTION("recipient", &recipient, "ID", "Only this recipient"),
+    TEXT_OPTION("site", &site, "NAME", "Only those enqueued for this site"),
+    LIST_OPTION("state", &states, "STATE,...", "Only in these states"),
+    LIST_OPTION("reason", &reasons, "REASON,...", "Only with these reasons"),
+    LIST_OPTION("delivery", &deliveries, "WORD,...", "Only with this news of delivery, or none"),
+    LIST_OPTION("route", &routes, "ROUTE,...", "Only those tried on, or held for, these routes"),
+    FLAG_OPTION("overdue", &overdue, "Only those unconfirmed past confirm_within"),
+    FLAG_OPTION("troubled", &troubled, "Only failures and defects that nobody has seen to"),
+    G_OPTION_ENTRY_NULL,
+};
+
+bool filter_given(void)
+{
+    return event || tenant || since || until || site || recipient || object || states || reasons ||
+           deliveries || routes || overdue || troubled;
+}
+
+char *filter_period_words(void)
+{
+    const char *const given[][2] = {{"tenant", tenant}, {"since", since}, {"until", until}};
+    GString *words = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(given); i++) {
+        g_autofree char *word = given[i][1] ? prose_word(given[i][1]) : NULL;
+        if (word)
+            g_string_append_printf(words, " --%s %s", given[i][0], word);
+    }
+    return g_string_free(words, false);
+}
+
+/* An option may be repeated, and each may hold several words. An empty one is kept, as "". */
+static char **split_words(char **given)
+{
+    if (!given)
+        return NULL;
+    g_autofree char *joined = g_strjoinv(",", given);
+    return *joined ? g_strsplit(joined, ",", -1) : g_strdupv(given);
+}
+
+/* `words` are those of an enum, where NULL stands for "none". */
+static bool check_words(const char *option, char **given, const char *const *words, size_t count,
+                        GError **error)
+{
+    for (char **word = given; word && *word; word++) {
+        if (word_index(words, count, g_str_equal(*word, "none") ? NULL : *word) >= 0)
+            continue;
+        g_autoptr(GString) all = g_string_new(NULL);
+        for (size_t i = 0; i < count; i++)
+            g_string_append_printf(all, "%s%s", i ? ", " : "", words[i] ? words[i] : "none");
+        return fail(error, EX_USAGE, "--%s: \"%s\" is not one of: %s", option, *word, all->str);
+    }
+    return true;
+}
+
+static bool read_filter(Filter *filter, GError **error)
+{
+    *filter = (Filter){
+        .event = event,
+        .tenant = tenant,
+        .site = site,
+        .recipient = recipient,
+        .object = object,
+        .states = split_words(states),
+        .reasons = split_words(reasons),
+        .deliveries = split_words(deliveries),
+        .routes = split_words(routes),
+        .until = NEVER,
+        .overdue = overdue,
+        .troubled = troubled,
+    };
+    return check_words("state", filter->states, state_words, STATE_COUNT, error) &&
+           check_words("reason", filter->reasons, reason_words, REASON_COUNT, error) &&
+           check_words("delivery", filter->deliveries, delivery_words, DELIVERY_COUNT, error) &&
+           option_time("since", since, &filter->since, error) &&
+           option_time("until", until, &filter->until, error) &&
+           (filter->since <= filter->until ||
+            fail(error, EX_USAGE, "--since (%s) is later than --until (%s)",
+                 time_text(filter->since).text, time_text(filter->until).text));
+}
+
+Selection *selection_open(const Invocation *invocation, ContextNeeds needs, GError **error)
 {
     g_autoptr(Selection) selection = g_new0(Selection, 1);
-    selection->ids = g_array_new(false, false, sizeof(int64_t));
-    selection->names = invocation->arguments;
-    if (!filter_from_options(&selection->filter, error))
+    if (!read_filter(&selection->filter, error) ||
+        !(selection->context = context_open(invocation, needs, error)))
         return NULL;
+    return g_steal_pointer(&selection);
+}
+
+Selection *selection_open_named(const Invocation *invocation, GError **error)
+{
     if (!invocation->argument_count && !filter_given()) {
         fail(error, EX_USAGE, "which intents? Give ids, a filter such as --object, or - for stdin");
         return NULL;
     }
-    if (g_strv_contains((const char *const *)invocation->arguments, "-") &&
-        !(selection->lines = lines_open("-", error)))
+    g_autoptr(Selection) selection = selection_open(invocation, NEED_LEDGER, error);
+    if (!selection || (g_strv_contains((const char *const *)invocation->arguments, "-") &&
+                       !(selection->lines = lines_open("-", error))))
         return NULL;
-    if (!(selection->context = context_open(invocation, NEED_LEDGER, error)))
-        return NULL;
-    if (!invocation->argument_count)
-        selection->search = search_new(selection->context->ledger, &selection->filter);
+    selection->names = invocation->argument_count ? invocation->arguments : NULL;
     return g_steal_pointer(&selection);
 }
 
 void selection_close(Selection *selection)
 {
     g_clear_pointer(&selection->search, search_free);
+    g_clear_pointer(&selection->page, g_ptr_array_unref);
     g_clear_pointer(&selection->lines, lines_close);
     g_clear_pointer(&selection->context, context_close);
     filter_clear(&selection->filter);
-    g_array_unref(selection->ids);
     g_free(selection);
 }
 
-Ledger *selection_ledger(const Selection *selection)
-{
-    return selection->context->ledger;
-}
-
-/* The history vouches for a message id, so the key is needed only where there is none. */
+/* Compares it with the recorded message id. Only a pruned intent, which has none, needs the key. */
 static bool token_is_ours(Context *context, const Token *token)
 {
     g_autoptr(GPtrArray) found = ledger_read(context->ledger, &token->id, 1);
@@ -88,123 +166,98 @@ static int64_t resolve(Context *context, const char *name)
     return known ? *known : id;
 }
 
-static void take_argument(Selection *selection, const char *name)
+static int64_t resolve_argument(Selection *selection, const char *name)
 {
     int64_t id = resolve(selection->context, name);
-    if (id) {
-        g_array_append_val(selection->ids, id);
-    } else if (!db_failed(selection_ledger(selection)->db)) {
+    if (!id && !ledger_failed(selection->context->ledger)) {
         complain("\"%s\" is not an intent's id, message id or provider's id; for a business "
                  "object, use --object",
                  name);
-        selection->unmatched = true;
+        selection->misnamed = true;
     }
+    return id;
 }
 
-static void take_line(Selection *selection, char *line)
+static int64_t resolve_line(Selection *selection, char *line)
 {
     g_autoptr(GError) error = NULL;
     bool bare = *g_strstrip(line) != '{';
     g_autoptr(json_t) record = bare ? NULL : json_parse(line, strlen(line), &error);
     g_autofree char *name = bare ? g_strdup(line) : json_scalar_text(json_object_get(record, "id"));
     int64_t id = name ? resolve(selection->context, name) : 0;
-    if (id)
-        g_array_append_val(selection->ids, id);
-    else if (!db_failed(selection_ledger(selection)->db))
+    if (!id && !ledger_failed(selection->context->ledger))
         lines_reject(selection->lines, "%s",
                      error ? error->message : "names no intent: give a line of list, or an id");
+    return id;
 }
 
-/* False when the batch should go as it is: there is no more, or more would mean waiting. */
-static bool take_named(Selection *selection)
+/* Up to SEARCH_PAGE ids. It stops short rather than wait for input with some in hand. */
+static size_t resolve_names(Selection *selection, int64_t *ids)
 {
-    const char *name = *selection->names;
-    if (!name)
-        return false;
-    if (!g_str_equal(name, "-")) {
-        take_argument(selection, *selection->names++);
-        return true;
-    }
-    if (selection->ids->len && !lines_waiting(selection->lines))
-        return false;
-    char *line = lines_next(selection->lines);
-    if (line)
-        take_line(selection, line);
-    else
-        selection->names++;
-    return true;
-}
-
-static bool take_found(Selection *selection)
-{
-    while (!selection->page || selection->page_used == selection->page->len) {
-        selection->page_used = 0;
-        if (!(selection->page = search_next(selection->search)))
-            return false;
-    }
-    const Intent *intent = selection->page->pdata[selection->page_used++];
-    g_array_append_val(selection->ids, intent->id);
-    return true;
-}
-
-/* Not while loading, since stderr may block and the ledger may be locked. */
-static void report_absent(Selection *selection)
-{
-    for (guint i = 0; i < selection->ids->len; i++) {
-        complain("intent %" PRId64 ": there is none in this ledger",
-                 g_array_index(selection->ids, int64_t, i));
-        selection->unmatched = true;
-    }
-    g_array_set_size(selection->ids, 0);
-}
-
-bool selection_next(Selection *selection)
-{
-    Db *db = selection_ledger(selection)->db;
-    if (db_failed(db))
-        return false;
-    report_absent(selection);
-    while (selection->ids->len < SELECTION_BATCH && !db_failed(db))
-        if (!(selection->search ? take_found(selection) : take_named(selection)))
+    size_t count = 0;
+    while (*selection->names && count < SEARCH_PAGE && !ledger_failed(selection->context->ledger)) {
+        char *line;
+        int64_t id = 0;
+        if (!g_str_equal(*selection->names, "-"))
+            id = resolve_argument(selection, *selection->names++);
+        else if (count && !lines_waiting(selection->lines))
             break;
-    return selection->ids->len && !db_failed(db);
-}
-
-static GPtrArray *sift(Selection *selection, GPtrArray *intents)
-{
-    Millis now = db_now(selection_ledger(selection)->db);
-    for (guint i = intents->len; i-- > 0;) {
-        const Intent *intent = intents->pdata[i];
-        for (guint at = selection->ids->len; at-- > 0;)
-            if (g_array_index(selection->ids, int64_t, at) == intent->id)
-                g_array_remove_index(selection->ids, at);
-        if (!filter_admits(&selection->filter, intent, now))
-            g_ptr_array_remove_index(intents, i);
+        else if ((line = lines_next(selection->lines)))
+            id = resolve_line(selection, line);
+        else
+            selection->names++;
+        if (id)
+            ids[count++] = id;
     }
-    selection->admitted |= intents->len > 0;
-    return intents;
+    return count;
 }
 
-GPtrArray *selection_read(Selection *selection)
+static GPtrArray *next_named(Selection *selection)
 {
-    const GArray *ids = selection->ids;
-    return sift(selection,
-                ledger_read(selection_ledger(selection), (int64_t *)ids->data, ids->len));
+    for (size_t i = 0; i < selection->absent_count; i++) {
+        complain("intent %" PRId64 ": there is none in this ledger", selection->absent[i]);
+        selection->misnamed = true;
+    }
+    Ledger *ledger = selection->context->ledger;
+    int64_t ids[SEARCH_PAGE];
+    size_t count = resolve_names(selection, ids);
+    g_clear_pointer(&selection->page, g_ptr_array_unref);
+    selection->page = ledger_read(ledger, ids, count);
+    selection->absent_count = 0;
+    for (size_t i = 0; i < count && !ledger_failed(ledger); i++)
+        if (!intents_find(selection->page, ids[i]))
+            selection->absent[selection->absent_count++] = ids[i];
+    search_make_page(ledger, &selection->filter, selection->page);
+    return count && !ledger_failed(ledger) ? selection->page : NULL;
 }
 
-GPtrArray *selection_lock(Selection *selection)
+GPtrArray *selection_next(Selection *selection)
 {
-    const GArray *ids = selection->ids;
-    return sift(selection,
-                ledger_lock(selection_ledger(selection), (int64_t *)ids->data, ids->len));
+    if (!selection->names && !selection->search)
+        selection->search = search_new(selection->context->ledger, &selection->filter);
+    GPtrArray *page = selection->names ? next_named(selection) : search_next(selection->search);
+    selection->matched |= page && page->len;
+    return page;
+}
+
+bool selection_doubt_event(const Selection *selection)
+{
+    const Config *config = selection->context->config;
+    if (!event || !config->path || config_event(config, event))
+        return false;
+    g_autofree const char **names = table_names(config->events);
+    const char *nearest = word_nearest(names, event);
+    complain("--event: the configuration has no event \"%s\"%s%s%s", event,
+             nearest ? "; did you mean " : "", nearest ? nearest : "", nearest ? "?" : "");
+    return true;
 }
 
 bool selection_finish(Selection *selection, GError **error)
 {
-    if (!db_check(selection_ledger(selection)->db, error))
+    if (!ledger_check(selection->context->ledger, error))
         return false;
-    if (!selection->admitted)
-        filter_doubt_event(&selection->filter, selection->context->config);
+    if (!selection->matched)
+        selection_doubt_event(selection);
     return (!selection->lines || lines_finish(selection->lines, error)) &&
-           (!selection->unmatched || fail_quietly(error, EX_DATAERR));
+           (!selection->misnamed || fail_quietly(error, EX_DATAERR));
 }

@@ -1,21 +1,34 @@
-#include "advice.h"
-#include "commands.h"
-#include "filters.h"
-#include "prose.h"
-#include "records.h"
-#include "selection.h"
-#include "timeline.h"
+/* list and show. */
+#include "reconcile.h"
 
+#include "base/file.h"
+#include "base/progress.h"
 #include "policy/words.h"
+#include "report/prose.h"
+#include "report/record.h"
+#include "report/story.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 enum { FIELD_INDENT = 13, DATE_LENGTH = 10, CLOCK_LENGTH = 8, KIND_WIDTH = 9 };
 
-static const char *message_id_of(const Intent *intent)
+static bool run_list(const Invocation *invocation, GError **error)
 {
-    const Attempt *last = intent_attempt(intent, intent->attempts->len);
-    return last ? last->message_id : NULL;
+    g_autoptr(Selection) selection = selection_open(invocation, NEED_LEDGER, error);
+    if (!selection)
+        return false;
+    Millis now = ledger_now(selection->context->ledger);
+    g_autoptr(Output) output = listing_new(invocation->format);
+    bool progress = !fd_is_pipe(STDOUT_FILENO); /* else a pager may own the screen */
+    int64_t found = 0;
+    for (GPtrArray *page; !output_failed(output) && (page = selection_next(selection));) {
+        for (guint i = 0; i < page->len; i++)
+            output_record(output, listing_record(page->pdata[i], invocation->format, now));
+        if (progress)
+            progress_show("intents found", found += page->len);
+    }
+    return selection_finish(selection, error) && output_flush(output, error);
 }
 
 static void print_field(const char *name, const char *value, const char *usual)
@@ -34,7 +47,7 @@ static void print_head(const Intent *intent)
     print_field("recipient", intent->key.recipient, NULL);
     print_field("tenant", intent->key.tenant, "default");
     print_field("site", intent->site, NULL);
-    print_field("message", message_id_of(intent), NULL);
+    print_field("message", last_message_id(intent), NULL);
 }
 
 static void print_timeline(const GArray *timeline)
@@ -98,7 +111,7 @@ static json_t *story_record(const Intent *intent, const GArray *timeline, const 
             commands, json_text_or_null(g_array_index(advice->suggestions, Suggestion, i).command));
 
     json_t *record = intent_record(intent);
-    json_object_set_new(record, "message_id", json_text_or_null(message_id_of(intent)));
+    json_object_set_new(record, "message_id", json_text_or_null(last_message_id(intent)));
     json_object_set_new(record, "timeline", entries);
     json_object_set_new(record, "summary", json_text_or_null(advice->meaning->str));
     json_object_set_new(record, "next", commands);
@@ -114,13 +127,13 @@ static void output_entries(Output *output, const Intent *intent, const GArray *t
     }
 }
 
-static void show_intent(const Invocation *invocation, Output *output, Intent *intent,
-                        GHashTable *routes, Millis now)
+static void show_intent(const Context *context, Output *output, const Intent *intent, Millis now)
 {
-    intent->next_at = search_next_at(intent, routes);
-    const Health *held = intent->held_for ? g_hash_table_lookup(routes, intent->held_for) : NULL;
+    const Invocation *invocation = context->invocation;
     g_autoptr(GArray) timeline = timeline_new(intent);
-    g_auto(Advice) advice = advice_for(invocation, intent, held, now);
+    g_auto(Advice) advice = advice_for(context, intent, now);
+    if (ledger_failed(context->ledger))
+        return;
     if (invocation->format == FORMAT_JSON) {
         output_record(output, story_record(intent, timeline, &advice));
     } else if (invocation->format == FORMAT_CSV) {
@@ -136,22 +149,17 @@ static void show_intent(const Invocation *invocation, Output *output, Intent *in
 
 static bool run_show(const Invocation *invocation, GError **error)
 {
-    g_autoptr(Selection) selection = selection_open(invocation, error);
+    g_autoptr(Selection) selection = selection_open_named(invocation, error);
     if (!selection)
         return false;
-    Ledger *ledger = selection_ledger(selection);
     g_autoptr(Output) output = output_new(invocation->format, NULL);
     int64_t shown = 0;
-    while (!ferror(stdout) && selection_next(selection)) {
-        g_autoptr(GPtrArray) intents = selection_read(selection);
-        g_autoptr(GHashTable) routes = ledger_read_routes(ledger);
-        Millis now = db_now(ledger->db);
-        if (!db_check(ledger->db, error))
-            return false;
-        for (guint i = 0; i < intents->len; i++) {
+    for (GPtrArray *page; !ferror(stdout) && (page = selection_next(selection));) {
+        Millis now = ledger_now(selection->context->ledger);
+        for (guint i = 0; i < page->len; i++) {
             if (shown++ && invocation->format == FORMAT_TABLE)
                 printf("\n\n");
-            show_intent(invocation, output, intents->pdata[i], routes, now);
+            show_intent(selection->context, output, page->pdata[i], now);
         }
     }
     if (!output_flush(output, error) || !selection_finish(selection, error))
@@ -160,6 +168,14 @@ static bool run_show(const Invocation *invocation, GError **error)
            fail(error, EX_DATAERR,
                 "no intent matches; if one should, try notify-reconcile missing");
 }
+
+const Command list_command = {
+    .name = "list",
+    .summary = "Print the intents that pass every filter, oldest first.",
+    .example = "notify-reconcile list --state failed,expired --since 24h",
+    .options = {scope_options, detail_options},
+    .run = run_list,
+};
 
 const Command show_command = {
     .name = "show",

@@ -1,9 +1,8 @@
-#include "commands.h"
-#include "findings.h"
-#include "metrics.h"
-#include "prose.h"
+#include "reconcile.h"
 
 #include "policy/words.h"
+#include "report/prose.h"
+#include "report/status.h"
 
 static gboolean check;
 static char *max_age_option, *since_option;
@@ -35,21 +34,20 @@ static json_t *tally_record(const Tally *tally)
 
 static json_t *finding_record(const Finding *finding)
 {
-    return json_pack("{ss sb so so ss? so sI so}", "kind", finding->kind, "problem",
-                     finding->problem, "message", json_text_or_null(finding->message), "next",
+    return json_pack("{ss sb so so ss? so sI so}", "kind", finding->rule->kind, "problem",
+                     !finding->rule->remark, "message", json_text_or_null(finding->message), "next",
                      json_text_or_null(finding->next), "state", finding->state, "route",
                      json_text_or_null(finding->route), "count", (json_int_t)finding->backlog.count,
                      "since", json_time_or_null(finding->backlog.oldest));
 }
 
-static bool print_records(Format format, const GPtrArray *tallies, const GArray *findings,
-                          GError **error)
+static bool print_records(const Status *status, Format format, GError **error)
 {
     g_autoptr(Output) output = output_new(format, NULL);
-    for (guint i = 0; i < tallies->len; i++)
-        output_status(output, tally_record(tallies->pdata[i]));
-    for (guint i = 0; i < findings->len; i++)
-        output_status(output, finding_record(&g_array_index(findings, Finding, i)));
+    for (guint i = 0; i < status->tallies->len; i++)
+        output_status(output, tally_record(status->tallies->pdata[i]));
+    for (guint i = 0; i < status->findings->len; i++)
+        output_status(output, finding_record(&g_array_index(status->findings, Finding, i)));
     return output_flush(output, error);
 }
 
@@ -65,31 +63,30 @@ static json_t *state_row(const GPtrArray *tallies, guint *next)
         if (tally->state != first->state || !g_str_equal(tally->event, first->event))
             break;
         count += tally->count;
-        findings_add_cause(causes, tally);
+        status_list_cause(causes, tally);
     }
     bool repeated = previous && g_str_equal(previous->event, first->event);
     return json_pack("{so ss sI ss}", "event", json_text_or_null(repeated ? NULL : first->event),
                      "state", state_word(first->state), "intents", count, "of which", causes->str);
 }
 
-static bool print_summary(const GPtrArray *tallies, const GArray *findings, guint problems,
-                          GError **error)
+static bool print_summary(const Status *status, GError **error)
 {
     g_autoptr(Output) output = output_new(FORMAT_TABLE, NULL);
-    for (guint next = 0; next < tallies->len;)
-        output_record(output, state_row(tallies, &next));
+    for (guint next = 0; next < status->tallies->len;)
+        output_record(output, state_row(status->tallies, &next));
     if (!output_flush(output, error))
         return false;
     if (!check)
-        printf("%s\n", tallies->len ? "" : "The ledger has no intents yet.");
-    for (guint i = 0; i < findings->len; i++) {
-        const Finding *finding = &g_array_index(findings, Finding, i);
-        prose_print(finding->problem ? TONE_BAD : TONE_PLAIN, finding->problem ? "!" : "-", 2,
-                    finding->message);
+        printf("%s\n", status->tallies->len ? "" : "The ledger has no intents yet.");
+    for (guint i = 0; i < status->findings->len; i++) {
+        const Finding *finding = &g_array_index(status->findings, Finding, i);
+        bool remark = finding->rule->remark;
+        prose_print(remark ? TONE_PLAIN : TONE_BAD, remark ? "-" : "!", 2, finding->message);
         if (finding->next)
             prose_print_command(finding->next);
     }
-    if (!check && !problems)
+    if (!check && !status->problems)
         prose_print(TONE_GOOD, "Nothing needs an operator.", 0, "");
     return true;
 }
@@ -109,34 +106,28 @@ static bool run_status(const Invocation *invocation, GError **error)
     if (!option_duration("max-age", max_age_option, &max_age, error))
         return false;
     g_autoptr(Context) context = context_open(invocation, NEED_LEDGER, error);
-    Millis now = context ? db_now(context->ledger->db) : 0;
+    Millis now = context ? ledger_now(context->ledger) : 0;
     Millis since;
     if (!context || !parse_since(now, &since, error))
         return false;
 
-    bool metrics = invocation->format == FORMAT_PROMETHEUS;
-    g_auto(Counts) counts = counts_take(context->ledger, now, since, max_age);
-    g_autoptr(GPtrArray) tallies =
-        check && !metrics ? g_ptr_array_new() : counts_tallies(context->ledger);
-    if (!db_check(context->ledger->db, error))
+    Format format = invocation->format;
+    StatusScope scope = check ? STATUS_PROBLEMS : STATUS_ALL;
+    g_autoptr(Status) status = status_new(
+        context, format == FORMAT_PROMETHEUS ? STATUS_METRICS : scope, now, since, max_age, error);
+    if (!status)
         return false;
-    g_autoptr(GArray) findings = findings_new(invocation, &counts);
-    guint problems = findings->len;
-    if (!check && !metrics)
-        findings_add_remarks(findings, context, &counts);
-
-    if (metrics)
-        metrics_print(context->config, &counts, tallies, problems);
-    else if (!(invocation->format == FORMAT_TABLE
-                   ? print_summary(tallies, findings, problems, error)
-                   : print_records(invocation->format, tallies, findings, error)))
+    if (format == FORMAT_PROMETHEUS)
+        status_print_metrics(status);
+    else if (format == FORMAT_TABLE ? !print_summary(status, error)
+                                    : !print_records(status, format, error))
         return false;
-    return !check || !problems || fail_quietly(error, EX_DISCREPANCY);
+    return !check || !status->problems || fail_quietly(error, EX_DISCREPANCY);
 }
 
 const Command status_command = {
     .name = "status",
-    .summary = "Sum up the context, and say what needs doing (the default).",
+    .summary = "Sum up the outbox, and say what needs doing (the default).",
     .example = "notify-reconcile\nnotify-reconcile status --check --format table",
     .options = {options},
     .prometheus = true,

@@ -1,230 +1,168 @@
 #include "ledger/search.h"
 
+#include "base/worker.h"
 #include "ledger/internal.h"
 #include "ledger/lanes.h"
 #include "policy/words.h"
 
-enum { STRETCH = 2000 };
-
-#define SELECT_INTENTS                                                                             \
-    "SELECT k.id, k.tenant, k.event, k.object, k.version, k.recipient, w.site, w.priority,"        \
-    " w.not_before, w.expires_at, w.template_version, w.state, w.reason, w.attempts,"              \
-    " w.copies_min, w.copies_max, w.delivery, w.created_at, w.next_at, w.held_for"                 \
-    " FROM notify_keys k JOIN notify_work w ON w.id = k.id WHERE "
+#define STRETCH 2000 /* how many intents one brief read may cover */
 
 struct Search {
     Ledger *ledger;
     const Filter *filter;
-    Millis now;
-    int64_t after, newest;
-    GHashTable *routes;
+    int64_t after, newest; /* the ids in (after, newest] are still to be looked at */
+    GArray *ids;           /* found, and not yet loaded */
     GPtrArray *page;
 };
 
-/* A statement under construction. */
+/* Part of a WHERE clause over notify_keys k and notify_work w, with its arguments. */
 typedef struct {
     GString *sql;
     GArray *values;
-} Query;
+} Where;
 
-static bool chosen(Choices choices, unsigned value)
+void filter_clear(Filter *filter)
 {
-    return !choices || (choices & CHOICE(value));
+    g_strfreev(filter->states);
+    g_strfreev(filter->reasons);
+    g_strfreev(filter->deliveries);
+    g_strfreev(filter->routes);
 }
 
-static bool same_if_wanted(const char *wanted, const char *text)
+static void add(Where *where, const char *sql, DbValue value)
 {
-    return !wanted || g_strcmp0(wanted, text) == 0;
+    g_string_append(where->sql, sql);
+    g_array_append_val(where->values, value);
 }
 
-bool filter_admits_attempt(const Filter *filter, const Attempt *attempt)
+static void add_text(Where *where, const char *sql, const char *text)
 {
-    g_autofree char *id = attempt_route_id(attempt);
-    return !filter->routes || g_strv_contains((const char *const *)filter->routes, id);
+    if (text)
+        add(where, sql, DB_STR(text));
 }
 
-static bool admits_route(const Filter *filter, const Intent *intent)
+/* "BEFORE IN (?, ?)AFTER", unless there is no list. */
+static void add_list(Where *where, const char *before, char **list, const char *after)
 {
-    if (!filter->routes)
-        return true;
-    for (guint i = 0; i < intent->attempts->len; i++)
-        if (filter_admits_attempt(filter, intent->attempts->pdata[i]))
-            return true;
-    return intent->held_for &&
-           g_strv_contains((const char *const *)filter->routes, intent->held_for);
+    if (!list)
+        return;
+    g_string_append(where->sql, before);
+    for (char **item = list; *item; item++)
+        add(where, item == list ? " IN (?" : ", ?", DB_STR(*item));
+    g_string_append_printf(where->sql, ")%s", after);
 }
 
-bool filter_admits(const Filter *filter, const Intent *intent, Millis now)
+/*
+ * The only place that says what a filter means. The || '' hides a column from the planner, which
+ * must follow the index that the caller chose.
+ */
+static void add_filter(Where *where, const Filter *filter, Db *db)
 {
-    return chosen(filter->states, intent->state) && chosen(filter->reasons, intent->reason) &&
-           chosen(filter->deliveries, intent->delivery) &&
-           same_if_wanted(filter->event, intent->key.event) &&
-           same_if_wanted(filter->tenant, intent->key.tenant) &&
-           same_if_wanted(filter->recipient, intent->key.recipient) &&
-           same_if_wanted(filter->object, intent->key.object) &&
-           same_if_wanted(filter->site, intent->site) && admits_route(filter, intent) &&
-           intent->created_at >= filter->since && intent->created_at < filter->until &&
-           (!filter->overdue || (intent->confirm_by && intent->confirm_by <= now)) &&
-           (!filter->troubled || intent->troubled);
-}
-
-static void add(Query *query, const char *sql, DbValue value)
-{
-    g_string_append(query->sql, sql);
-    g_array_append_val(query->values, value);
-}
-
-static void add_if_wanted(Query *query, const char *sql, const char *wanted)
-{
-    if (wanted)
-        add(query, sql, DB_STR(wanted));
-}
-
-static void add_choice(Query *query, Choices choices, unsigned value, const char *word)
-{
-    if (choices & CHOICE(value))
-        add(query, choices & (CHOICE(value) - 1) ? ", ?" : "?", DB_STR(word ? word : ""));
-}
-
-static void add_choices(Query *query, const Filter *filter)
-{
-    if (filter->states) {
-        g_string_append(query->sql, " AND w.state IN (");
-        for (State state = 0; filter->states >> state; state++)
-            add_choice(query, filter->states, state, state_word(state));
-        g_string_append_c(query->sql, ')');
-    }
-    if (filter->reasons) {
-        g_string_append(query->sql, " AND COALESCE(w.reason, '') IN (");
-        for (Reason reason = 0; filter->reasons >> reason; reason++)
-            add_choice(query, filter->reasons, reason, reason_word(reason));
-        g_string_append_c(query->sql, ')');
-    }
-    if (filter->deliveries) {
-        g_string_append(query->sql, " AND COALESCE(w.delivery, '') IN (");
-        for (Delivery delivery = 0; filter->deliveries >> delivery; delivery++)
-            add_choice(query, filter->deliveries, delivery, delivery_word(delivery));
-        g_string_append_c(query->sql, ')');
-    }
-}
-
-static void add_routes(Query *query, char **routes)
-{
-    for (char **route = routes; *route; route++) {
-        add(query, route == routes ? " AND (w.held_for = ?" : " OR w.held_for = ?", DB_STR(*route));
-        add(query,
-            " OR EXISTS (SELECT 1 FROM notify_attempt_log a WHERE a.intent_id = k.id"
-            " AND COALESCE(a.site || '/', '') || a.route = ?)",
-            DB_STR(*route));
-    }
-    g_string_append_c(query->sql, ')');
-}
-
-/* The || '' keeps a planner from walking an index that has already proved too long. */
-static void add_filter(Query *query, const Filter *filter, Millis now)
-{
-    add(query, " AND w.created_at >= ?", DB_INT(filter->since));
-    add(query, " AND w.created_at < ?", DB_INT(filter->until));
-    add_if_wanted(query, " AND k.event = ?", filter->event);
-    add_if_wanted(query, " AND k.tenant = ?", filter->tenant);
-    add_if_wanted(query, " AND k.recipient = ?", filter->recipient);
-    add_if_wanted(query, " AND k.object || '' = ?", filter->object);
-    add_if_wanted(query, " AND w.site = ?", filter->site);
-    add_choices(query, filter);
-    if (filter->routes)
-        add_routes(query, filter->routes);
+    add(where, " WHERE w.created_at >= ?", DB_INT(filter->since));
+    add(where, " AND w.created_at < ?", DB_INT(filter->until));
+    add_text(where, " AND k.event = ?", filter->event);
+    add_text(where, " AND k.tenant = ?", filter->tenant);
+    add_text(where, " AND k.recipient = ?", filter->recipient);
+    add_text(where, " AND k.object || '' = ?", filter->object);
+    add_text(where, " AND w.site = ?", filter->site);
+    add_list(where, " AND w.state", filter->states, "");
+    add_list(where, " AND COALESCE(w.reason, 'none')", filter->reasons, "");
+    add_list(where, " AND COALESCE(w.delivery, 'none')", filter->deliveries, "");
+    add_list(where, " AND (w.held_for", filter->routes, "");
+    add_list(where,
+             " OR EXISTS (SELECT 1 FROM notify_attempt_log a WHERE a.intent_id = k.id"
+             " AND COALESCE(a.site || '/', '') || a.route",
+             filter->routes, "))");
     if (filter->overdue)
-        add(query, " AND w.queue || '' = '" LANE_WATCHED "' AND w.due_at <= ?", DB_INT(now));
+        add(where, " AND w.queue || '' = '" LANE_WATCHED "' AND w.due_at <= ?", DB_INT(db_now(db)));
     if (filter->troubled)
-        g_string_append(query->sql, " AND w.queue || '' = '" LANE_TROUBLED "'");
-}
-
-Millis search_next_at(const Intent *intent, GHashTable *routes)
-{
-    if (intent->state != STATE_PENDING)
-        return 0;
-    const Health *health = intent->held_for ? g_hash_table_lookup(routes, intent->held_for) : NULL;
-    if (!health)
-        return intent->next_at;
-    Millis probe_at = health->pause == PAUSE_AUTOMATIC ? health->probe_at : 0;
-    return MAX(intent->next_at, MAX(health->throttled_until, probe_at));
-}
-
-static Intent *intent_from_row(Rows *rows, GHashTable *routes)
-{
-    Intent *intent = intent_new();
-    int column = 0;
-    intent->id = rows_integer(rows, column++);
-    intent->key.tenant = g_strdup(rows_text(rows, column++));
-    intent->key.event = g_strdup(rows_text(rows, column++));
-    intent->key.object = g_strdup(rows_text(rows, column++));
-    intent->key.version = g_strdup(rows_text(rows, column++));
-    intent->key.recipient = g_strdup(rows_text(rows, column++));
-    intent->site = g_strdup(rows_text(rows, column++));
-    intent->priority = rows_integer(rows, column++);
-    intent->not_before = rows_integer(rows, column++);
-    intent->expires_at = rows_integer(rows, column++);
-    intent->template_version = rows_integer(rows, column++);
-    if (!state_parse(rows_text(rows, column++), &intent->state))
-        intent->state = STATE_REVIEW;
-    reason_parse(rows_text(rows, column++), &intent->reason);
-    intent->attempt_count = rows_integer(rows, column++);
-    intent->copies_min = rows_integer(rows, column++);
-    intent->copies_max = rows_integer(rows, column++);
-    delivery_parse(rows_text(rows, column++), &intent->delivery);
-    intent->created_at = rows_integer(rows, column++);
-    intent->next_at = rows_integer(rows, column++);
-    intent->held_for = g_strdup(rows_text(rows, column));
-    intent->next_at = search_next_at(intent, routes);
-    return intent;
+        g_string_append(where->sql, " AND w.queue || '' = '" LANE_TROUBLED "'");
 }
 
 static int by_id(const void *a, const void *b)
 {
-    int64_t first = (*(Intent *const *)a)->id;
-    int64_t second = (*(Intent *const *)b)->id;
-    return (first > second) - (first < second);
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-/* Fills the page with at most STRETCH of the intents that `where` and the filter admit. */
-static void fetch(Search *search, const char *where, DbArgs args)
+/* Sets `ids` to at most STRETCH ids, in order, that pass both the filter and the condition. */
+static void find(Db *db, const Filter *filter, DbSelect condition, GArray *ids)
 {
-    g_autoptr(GString) sql = g_string_append(g_string_new(SELECT_INTENTS), where);
+    g_autoptr(GString) sql =
+        g_string_new("SELECT k.id FROM notify_keys k JOIN notify_work w ON w.id = k.id");
     g_autoptr(GArray) values = g_array_new(false, false, sizeof(DbValue));
-    g_array_append_vals(values, args.values, (guint)args.count);
-    Query query = {sql, values};
-    add_filter(&query, search->filter, search->now);
-    add(&query, " LIMIT ?", DB_INT(STRETCH));
+    add_filter(&(Where){sql, values}, filter, db);
+    g_string_append_printf(sql, " AND %s", condition.sql);
+    g_array_append_vals(values, condition.args.values, (guint)condition.args.count);
 
-    g_autoptr(Rows) rows =
-        db_query(search->ledger->db, sql->str, (DbArgs){(DbValue *)values->data, values->len});
-    g_ptr_array_set_size(search->page, 0);
+    g_autoptr(Rows) rows = db_select(db, &(DbSelect){sql->str,
+                                                     {(DbValue *)values->data, values->len},
+                                                     .in = condition.in,
+                                                     .rest = "LIMIT " G_STRINGIFY(STRETCH)});
+    g_array_set_size(ids, 0);
     while (rows_next(rows))
-        g_ptr_array_add(search->page, intent_from_row(rows, search->routes));
-    g_ptr_array_sort(search->page, by_id);
+        g_array_append_vals(ids, &(int64_t){rows_integer(rows, 0)}, 1);
+    g_array_sort(ids, by_id);
 }
 
-/* The lane that holds every intent that the filter admits, if there is one. */
-static const char *lane_of(const Filter *filter)
+/* Drops those of at most SEARCH_PAGE intents that fail the filter as the ledger stands now. */
+static void apply_filter(Db *db, const Filter *filter, GPtrArray *intents)
+{
+    if (!intents->len)
+        return;
+    DbValue keys[SEARCH_PAGE];
+    for (guint i = 0; i < intents->len; i++)
+        keys[i] = DB_INT(((const Intent *)intents->pdata[i])->id);
+    g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
+    find(db, filter, (DbSelect){"k.id", .in = &(DbArgs){keys, intents->len}}, ids);
+    for (guint i = intents->len; i-- > 0;)
+        if (!g_array_binary_search(ids, &keys[i].integer, by_id, NULL))
+            g_ptr_array_remove_index(intents, i);
+}
+
+void search_make_page(Ledger *ledger, const Filter *filter, GPtrArray *intents)
+{
+    apply_filter(ledger->db, filter, intents);
+    g_autoptr(GHashTable) routes = NULL;
+    for (guint i = 0; i < intents->len; i++) {
+        Intent *intent = intents->pdata[i];
+        if (intent->state != STATE_PENDING)
+            intent->next_at = 0;
+        if (!intent->held_for)
+            continue;
+        routes = routes ? routes : ledger_read_routes(ledger);
+        const Health *route = g_hash_table_lookup(routes, intent->held_for);
+        if (route)
+            intent->next_at = MAX(intent->next_at, route->throttled_until);
+        if (route && route->pause == PAUSE_AUTOMATIC)
+            intent->next_at = MAX(intent->next_at, route->probe_at);
+    }
+}
+
+/* The queue that holds every intent that passes the filter, if there is one. */
+static const char *queue_of(const Filter *filter)
 {
     if (filter->overdue)
         return LANE_WATCHED;
     if (filter->troubled)
         return LANE_TROUBLED;
-    return filter->states == CHOICE(STATE_REVIEW) ? LANE_REVIEW : NULL;
+    char **states = filter->states;
+    return states && !states[1] && g_str_equal(*states, state_word(STATE_REVIEW)) ? LANE_REVIEW
+                                                                                  : NULL;
 }
 
-/* Whether an index applies and gave the whole answer in one page. */
-static bool fetch_by_index(Search *search)
+/* Whether an index applies, and gave the whole answer in one brief read. */
+static bool find_by_index(Search *search)
 {
     const char *object = search->filter->object;
-    const char *lane = lane_of(search->filter);
-    if (object)
-        fetch(search, "k.object = ? AND substr(k.object, 1, 200) = substr(?, 1, 200)",
-              DB_ARGS(DB_STR(object), DB_STR(object)));
-    else if (lane)
-        fetch(search, "w.queue = ?", DB_ARGS(DB_STR(lane)));
-    return (object || lane) && search->page->len < STRETCH;
+    const char *queue = queue_of(search->filter);
+    if (!object && !queue)
+        return false;
+    DbSelect by_object = {"k.object = ? AND substr(k.object, 1, 200) = substr(?, 1, 200)",
+                          .args = DB_ARGS(DB_STR(object), DB_STR(object))};
+    DbSelect by_queue = {"w.queue = ?", .args = DB_ARGS(DB_STR(queue))};
+    find(search->ledger->db, search->filter, object ? by_object : by_queue, search->ids);
+    return search->ids->len < STRETCH;
 }
 
 int64_t search_stretch_end(Ledger *ledger, int64_t after)
@@ -235,39 +173,91 @@ int64_t search_stretch_end(Ledger *ledger, int64_t after)
         DB_ARGS(DB_INT(after), DB_INT(STRETCH)));
 }
 
+static void find_more(Search *search)
+{
+    int64_t after = search->after;
+    search->after = search->newest;
+    if (after == 0 && find_by_index(search))
+        return;
+    int64_t end = search_stretch_end(search->ledger, after);
+    search->after = end = end && end < search->newest ? end : search->newest;
+    DbSelect stretch = {"k.id > ? AND k.id <= ? AND w.id > ? AND w.id <= ?",
+                        .args = DB_ARGS(DB_INT(after), DB_INT(end), DB_INT(after), DB_INT(end))};
+    find(search->ledger->db, search->filter, stretch, search->ids);
+}
+
 Search *search_new(Ledger *ledger, const Filter *filter)
 {
-    Search *search = g_new0(Search, 1);
-    search->ledger = ledger;
-    search->filter = filter;
-    search->now = db_now(ledger->db);
-    search->newest = db_query_integer(ledger->db, "SELECT max(id) FROM notify_keys", DB_NO_ARGS);
-    search->routes = ledger_read_routes(ledger);
-    search->page = g_ptr_array_new_with_free_func((GDestroyNotify)intent_free);
+    Search *search = g_new(Search, 1);
+    *search = (Search){
+        .ledger = ledger,
+        .filter = filter,
+        .newest = db_query_integer(ledger->db, "SELECT max(id) FROM notify_keys", DB_NO_ARGS),
+        .ids = g_array_new(false, false, sizeof(int64_t)),
+        .page = g_ptr_array_new(),
+    };
     return search;
 }
 
 void search_free(Search *search)
 {
-    g_hash_table_unref(search->routes);
+    g_array_unref(search->ids);
     g_ptr_array_unref(search->page);
     g_free(search);
 }
 
 GPtrArray *search_next(Search *search)
 {
-    if (search->after >= search->newest)
+    if (!search->ids->len && search->after >= search->newest)
         return NULL;
-    if (search->after == 0 && fetch_by_index(search)) {
-        search->after = search->newest;
-    } else {
-        int64_t end = search_stretch_end(search->ledger, search->after);
-        end = end && end < search->newest ? end : search->newest;
-        fetch(search, "k.id > ? AND k.id <= ? AND w.id > ? AND w.id <= ?",
-              DB_ARGS(DB_INT(search->after), DB_INT(end), DB_INT(search->after), DB_INT(end)));
-        search->after = end;
+    if (!search->ids->len)
+        find_more(search);
+    guint count = MIN(search->ids->len, SEARCH_PAGE);
+    g_ptr_array_unref(search->page);
+    search->page = ledger_read(search->ledger, (int64_t *)search->ids->data, count);
+    if (count)
+        g_array_remove_range(search->ids, 0, count);
+    search_make_page(search->ledger, search->filter, search->page);
+    return ledger_failed(search->ledger) ? NULL : search->page;
+}
+
+static void result_clear(void *result)
+{
+    intent_free(((DecisionResult *)result)->intent);
+}
+
+/* A commit in doubt is not repeated: a second retry could send a second copy. */
+GArray *ledger_decide(Ledger *ledger, const Filter *filter, const GPtrArray *page,
+                      Decision decision, bool dry_run, GError **error)
+{
+    int64_t ids[SEARCH_PAGE];
+    for (guint i = 0; i < page->len; i++)
+        ids[i] = ((const Intent *)page->pdata[i])->id;
+    dry_run |= !page->len; /* no lock for nothing */
+    if (!dry_run)
+        db_begin(ledger->db);
+    g_autoptr(GPtrArray) intents = (dry_run ? ledger_read : ledger_lock)(ledger, ids, page->len);
+    apply_filter(ledger->db, filter, intents);
+
+    g_autoptr(GArray) results = g_array_new(false, false, sizeof(DecisionResult));
+    g_array_set_clear_func(results, result_clear);
+    Millis now = db_now(ledger->db);
+    bool saved = false;
+    while (intents->len) {
+        Intent *intent = g_ptr_array_steal_index(intents, 0);
+        const Attempt *silent = intent_silent_attempt(intent);
+        decision.worker_alive = silent && worker_alive(silent->worker);
+        DecisionResult result = {.intent = intent, .was = intent->state};
+        result.refusal = intent_decide(intent, &decision, now);
+        g_array_append_val(results, result);
+        if (!dry_run && !result.refusal) {
+            ledger_save(ledger, intent);
+            saved = true;
+        }
     }
-    return db_failed(search->ledger->db) ? NULL : search->page;
+    if (saved && decision.kind == FACT_RETRY)
+        db_announce(ledger->db);
+    return (dry_run ? db_check : db_commit)(ledger->db, error) ? g_steal_pointer(&results) : NULL;
 }
 
 GHashTable *search_remote_ids(Ledger *ledger, const char *const *remote_ids, size_t count)

@@ -3,25 +3,19 @@
 
 #include "ledger/ledger.h"
 
-/* A set of states, reasons or deliveries. The empty set admits all. */
-typedef uint64_t Choices;
-#define CHOICE(value) ((Choices)1 << (value))
+enum { SEARCH_PAGE = 100 }; /* the most intents in a page: few enough for one transaction */
 
-/* An intent must pass every member that is set. */
+/* An intent must pass every member that is set. Lists end with NULL, and any one item will do. */
 typedef struct {
-    Choices states, reasons, deliveries;
     const char *event, *tenant, *site, *recipient, *object;
-    char **routes;       /* ids: it was attempted on one of them, or is held for one */
-    Millis since, until; /* created_at lies in [since, until) */
+    char **states, **reasons, **deliveries; /* public words, or "none" */
+    char **routes;                          /* ids: it was attempted on one, or is held for one */
+    Millis since, until; /* created_at lies in [since, until); `until` is NEVER for no end */
     bool overdue, troubled;
 } Filter;
 
-/* The same test as a search makes, for a whole intent that is already loaded. */
-bool filter_admits(const Filter *filter, const Intent *intent, Millis now);
-bool filter_admits_attempt(const Filter *filter, const Attempt *attempt);
-
-/* next_at as notify_intents shows it. `routes` is from ledger_read_routes. */
-Millis search_next_at(const Intent *intent, GHashTable *routes);
+void filter_clear(Filter *filter);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Filter, filter_clear)
 
 typedef struct Search Search;
 
@@ -30,16 +24,30 @@ Search *search_new(Ledger *ledger, const Filter *filter);
 void search_free(Search *search);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Search, search_free)
 
-/*
- * The next intents, perhaps none, as notify_intents shows them but for data; valid until the next
- * call. NULL at the end, or after a failure, which sticks in the database.
+/* The next page of intents, perhaps empty, valid until the next call. NULL at the end or failure.
  */
 GPtrArray *search_next(Search *search);
 
-/* The last id of the stretch that follows `after`, short enough for one brief read; 0 at the end.
+/*
+ * Makes a page of intents from ledger_read: drops those that fail the filter, and sets next_at as
+ * notify_intents shows it. Such intents are for reading, and must not be saved.
  */
+void search_make_page(Ledger *ledger, const Filter *filter, GPtrArray *intents);
+
+/*
+ * Locks those of a page that still pass the filter, applies the decision to each, and commits,
+ * unless it is a dry run. Returns a DecisionResult for each; NULL if it failed.
+ */
+typedef struct {
+    Intent *intent;      /* as the decision left it */
+    State was;           /* its state before */
+    const char *refusal; /* from intent_decide */
+} DecisionResult;
+GArray *ledger_decide(Ledger *ledger, const Filter *filter, const GPtrArray *page,
+                      Decision decision, bool dry_run, GError **error);
+
+/* The last id of the stretch after `after` that one brief read can cover; 0 at the end. */
 int64_t search_stretch_end(Ledger *ledger, int64_t after);
 
-/* Maps those of the providers' ids that are known to their intent's id, or to 0 if two share one.
- */
+/* Maps each known provider's id to its intent's id, or to 0 if two intents share it. */
 GHashTable *search_remote_ids(Ledger *ledger, const char *const *remote_ids, size_t count);

@@ -4,7 +4,7 @@
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a type takes none
 #define WORDS(name, Type, ...)                                                                     \
-    static const char *const name##_words[] = {__VA_ARGS__};                                       \
+    const char *const name##_words[] = {__VA_ARGS__};                                              \
     const char *name##_word(Type value)                                                            \
     {                                                                                              \
         return name##_words[value];                                                                \

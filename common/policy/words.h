@@ -3,6 +3,9 @@
 
 #include "policy/intent.h"
 
+extern const char *const state_words[STATE_COUNT], *const reason_words[REASON_COUNT];
+extern const char *const delivery_words[DELIVERY_COUNT];
+
 /* A parser takes NULL as "none" where there is one, and returns false for an unknown word. */
 const char *state_word(State value);
 bool state_parse(const char *word, State *value);

@@ -1,4 +1,4 @@
-/* How the desk's records name intents. */
+/* Intents as records of output. */
 #pragma once
 
 #include "base/output.h"
@@ -9,6 +9,9 @@ void record_set_key(json_t *record, const IntentKey *key);
 
 /* The columns of notify_intents, without data. */
 json_t *intent_record(const Intent *intent);
+
+/* That of its last attempt, or NULL. */
+const char *last_message_id(const Intent *intent);
 
 /* The delivery, or else the reason, unless it only repeats the state. May be NULL. */
 const char *detail_word(State state, Reason reason, Delivery delivery);

@@ -1,21 +1,20 @@
-#include "advice.h"
-
-#include "prose.h"
+#include "report/story.h"
 
 #include "base/worker.h"
+#include "report/prose.h"
 
 #include <inttypes.h>
 
 #define LONG_DUE (15 * MINUTE)
 
 typedef struct {
-    const Invocation *invocation;
+    const Context *context;
     const Intent *intent;
     Millis now;
     Advice advice;
 } Adviser;
 
-static const char *const causes[] = {
+static const char *const causes[REASON_COUNT] = {
     [REASON_NOT_BEFORE] = "It waits for its not_before.",
     [REASON_DEFERRED] = "The last attempt was put off, and will be repeated.",
     [REASON_NEXT_STEP] = "One route did not take it, so the event's next one will be tried.",
@@ -50,11 +49,9 @@ static const char *const causes[] = {
     [REASON_NO_LONGER_DUE] = "The event's query found that it no longer applied.",
 };
 
-static void suggestion_clear(void *data)
+static void suggestion_clear(void *suggestion)
 {
-    Suggestion *suggestion = data;
-    g_free(suggestion->purpose);
-    g_free(suggestion->command);
+    g_free(((Suggestion *)suggestion)->command);
 }
 
 static void say(Adviser *adviser, const char *sentence)
@@ -66,14 +63,13 @@ static void say(Adviser *adviser, const char *sentence)
 
 static void say_when(Adviser *adviser, const char *opening, Millis time)
 {
-    g_autofree char *moment = prose_moment(time, adviser->now);
-    g_autofree char *sentence = g_strdup_printf("%s %s.", opening, moment);
-    say(adviser, sentence);
+    g_string_append_printf(adviser->advice.meaning, " %s %s.", opening,
+                           prose_moment(time, adviser->now).text);
 }
 
 static void suggest(Adviser *adviser, const char *purpose, const char *command)
 {
-    Suggestion suggestion = {g_strdup(purpose), prose_command(adviser->invocation, "%s", command)};
+    Suggestion suggestion = {purpose, prose_command(adviser->context->invocation, command)};
     g_array_append_val(adviser->advice.suggestions, suggestion);
 }
 
@@ -123,26 +119,28 @@ static void suggest_cure(Adviser *adviser)
     }
 }
 
-static void advise_paused(Adviser *adviser, const Health *health)
+/* False if the route that the intent is held for is not paused. */
+static bool advise_paused(Adviser *adviser)
 {
     const char *route = adviser->intent->held_for;
-    g_autofree char *sentence = g_strdup_printf("Route %s is paused: %s.", route, health->why);
-    say(adviser, sentence);
-    if (health->pause == PAUSE_AUTOMATIC)
-        say_when(adviser, "The next probe is due at", health->probe_at);
+    Health health = ledger_read_route(adviser->context->ledger, route);
+    if (health.pause == PAUSE_NONE)
+        return false;
+    g_string_append_printf(adviser->advice.meaning, " Route %s is paused: %s.", route, health.why);
+    if (health.pause == PAUSE_AUTOMATIC)
+        say_when(adviser, "The next probe is due at", health.probe_at);
     g_autofree char *word = prose_word(route);
     g_autofree char *command = g_strconcat("notify-admin resume ", word, NULL);
     suggest(adviser, "Once the route is in order", command);
+    return true;
 }
 
-static void advise_pending(Adviser *adviser, const Health *held)
+static void advise_pending(Adviser *adviser)
 {
     const Intent *intent = adviser->intent;
     say(adviser, intent->copies_max ? "A copy may exist; it will be sent again." : "Not sent yet.");
-    if (held && held->pause) {
-        advise_paused(adviser, held);
+    if (intent->held_for && advise_paused(adviser))
         return;
-    }
     say(adviser, causes[intent->reason]);
     say_when(adviser, "It is due at", intent->next_at);
     suggest_cure(adviser);
@@ -168,7 +166,7 @@ static void advise_claimed(Adviser *adviser)
 
 static void advise_accepted(Adviser *adviser)
 {
-    static const char *const news[] = {
+    static const char *const news[DELIVERY_COUNT] = {
         [DELIVERY_NONE] = "A server took it; nothing says yet whether it was delivered.",
         [DELIVERY_DELIVERED] = "A server took it, and it was delivered.",
         [DELIVERY_BOUNCED] = "A server took it, but it bounced.",
@@ -196,10 +194,10 @@ static void advise_review(Adviser *adviser)
     say(adviser, causes[adviser->intent->reason]);
     const Attempt *silent = intent_silent_attempt(adviser->intent);
     if (silent && worker_alive(silent->worker)) {
-        g_autofree char *sentence = g_strdup_printf(
-            "Worker %s still lives and may yet send: let it finish or end it, then look again.",
+        g_string_append_printf(
+            adviser->advice.meaning,
+            " Worker %s still lives and may yet send: let it finish or end it, then look again.",
             silent->worker);
-        say(adviser, sentence);
         return;
     }
     say(adviser, "Look for its message id in the server's log.");
@@ -228,16 +226,13 @@ static void advise_closed(Adviser *adviser)
         suggest_decision(adviser, "To give it up", "cancel", "");
 }
 
-Advice advice_for(const Invocation *invocation, const Intent *intent, const Health *held,
-                  Millis now)
+Advice advice_for(const Context *context, const Intent *intent, Millis now)
 {
-    Adviser adviser = {invocation,
-                       intent,
-                       now,
-                       {g_string_new(NULL), g_array_new(false, false, sizeof(Suggestion))}};
+    Advice advice = {g_string_new(NULL), g_array_new(false, false, sizeof(Suggestion))};
+    Adviser adviser = {context, intent, now, advice};
     g_array_set_clear_func(adviser.advice.suggestions, suggestion_clear);
     if (intent->state == STATE_PENDING)
-        advise_pending(&adviser, held);
+        advise_pending(&adviser);
     else if (intent->state == STATE_CLAIMED)
         advise_claimed(&adviser);
     else if (intent->state == STATE_ACCEPTED)

@@ -1,4 +1,4 @@
-#include "metrics.h"
+#include "report/status.h"
 
 #include "base/text.h"
 #include "policy/words.h"
@@ -30,7 +30,7 @@ static int by_text(const void *a, const void *b, G_GNUC_UNUSED void *data)
     return strcmp(a, b);
 }
 
-/* Samples by their labels. Names that differ only in control characters share one. */
+/* Values by their labels. Two names can print as one label, and then their values add up. */
 static GTree *samples_new(void)
 {
     return g_tree_new_full(by_text, NULL, g_free, g_free);
@@ -56,7 +56,7 @@ static void samples_print(GTree *samples, const char *name, const char *help)
 static void add_states(GTree *samples, const char *event, State state, int64_t count)
 {
     g_autofree char *label = label_value(event);
-    for (State each = STATE_PENDING; each <= STATE_CANCELLED; each++)
+    for (State each = 0; each < STATE_COUNT; each++)
         samples_add(samples, g_strdup_printf("event=\"%s\",state=\"%s\"", label, state_word(each)),
                     each == state ? count : 0);
 }
@@ -106,21 +106,21 @@ static void print_routes(const Config *config, const Counts *counts)
     samples_print(samples, "route_paused", "Whether the route is paused.");
 }
 
-void metrics_print(const Config *config, const Counts *counts, const GPtrArray *tallies,
-                   guint problems)
+void status_print_metrics(const Status *status)
 {
-    int64_t troubled = 0;
-    for (State state = STATE_PENDING; state <= STATE_CANCELLED; state++)
-        troubled += counts_troubled(counts, state);
-    print_intents(config, tallies);
-    print_routes(config, counts);
-    print_plain("due_intents", "Pending intents whose time has come.", counts->due.count);
-    print_plain("oldest_due_age_seconds", "How long the oldest of them has been due.",
+    const Counts *counts = &status->counts;
+    print_intents(status->context->config, status->tallies);
+    print_routes(status->context->config, counts);
+    for (const StatusRule *rule = status_rules; rule->kind; rule++) {
+        int64_t total = 0;
+        for (guint i = 0; i < status->findings->len; i++) {
+            const Finding *finding = &g_array_index(status->findings, Finding, i);
+            total += finding->rule == rule ? finding->backlog.count : 0;
+        }
+        if (rule->metric)
+            print_plain(rule->metric, rule->help, total);
+    }
+    print_plain("oldest_due_age_seconds", "How long the oldest due intent has been due.",
                 counts->due.count ? (counts->now - counts->due.oldest) / SECOND : 0);
-    print_plain("troubled_intents", "Recent failures, expiries and defects not yet seen to.",
-                troubled);
-    print_plain("overdue_intents", "Intents unconfirmed past confirm_within.",
-                counts->overdue.count);
-    print_plain("stray_evidence", "Pieces of evidence that match nothing yet.", counts->strays);
-    print_plain("problems", "Findings that fail status --check.", problems);
+    print_plain("problems", "Findings that fail status --check.", status->problems);
 }

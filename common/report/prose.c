@@ -1,4 +1,4 @@
-#include "prose.h"
+#include "report/prose.h"
 
 #include "base/text.h"
 
@@ -43,27 +43,29 @@ static void repeat_option(GString *command, const char *name, const char *value,
     g_string_append_printf(command, " --%s %s", name, word);
 }
 
-char *prose_command(const Invocation *invocation, const char *format, ...)
+char *prose_command(const Invocation *invocation, const char *command)
 {
-    GString *command = g_string_new(NULL);
-    va_list arguments;
-    va_start(arguments, format);
-    g_string_vprintf(command, format, arguments);
-    va_end(arguments);
-
     g_autoptr(GString) options = g_string_new(NULL);
     repeat_option(options, "config", invocation->config, "NOTIFY_CONFIG");
     repeat_option(options, "db", invocation->db, "NOTIFY_DB");
-    g_auto(GStrv) stages = g_strsplit(command->str, " | notify-", -1);
+    g_auto(GStrv) stages = g_strsplit(command, " | notify-", -1);
     g_autofree char *joint = g_strconcat(options->str, " | notify-", NULL);
     g_autofree char *joined = g_strjoinv(joint, stages);
-    g_string_printf(command, "%s%s", joined, options->str);
-    return g_string_free(command, false);
+    return g_strconcat(joined, options->str, NULL);
 }
 
-char *prose_count(int64_t count, const char *noun)
+Phrase prose_count(int64_t count, const char *noun)
 {
-    return g_strdup_printf("%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
+    Phrase phrase;
+    g_snprintf(phrase.text, sizeof phrase.text, "%" PRId64 " %s%s", count, noun,
+               count == 1 ? "" : "s");
+    return phrase;
+}
+
+void prose_list_count(GString *list, int64_t count, const char *word)
+{
+    if (count)
+        g_string_append_printf(list, "%s%" PRId64 " %s", list->len ? ", " : "", count, word);
 }
 
 TimeText prose_span(Millis span)
@@ -71,9 +73,10 @@ TimeText prose_span(Millis span)
     return duration_text(MAX(span, 0) / SECOND * SECOND);
 }
 
-char *prose_moment(Millis time, Millis now)
+Phrase prose_moment(Millis time, Millis now)
 {
-    bool past = time <= now;
-    return g_strdup_printf("%.19sZ (%s%s%s)", time_text(time).text, past ? "" : "in ",
-                           prose_span(past ? now - time : time - now).text, past ? " ago" : "");
+    Phrase phrase;
+    g_snprintf(phrase.text, sizeof phrase.text, time <= now ? "%.19sZ (%s ago)" : "%.19sZ (in %s)",
+               time_text(time).text, prose_span(ABS(now - time)).text);
+    return phrase;
 }

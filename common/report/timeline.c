@@ -1,4 +1,4 @@
-#include "timeline.h"
+#include "report/story.h"
 
 #include "policy/words.h"
 
@@ -11,7 +11,7 @@ static void entry_clear(void *data)
     json_decref(entry->details);
 }
 
-/* Appends `before` and the value, if there is a value. An opening comma or colon is left out. */
+/* Appends `before` and the value, if there is a value. No text begins with punctuation. */
 static void mention(GString *text, const char *before, const char *value)
 {
     if (value && *value)
@@ -44,7 +44,7 @@ static void add_commit(GArray *timeline, const Intent *intent)
     add(timeline, intent->created_at, 0, "committed", text, json_object());
 }
 
-/* Several records may speak of one claim. */
+/* An attempt and a fact may both name a claim; `told` holds those that have their entry. */
 static void add_claim(GArray *timeline, GHashTable *told, const int64_t *claim, Millis at)
 {
     if (!*claim || !at || !g_hash_table_add(told, (void *)claim))

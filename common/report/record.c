@@ -1,8 +1,7 @@
-#include "records.h"
-
-#include "prose.h"
+#include "report/record.h"
 
 #include "policy/words.h"
+#include "report/prose.h"
 
 #include <inttypes.h>
 
@@ -47,6 +46,12 @@ json_t *intent_record(const Intent *intent)
     json_object_set_new(record, "created_at", json_time_or_null(intent->created_at));
     json_object_set_new(record, "next_at", json_time_or_null(intent->next_at));
     return record;
+}
+
+const char *last_message_id(const Intent *intent)
+{
+    const Attempt *last = intent_attempt(intent, intent->attempts->len);
+    return last ? last->message_id : NULL;
 }
 
 const char *detail_word(State state, Reason reason, Delivery delivery)

@@ -1,0 +1,49 @@
+/* What the subcommands share: choosing intents, by filter options, by name or from stdin. */
+#pragma once
+
+#include "app/context.h"
+#include "base/lines.h"
+#include "ledger/search.h"
+
+extern const Command status_command, list_command, show_command;
+extern const Command retry_command, cancel_command, settle_command;
+extern const Command books_command, missing_command, unexpected_command, audit_command;
+
+/* --event, --tenant, --since and --until; and the options that go by the state of an intent. */
+extern const GOptionEntry scope_options[], detail_options[];
+
+/* Whether the command line has any of them. */
+bool filter_given(void);
+
+/* --tenant, --since and --until as they were given, each after a space, for another command. */
+char *filter_period_words(void);
+
+typedef struct {
+    Context *context;
+    Filter filter;
+    char **names;                /* the arguments still to come */
+    Lines *lines;                /* standard input, if one of them is "-" */
+    Search *search;              /* when there are no arguments */
+    GPtrArray *page;             /* when there are */
+    int64_t absent[SEARCH_PAGE]; /* ids that the page lacks; reported after its other lines */
+    size_t absent_count;
+    bool matched;  /* some intent passed the filter */
+    bool misnamed; /* some name was no intent's */
+} Selection;
+
+/* Reads the filter options and opens the context. */
+Selection *selection_open(const Invocation *invocation, ContextNeeds needs, GError **error);
+void selection_close(Selection *selection);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_close)
+
+/* As selection_open, for a command whose arguments name intents. It needs a name or a filter. */
+Selection *selection_open_named(const Invocation *invocation, GError **error);
+
+/* As search_next: the named intents that pass the filter, or all that do if none is named. */
+GPtrArray *selection_next(Selection *selection);
+
+/* Says so, and returns true, if --event names no event of the configuration. */
+bool selection_doubt_event(const Selection *selection);
+
+/* Fails if the ledger or the input did, or quietly with EX_DATAERR if a name was no intent's. */
+bool selection_finish(Selection *selection, GError **error);

@@ -1,0 +1,53 @@
+/* Holds the intents against what each event's "expect" query says there should be. */
+#pragma once
+
+#include "app/context.h"
+#include "ledger/search.h"
+
+/* A row of an "expect" query. The key comes first, and so serves as a hash key. */
+typedef struct {
+    IntentKey key;
+    const char *site, *data;
+    Millis at;    /* 0 if it has none */
+    bool counted; /* it lies within the period */
+    bool found;   /* it has an intent */
+} Expectation;
+
+/*
+ * One event's account of a period. An intent goes into the period of its row, and only without
+ * a row into that of its own created_at, so that intents = expected - missing + unexpected.
+ */
+typedef struct {
+    char *event;
+    bool compared; /* else there is no "expect" to go by, and it only counts intents */
+    int64_t objects, expected, missing, unexpected;
+    int64_t intents, states[STATE_COUNT];
+    int64_t attempts, outcomes[OUTCOME_COUNT]; /* those of pruned intents have no outcome */
+    GPtrArray *expectations;                   /* in the query's order */
+
+    GHashTable *by_key;
+    GStringChunk *texts;
+} Book;
+
+typedef struct {
+    Context *context;
+    const Filter *filter; /* its event, tenant and period apply */
+    GPtrArray *books;     /* of Book */
+    int trouble;          /* the exit status for the first bad query or row; each was reported */
+
+    GHashTable *by_event;
+    Filter scope; /* the filter without its period */
+    Search *search;
+    int64_t intents;
+} Books;
+
+/* Runs the queries. Borrows the context and the filter. */
+Books *books_open(Context *context, const Filter *filter, GError **error);
+void books_close(Books *books);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Books, books_close)
+
+/* Enters a page of the ledger in the books, and returns its unexpected intents, as search_next. */
+GPtrArray *books_next(Books *books);
+
+/* Enters the rest of the ledger, adds the books up, and sorts them by event. */
+bool books_finish(Books *books, GError **error);
