@@ -33,6 +33,11 @@ orders() {
     assert_equal "$(sql 'SELECT count(*) FROM notify_intents WHERE next_at = created_at')" 1
 }
 
+@test "notify-enqueue knows every provider, and loads no library for sending" {
+    run -0 ldd "$BUILD/bin/notify-enqueue"
+    refute_output --regexp 'libcurl|libgmime'
+}
+
 @test "ten replays leave one intent, however the key is spelt" {
     sql "$(for n in {1..10}; do
         echo "INSERT INTO notify_enqueue (event, object, recipient, data) VALUES ('order_created', 42, 7, '{\"n\":$n}');"

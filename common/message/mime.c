@@ -39,11 +39,11 @@ char *subject_line(const char *text)
     return g_strchomp(subject);
 }
 
-static void append_encoded_words(GString *mail, const char *text)
+static void append_encoded_words(GString *mail, const char *text, ptrdiff_t word_bytes)
 {
     for (const char *gap = " "; *text; gap = "\r\n ") {
         const char *end = text;
-        while (*end && g_utf8_next_char(end) - text <= ENCODED_WORD_BYTES)
+        while (*end && g_utf8_next_char(end) - text <= word_bytes)
             end = g_utf8_next_char(end);
         g_autofree char *encoded = g_base64_encode((const guchar *)text, end - text);
         g_string_append(mail, gap);
@@ -75,7 +75,7 @@ static void append_subject(GString *mail, const char *subject)
     if (g_str_is_ascii(subject) && !strstr(subject, "=?"))
         append_folded_words(mail, subject, strlen("Subject: "));
     else
-        append_encoded_words(mail, subject);
+        append_encoded_words(mail, subject, ENCODED_WORD_BYTES);
     g_string_append(mail, "\r\n");
 }
 
@@ -92,7 +92,7 @@ static char *take_mailbox(const char **text, GString *name)
     char closer = '\0';
     bool addressed = false;
     const char *at = *text;
-    for (; *at && (closer || !addressed || *at != ','); at++) {
+    for (; *at && (closer || !addressed || !strchr(",;", *at)); at++) {
         if (*at == closer) {
             closer = '\0';
             part = words;
@@ -115,9 +115,9 @@ static char *take_mailbox(const char **text, GString *name)
             addressed = addressed || *at == '@';
         }
     }
-    *text = at + strspn(at, ", ");
+    *text = at + strspn(at, ",; ");
     g_string_assign(name, g_strstrip((bracketed->len ? words : comment)->str));
-    return closer ? NULL : email_normalise((bracketed->len ? bracketed : words)->str, NULL);
+    return email_normalise((bracketed->len ? bracketed : words)->str, NULL);
 }
 
 static void append_mailbox(GString *headers, GString *name, const char *address)
@@ -127,8 +127,9 @@ static void append_mailbox(GString *headers, GString *name, const char *address)
         return;
     }
     if (!g_str_is_ascii(name->str) || name->len > MOST_SUBJECT) {
-        append_encoded_words(headers, name->str);
-    } else if (strpbrk(name->str, "()<>[]:;@\\,.\"")) {
+        /* In one word if it fits a line: some readers put a space between the words of a name. */
+        append_encoded_words(headers, name->str, MOST_LINE / 2);
+    } else if (!g_str_has_prefix(name->str, "=?") && strpbrk(name->str, "()<>[]:;@\\,.\"")) {
         g_string_replace(name, "\\", "\\\\", 0);
         g_string_replace(name, "\"", "\\\"", 0);
         append_header(headers, " \"", name->str, "\"");

@@ -1,4 +1,4 @@
-/* The input is both the template and a value. The mail must stay well formed. */
+/* The input is the template, a value and the sender. The mail must stay well formed. */
 #include "message/mime.h"
 #include "message/mustache.h"
 
@@ -33,7 +33,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (!letter.text)
         return 0;
     g_autofree char *subject = subject_line(source);
-    Letterhead letterhead = {.headers = ""};
+    g_auto(Letterhead) given = {0};
+    bool ascii = g_str_is_ascii(source) && letterhead_make(&given, source, source, NULL);
+    Letterhead letterhead = {.headers = ascii ? given.headers : ""};
     Heading heading = {&letterhead, "a@example.com", "1@example.com", subject, NULL, 0};
     g_autoptr(GString) mail = mime_write(&heading, &letter, NULL);
     if (mail)
