@@ -3,7 +3,6 @@
 
 #include "app/app.h"
 #include "ledger/internal.h"
-#include "ledger/key_check.h"
 #include "policy/sendable.h"
 #include "report/template_check.h"
 

@@ -2,9 +2,8 @@
 #include "starter.h"
 
 #include "base/progress.h"
-#include "ledger/key_check.h"
+#include "ledger/install.h"
 #include "ledger/prune.h"
-#include "ledger/schema.h"
 #include "provider/provider.h"
 
 #include <inttypes.h>
@@ -27,13 +26,13 @@ static bool print_schema(const Invocation *invocation, GError **error)
     g_autoptr(Config) config = NULL;
     if ((path || invocation->db) && !(config = config_load(PROVIDERS, path, invocation->db, error)))
         return false;
-    const Dialect *dialect = dialect_for(config ? config->db : "");
+    const char *location = config ? config->db : "";
     guint64 from = 0;
     if (from_option &&
-        !g_ascii_string_to_unsigned(from_option, 10, 1, schema_format(dialect), &from, NULL))
+        !g_ascii_string_to_unsigned(from_option, 10, 1, ledger_format(location), &from, NULL))
         return fail(error, EX_USAGE, "--from must be a ledger's version, from 1 to %d",
-                    schema_format(dialect));
-    g_autofree char *sql = schema_script(dialect, (int)from);
+                    ledger_format(location));
+    g_autofree char *sql = ledger_script(location, (int)from);
     fputs(sql, stdout);
     return true;
 }
@@ -47,21 +46,21 @@ static void mention_other_db(const Config *config)
                config->path);
 }
 
-static bool install(Db *db, const Config *config, GError **error)
+static bool install(Ledger *ledger, const Config *config, GError **error)
 {
     static const char *const done[] = {[SCHEMA_CREATED] = "Created",
                                        [SCHEMA_UPGRADED] = "Upgraded",
                                        [SCHEMA_REPAIRED] = "Repaired"};
     SchemaChange change;
-    if (!schema_install(db, &change, error))
+    if (!ledger_install(ledger, &change, error))
         return false;
     if (change != SCHEMA_UNCHANGED)
-        printf("%s the ledger in %s.\n", done[change], db_name(db));
+        printf("%s the ledger in %s.\n", done[change], ledger_name(ledger));
     if (change == SCHEMA_CREATED)
         mention_other_db(config);
 
     bool created = false;
-    if (!key_check_establish(db, config->key_file, &created, error))
+    if (!ledger_establish_key(ledger, &created, error))
         return false;
     if (created)
         printf("Created the key, %s. Keep a copy: the ledger cannot be used without it.\n",
@@ -72,8 +71,8 @@ static bool install(Db *db, const Config *config, GError **error)
 static bool set_up(const char *path, const char *location, GError **error)
 {
     g_autoptr(Config) config = config_load(PROVIDERS, path, location, error);
-    g_autoptr(Db) db = config ? db_open(config->db, DB_CREATE, config->db_timeout, error) : NULL;
-    return db && install(db, config, error);
+    g_autoptr(Ledger) ledger = config ? ledger_create(config, error) : NULL;
+    return ledger && install(ledger, config, error);
 }
 
 static bool start_afresh(const Invocation *invocation, GError **error)
@@ -93,14 +92,12 @@ static bool start_afresh(const Invocation *invocation, GError **error)
 static bool adopt(const Invocation *invocation, GError **error)
 {
     g_autoptr(Config) config = config_load(PROVIDERS, invocation->config, invocation->db, error);
-    g_autoptr(Db) db = config ? db_open(config->db, DB_GUEST, config->db_timeout, error) : NULL;
-    if (!db)
-        return false;
-    g_autoptr(GError) absent = NULL;
-    if (!schema_verify(db, &absent) && absent->code == EX_NOINPUT)
-        return fail(error, EX_NOINPUT, "%s holds no ledger to adopt", db_name(db));
-    g_autoptr(Ledger) ledger = install(db, config, error) ? ledger_open(config, error) : NULL;
+    g_autoptr(Ledger) ledger = config ? ledger_connect(config, error) : NULL;
     if (!ledger)
+        return false;
+    if (ledger_absent(ledger))
+        return fail(error, EX_NOINPUT, "%s holds no ledger to adopt", ledger_name(ledger));
+    if (!install(ledger, config, error))
         return false;
 
     g_autofree char *who = operator_name();

@@ -321,6 +321,24 @@ Suppression ledger_read_suppression(Ledger *ledger, const Digest *fingerprint)
     return suppression;
 }
 
+#define IF_LATER(column, value)                                                                    \
+    column " = CASE WHEN ?4 > notify_suppressions.attempt_at THEN " value                          \
+           " ELSE notify_suppressions." column " END"
+
+void suppress_address(Db *db, const Intent *intent, const Attempt *attempt, const char *cause)
+{
+    if (!attempt || !attempt->fingerprint)
+        return;
+    db_upsert(
+        db,
+        "INSERT INTO notify_suppressions (fingerprint, cause, intent_id, attempt_at)"
+        " VALUES (?, ?, ?, ?)",
+        "fingerprint",
+        IF_LATER("cause", "?2") ", " IF_LATER("intent_id", "?3") ", " IF_LATER("attempt_at", "?4"),
+        DB_ARGS(DB_STR(attempt->fingerprint), DB_STR(cause), DB_INT(intent->id),
+                DB_INT(attempt->started_at)));
+}
+
 bool ledger_unsuppress(Ledger *ledger, const Digest *fingerprint, GError **error)
 {
     Db *db = ledger->db;

@@ -39,3 +39,6 @@ void ledger_reconsider_held(Ledger *ledger);
 
 /* As ledger_enqueue, within the caller's transaction. */
 void enqueue_write(Db *db, const GPtrArray *requests);
+
+/* Suppresses the address that the attempt, which may be NULL, went to. */
+void suppress_address(Db *db, const Intent *intent, const Attempt *attempt, const char *cause);

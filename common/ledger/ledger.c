@@ -1,14 +1,24 @@
 #include "ledger/internal.h"
 #include "ledger/schema.h"
 
-Ledger *ledger_connect(Config *config, GError **error)
+static Ledger *ledger_new(Config *config, DbAccess access, GError **error)
 {
-    Db *db = db_open(config->db, config->app_db ? DB_OWNER : DB_GUEST, config->db_timeout, error);
+    Db *db = db_open(config->db, access, config->db_timeout, error);
     if (!db)
         return NULL;
     Ledger *ledger = g_new(Ledger, 1);
     *ledger = (Ledger){db, config_ref(config)};
     return ledger;
+}
+
+Ledger *ledger_connect(Config *config, GError **error)
+{
+    return ledger_new(config, config->app_db ? DB_OWNER : DB_GUEST, error);
+}
+
+Ledger *ledger_create(Config *config, GError **error)
+{
+    return ledger_new(config, DB_CREATE, error);
 }
 
 Ledger *ledger_open(Config *config, GError **error)

@@ -17,7 +17,7 @@ typedef struct Ledger Ledger;
 /* Refuses a ledger that is missing, of another version, or has lost a view or a trigger. */
 Ledger *ledger_open(Config *config, GError **error);
 
-/* A further connection to a ledger that ledger_open has accepted. It checks nothing again. */
+/* As ledger_open without the checks, as for a further connection to the same ledger. */
 Ledger *ledger_connect(Config *config, GError **error);
 
 void ledger_close(Ledger *ledger);

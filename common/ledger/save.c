@@ -58,24 +58,6 @@ static DbValue unless_empty(const char *text)
     return DB_STR(*text ? text : NULL);
 }
 
-#define IF_LATER(column, value)                                                                    \
-    column " = CASE WHEN ?4 > notify_suppressions.attempt_at THEN " value                          \
-           " ELSE notify_suppressions." column " END"
-
-static void suppress(Db *db, const Intent *intent, const Attempt *attempt, const char *cause)
-{
-    if (!attempt || !attempt->fingerprint)
-        return;
-    db_upsert(
-        db,
-        "INSERT INTO notify_suppressions (fingerprint, cause, intent_id, attempt_at)"
-        " VALUES (?, ?, ?, ?)",
-        "fingerprint",
-        IF_LATER("cause", "?2") ", " IF_LATER("intent_id", "?3") ", " IF_LATER("attempt_at", "?4"),
-        DB_ARGS(DB_STR(attempt->fingerprint), DB_STR(cause), DB_INT(intent->id),
-                DB_INT(attempt->started_at)));
-}
-
 static void expect_receipt(Ledger *ledger, const Intent *intent, const Attempt *attempt,
                            const char *remote_id, Millis now)
 {
@@ -118,7 +100,7 @@ static void save_attempt(Ledger *ledger, const Intent *intent, Attempt *attempt)
     if (attempt->paced)
         pace_end(db, intent->id, attempt);
     if (verdict->blame == BLAME_DEAD_ADDRESS)
-        suppress(db, intent, attempt, "dead");
+        suppress_address(db, intent, attempt, "dead");
     expect_receipt(ledger, intent, attempt, unless_empty(verdict->remote_id).text,
                    attempt->ended_at);
 }
@@ -135,9 +117,9 @@ static void save_fact(Ledger *ledger, const Intent *intent, guint index)
                       DB_STR(evidence_word(fact->evidence)), DB_STR(fact->source),
                       DB_STR(fact->code), DB_STR(fact->remote_id), DB_STR(fact->note)));
     if (fact->blame == BLAME_DEAD_ADDRESS)
-        suppress(db, intent, intent_attempt_concerned(intent, fact), "dead");
+        suppress_address(db, intent, intent_attempt_concerned(intent, fact), "dead");
     else if (fact->evidence == EVIDENCE_COMPLAINED)
-        suppress(db, intent, intent_attempt_concerned(intent, fact), "complained");
+        suppress_address(db, intent, intent_attempt_concerned(intent, fact), "complained");
     if (fact->remote_id)
         expect_receipt(ledger, intent, intent_attempt(intent, fact->attempt), fact->remote_id,
                        fact->at);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "db/db.h"
+#include "ledger/install.h"
 
 /* The text of queries/NAME.sql, or NULL if this database has none. */
 const char *schema_query(const Dialect *dialect, const char *name);
@@ -20,8 +21,6 @@ char *schema_script(const Dialect *dialect, int from);
 
 /* EX_NOINPUT if there is no ledger; EX_CONFIG if it is of another format or has lost a part. */
 bool schema_verify(Db *db, GError **error);
-
-typedef enum { SCHEMA_UNCHANGED, SCHEMA_CREATED, SCHEMA_UPGRADED, SCHEMA_REPAIRED } SchemaChange;
 
 /* One transaction, safe to repeat and to race. It writes nothing when all is well. */
 bool schema_install(Db *db, SchemaChange *change, GError **error);

@@ -1,9 +1,31 @@
-#include "ledger/key_check.h"
+#include "ledger/install.h"
 
 #include "ledger/internal.h"
+#include "ledger/schema.h"
 
 #include <errno.h>
 #include <unistd.h>
+
+bool ledger_install(Ledger *ledger, SchemaChange *change, GError **error)
+{
+    return schema_install(ledger->db, change, error);
+}
+
+bool ledger_absent(Ledger *ledger)
+{
+    g_autoptr(GError) error = NULL;
+    return !schema_verify(ledger->db, &error) && error->code == EX_NOINPUT;
+}
+
+int ledger_format(const char *location)
+{
+    return schema_format(dialect_for(location));
+}
+
+char *ledger_script(const char *location, int from)
+{
+    return schema_script(dialect_for(location), from);
+}
 
 /* *check stays NULL if none is recorded. */
 static bool read_check(Db *db, char **check, GError **error)
@@ -19,8 +41,9 @@ static Digest check_of(const Key *key)
     return KEY_DIGEST(key, "ledger");
 }
 
-static bool verify(Db *db, const Key *key, const char *key_file, GError **error)
+bool ledger_verify_key(Ledger *ledger, const Key *key, GError **error)
 {
+    Db *db = ledger->db;
     g_autofree char *recorded = NULL;
     if (!read_check(db, &recorded, error))
         return false;
@@ -31,12 +54,7 @@ static bool verify(Db *db, const Key *key, const char *key_file, GError **error)
            fail(error, EX_CONFIG,
                 "%s is not the key that the ledger in %s was made with; restore that one or set "
                 "\"key_file\"",
-                key_file, db_name(db));
-}
-
-bool ledger_verify_key(Ledger *ledger, const Key *key, GError **error)
-{
-    return verify(ledger->db, key, ledger->config->key_file, error);
+                ledger->config->key_file, db_name(db));
 }
 
 static bool is_missing(const char *path)
@@ -60,8 +78,10 @@ static Key *load_or_create(const char *path, bool *created, GError **error)
 }
 
 /* The key file is durable before the ledger names it, so a crash between them loses nothing. */
-bool key_check_establish(Db *db, const char *key_file, bool *created, GError **error)
+bool ledger_establish_key(Ledger *ledger, bool *created, GError **error)
 {
+    Db *db = ledger->db;
+    const char *key_file = ledger->config->key_file;
     g_autofree char *recorded = NULL;
     if (!read_check(db, &recorded, error))
         return false;
@@ -81,5 +101,5 @@ bool key_check_establish(Db *db, const char *key_file, bool *created, GError **e
                     DB_ARGS(DB_STR(check.text)));
         } while (db_commit_or_retry(db));
     }
-    return verify(db, key, key_file, error);
+    return ledger_verify_key(ledger, key, error);
 }

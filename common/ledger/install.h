@@ -1,0 +1,25 @@
+/* Setting a ledger up: its schema, and the key that it is tied to. */
+#pragma once
+
+#include "ledger/ledger.h"
+
+/* As ledger_connect, but a database that is a file is created if it is missing. */
+Ledger *ledger_create(Config *config, GError **error);
+
+typedef enum { SCHEMA_UNCHANGED, SCHEMA_CREATED, SCHEMA_UPGRADED, SCHEMA_REPAIRED } SchemaChange;
+
+/* Makes, upgrades or repairs the schema. Safe to repeat and to race. */
+bool ledger_install(Ledger *ledger, SchemaChange *change, GError **error);
+
+/* Whether the database is there and shows no sign of a ledger. */
+bool ledger_absent(Ledger *ledger);
+
+/*
+ * Loads the key, or creates it if the ledger has recorded none, and records it. Refuses, with
+ * EX_CONFIG, a missing or different key where one is recorded.
+ */
+bool ledger_establish_key(Ledger *ledger, bool *created, GError **error);
+
+/* For a database at `location`: the newest format, and the SQL that brings format `from` to it. */
+int ledger_format(const char *location);
+char *ledger_script(const char *location, int from);
