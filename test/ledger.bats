@@ -51,6 +51,26 @@ refused() {
     assert_output --partial 'version 99'
 }
 
+@test "a lost table is made again in today's shape, and a lost version is told from the schema" {
+    notify-admin init
+    local table cascade=''
+    ! on_postgres || cascade=CASCADE
+    for table in $(notify-admin init --sql | grep -Po '^CREATE TABLE .*?\Knotify_(?!ledger)\w+' | sort -u); do
+        sql "SELECT 1 FROM $table" 2>/dev/null || continue # a later migration dropped it
+        sql "DROP TABLE $table $cascade"
+    done
+    run -78 record
+    assert_output --partial 'has lost notify_'
+    run -0 notify-admin init
+    sql 'DELETE FROM notify_ledger'
+    run -78 record
+    run -0 notify-admin init
+    assert_output --partial Repaired
+    enqueue order:2
+    run -0 record
+    assert_equal "$(notify-claim | wc -l)" 2
+}
+
 @test "keys, finished attempts and facts cannot be rewritten" {
     notify-admin init
     enqueue order:1

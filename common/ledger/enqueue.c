@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-/* The columns of find_keys.sql. */
+/* The columns of a key that was looked up. */
 enum { FOUND_ID, FOUND_WORK, FOUND_DATA, FOUND_STATE };
 
 static const DbColumn work_columns[] = {
@@ -67,6 +67,52 @@ static void repeat_found(EnqueueRequest *request, Rows *found)
            !maybe_erased && !same_data(data, request->data));
 }
 
+#define KEY_ARGS(key)                                                                              \
+    DB_ARGS(DB_STR((key).tenant), DB_STR((key).event), DB_STR((key).object),                       \
+            DB_STR((key).version), DB_STR((key).recipient))
+
+static void create_or_repeat(Db *db, EnqueueRequest *request, Millis now)
+{
+    g_autoptr(Rows) found =
+        db_query(db,
+                 "SELECT k.id, w.id, w.data, w.state FROM notify_keys k LEFT JOIN notify_work w ON "
+                 "w.id = k.id"
+                 " WHERE tenant = ? AND event = ? AND object = ? AND version = ? AND recipient = ?",
+                 KEY_ARGS(request->key));
+    if (!rows_next(found))
+        return;
+    if (rows_integer(found, FOUND_WORK))
+        repeat_found(request, found);
+    else
+        create(db, request, rows_integer(found, FOUND_ID), now);
+}
+
+static int64_t last_id(Db *db)
+{
+    return db_query_integer(db, "SELECT max(id) FROM notify_keys", DB_NO_ARGS);
+}
+
+/* For a database where a statement costs little, and this transaction alone adds keys. */
+static void write_one_by_one(Db *db, const GPtrArray *requests)
+{
+    int64_t before = last_id(db);
+    for (guint i = 0; i < requests->len; i++)
+        db_upsert(db,
+                  "INSERT INTO notify_keys (tenant, event, object, version, recipient) VALUES (?, "
+                  "?, ?, ?, ?)",
+                  "object, recipient, event, tenant, version", NULL,
+                  KEY_ARGS(((const EnqueueRequest *)requests->pdata[i])->key));
+    /* Each new key takes the next id, so if all were new, none needs looking up. */
+    bool all_new = last_id(db) == before + requests->len;
+    Millis now = db_now(db);
+    for (guint i = 0; i < requests->len; i++) {
+        if (all_new)
+            create(db, requests->pdata[i], before + 1 + i, now);
+        else
+            create_or_repeat(db, requests->pdata[i], now);
+    }
+}
+
 static char *keys_as_json(const GPtrArray *requests)
 {
     g_autoptr(json_t) keys = json_array();
@@ -78,7 +124,8 @@ static char *keys_as_json(const GPtrArray *requests)
     return json_text(keys);
 }
 
-void enqueue_write(Db *db, const GPtrArray *requests)
+/* All in one round trip, by the database's own add_keys and find_keys. */
+static void write_together(Db *db, const GPtrArray *requests)
 {
     g_autofree char *keys = keys_as_json(requests);
     db_exec(db, schema_query(db_dialect(db), "add_keys"), DB_ARGS(DB_STR(keys)));
@@ -104,6 +151,11 @@ void enqueue_write(Db *db, const GPtrArray *requests)
     }
     if (g_hash_table_size(created) > 0)
         db_announce(db);
+}
+
+void enqueue_write(Db *db, const GPtrArray *requests)
+{
+    (schema_query(db_dialect(db), "add_keys") ? write_together : write_one_by_one)(db, requests);
 }
 
 bool ledger_enqueue(Ledger *ledger, const GPtrArray *requests, GError **error)

@@ -10,11 +10,19 @@ static const struct {
 #include "schema.inc"
 };
 
+enum { FORMAT_LOST = -1 };
+
 typedef struct {
-    int format;    /* 0 if there is no ledger */
-    char lost[64]; /* the first part that is missing, or "" */
-    bool lost_data;
+    int format;      /* 0 if there is no ledger */
+    char lost[64];   /* the first part that is missing, or "" */
+    GString *remake; /* makes each lost table again, empty and in that format */
 } Inventory;
+
+static void inventory_clear(Inventory *inventory)
+{
+    g_string_free(inventory->remake, true);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inventory, inventory_clear)
 
 static const char *file_text(const Dialect *dialect, const char *folder, const char *name)
 {
@@ -52,7 +60,7 @@ int schema_format(const Dialect *dialect)
  */
 char *schema_script(const Dialect *dialect, int from)
 {
-    GString *sql = g_string_new(schema_query(dialect, "lock_schema"));
+    GString *sql = g_string_new(schema_query(dialect, "before_schema"));
     int last = schema_format(dialect);
     for (int format = from + 1; format <= last; format++) {
         if (format > 1)
@@ -87,33 +95,55 @@ static bool starts(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* Follows the statements that start a line and CREATE, DROP or RENAME TO a notify_ name. */
-static void follow_parts(const char *sql, GPtrArray *parts)
+static void free_string(void *string)
+{
+    g_string_free(string, true);
+}
+
+/*
+ * Follows the statements that start a line and CREATE, ALTER or DROP a notify_ name. `parts` maps
+ * each name that then exists to the statements that shaped it.
+ */
+static void follow_parts(const char *sql, GHashTable *parts)
 {
     for (const char *line = sql; line; line = strchr(line + 1, '\n')) {
-        const char *verb = line + (*line == '\n'), *name;
+        const char *verb = line + (*line == '\n'), *subject;
         bool creates = starts(verb, "CREATE "), drops = starts(verb, "DROP ");
         if (!(creates || drops || starts(verb, "ALTER ")) ||
             starts(verb, "CREATE OR REPLACE FUNCTION") || /* goes with what uses it */
-            !(name = strstr(verb, "notify_")))
+            !(subject = strstr(verb, "notify_")))
             continue;
-        char first[64], second[64];
-        bool renames = sscanf(name, "%63[a-z0-9_] RENAME TO %63[a-z0-9_]", first, second) == 2;
-        guint at;
-        bool known = g_ptr_array_find_with_equal_func(parts, first, g_str_equal, &at);
-        if (known && (drops || renames))
-            g_ptr_array_remove_index(parts, at);
-        if (known ? renames : creates)
-            g_ptr_array_add(parts, g_strdup(renames ? second : first));
+        char name[64], new_name[64];
+        bool renames = sscanf(subject, "%63[a-z0-9_] RENAME TO %63[a-z0-9_]", name, new_name) == 2;
+        g_autofree void *old_name = NULL;
+        void *shaping = NULL;
+        if (!g_hash_table_steal_extended(parts, name, &old_name, &shaping) && !creates)
+            continue;
+        shaping = shaping ? shaping : g_string_new(NULL);
+        const char *end = strstr(subject, ";\n");
+        g_string_append_len(shaping, verb, end ? end + 2 - verb : -1);
+        if (drops)
+            free_string(shaping);
+        else
+            g_hash_table_insert(parts, g_strdup(renames ? new_name : name), shaping);
     }
 }
 
-static bool find_lost(const GPtrArray *parts, GHashTable *present, Inventory *inventory)
+/* Notes which of `parts` are not `present`, and empties it. `remake` may be NULL. */
+static void find_lost(GHashTable *parts, GHashTable *present, Inventory *inventory, GString *remake)
 {
-    for (guint i = 0; i < parts->len; i++)
-        if (!g_hash_table_contains(present, parts->pdata[i]))
-            return g_strlcpy(inventory->lost, parts->pdata[i], sizeof inventory->lost) > 0;
-    return false;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, parts);
+    for (void *name, *shaping; g_hash_table_iter_next(&each, &name, &shaping);) {
+        if (g_hash_table_contains(present, name))
+            continue;
+        /* A view sorts before the triggers that went with it. */
+        if (!inventory->lost[0] || strcmp(name, inventory->lost) < 0)
+            g_strlcpy(inventory->lost, name, sizeof inventory->lost);
+        if (remake)
+            g_string_append(remake, ((GString *)shaping)->str);
+    }
+    g_hash_table_remove_all(parts);
 }
 
 /* `rowless_format` is assumed if notify_ledger is empty. Outside a transaction, 0 finds it out. */
@@ -125,8 +155,10 @@ static Inventory take_inventory(Db *db, int rowless_format)
     while (rows_next(rows))
         g_hash_table_add(present, (void *)rows_text(rows, 0));
 
-    Inventory inventory = {.format = g_hash_table_contains(present, "notify_keys")};
-    if (g_hash_table_contains(present, "notify_ledger")) {
+    Inventory inventory = {.remake = g_string_new(NULL)};
+    if (!g_hash_table_contains(present, "notify_ledger")) {
+        inventory.format = g_hash_table_contains(present, "notify_keys") ? FORMAT_LOST : 0;
+    } else {
         inventory.format =
             (int)db_query_integer(db, "SELECT max(version) FROM notify_ledger", DB_NO_ARGS);
         if (inventory.format < 1) {
@@ -134,13 +166,14 @@ static Inventory take_inventory(Db *db, int rowless_format)
             g_strlcpy(inventory.lost, "the row of notify_ledger", sizeof inventory.lost);
         }
     }
-    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) parts =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_string);
     for (int format = 1; format <= inventory.format && migration(dialect, format); format++)
         follow_parts(migration(dialect, format), parts);
-    inventory.lost_data = find_lost(parts, present, &inventory);
-    if (!inventory.lost_data) {
+    find_lost(parts, present, &inventory, inventory.remake);
+    if (!inventory.lost[0]) {
         follow_parts(file_text(dialect, "", "objects"), parts);
-        find_lost(parts, present, &inventory);
+        find_lost(parts, present, &inventory, NULL);
     }
     return inventory;
 }
@@ -158,11 +191,11 @@ static SchemaChange judge(Db *db, const Inventory *inventory, GError **error)
         fail(error, EX_CONFIG,
              "%s: the ledger has version %d, and this program knows only %d; upgrade notify-outbox",
              name, inventory->format, wanted);
-    } else if (inventory->lost_data) {
+    } else if (inventory->format == FORMAT_LOST) {
         fail(error, EX_CONFIG,
-             "%s: the ledger has lost the table %s; restore it from a backup, or make an empty one "
-             "with its statements from notify-admin init --sql",
-             name, inventory->lost);
+             "%s: the ledger has lost notify_ledger, which holds its version and names its key; "
+             "restore that table from a backup",
+             name);
     } else if (inventory->format < wanted) {
         fail(error, EX_CONFIG,
              "%s: the ledger has version %d, and this program needs %d; stop the older programs, "
@@ -179,7 +212,7 @@ static SchemaChange judge(Db *db, const Inventory *inventory, GError **error)
 
 bool schema_verify(Db *db, GError **error)
 {
-    Inventory inventory = take_inventory(db, 0);
+    g_auto(Inventory) inventory = take_inventory(db, 0);
     if (!db_check(db, error))
         return false;
     g_autoptr(GError) problem = NULL;
@@ -189,21 +222,21 @@ bool schema_verify(Db *db, GError **error)
 
 bool schema_install(Db *db, SchemaChange *change, GError **error)
 {
-    Inventory before = take_inventory(db, 0);
+    g_auto(Inventory) before = take_inventory(db, 0);
     if (!db_check(db, error))
         return false;
     *change = judge(db, &before, NULL);
     if (*change == SCHEMA_UNCHANGED)
         return schema_verify(db, error);
-    const char *lock = schema_query(db_dialect(db), "lock_schema");
+    const char *first = schema_query(db_dialect(db), "before_schema");
     do {
         db_begin(db);
-        if (lock)
-            db_script(db, lock);
-        Inventory now = take_inventory(db, MAX(before.format, 1)); /* another init may have won */
+        db_script(db, first);
+        g_auto(Inventory) now =
+            take_inventory(db, MAX(before.format, 1)); /* another init may have won */
         if (judge(db, &now, NULL) != SCHEMA_UNCHANGED) {
             g_autofree char *sql = schema_script(db_dialect(db), now.format);
-            db_script(db, sql);
+            db_script(db, g_string_append(now.remake, sql)->str);
         }
     } while (db_commit_or_retry(db));
     return schema_verify(db, error);

@@ -1,5 +1,7 @@
 -- All that holds no data of its own. It runs after the migrations, and again to repair a ledger.
 
+PRAGMA writable_schema = OFF;
+
 CREATE UNIQUE INDEX IF NOT EXISTS notify_keys_key
     ON notify_keys (object, recipient, event, tenant, version);
 CREATE INDEX IF NOT EXISTS notify_work_queue ON notify_work (queue, sort_key, due_at)

@@ -73,6 +73,26 @@ static void test_rows_come_back_as_written(void)
     g_assert_cmpstr(rows_text(named, 1), ==, "?");
 }
 
+static void test_upsert_and_delete(void)
+{
+    reset();
+    const char *insert = "INSERT INTO pets (id, name, age) VALUES (?, ?, ?)";
+    db_begin(db);
+    db_upsert(db, insert, "id", NULL, DB_ARGS(DB_INT(43), DB_STR("Kept"), DB_INT(50)));
+    for (int id = 41; id <= 42; id++)
+        db_upsert(db, insert, "id", "age = pets.age + ?3 * ?",
+                  DB_ARGS(DB_INT(id), DB_STR("Tom"), DB_INT(2), DB_INT(10)));
+    g_assert_cmpint(db_query_integer(db, "SELECT sum(age) FROM pets", DB_NO_ARGS), ==, 2 + 23);
+    db_delete(db, "pets", "id", "id > ?", DB_ARGS(DB_INT(41)), 1);
+    g_autoptr(Rows) rows =
+        db_select(db, &(DbSelect){"SELECT id FROM pets WHERE id > ? AND id", DB_ARGS(DB_INT(41)),
+                                  &DB_ARGS(DB_INT(41), DB_INT(42), DB_INT(43)), "LIMIT ?1",
+                                  .lock = DB_SKIP_LOCKED});
+    commit(db);
+    g_assert_cmpuint(rows_count(rows), ==, 1);
+    g_assert_cmpint(count_pets(), ==, 2);
+}
+
 static void test_an_error_sticks_and_rolls_back(void)
 {
     reset();
@@ -232,6 +252,7 @@ int main(int argc, char **argv)
     db = open_database(10 * SECOND);
 
     g_test_add_func("/db/rows", test_rows_come_back_as_written);
+    g_test_add_func("/db/clauses", test_upsert_and_delete);
     g_test_add_func("/db/error", test_an_error_sticks_and_rolls_back);
     g_test_add_func("/db/lock", test_a_lock_is_a_passing_failure);
     g_test_add_func("/db/ask/names", test_ask_binds_by_name);
