@@ -29,20 +29,18 @@ static void output_discrepancy(const Discrepancy *discrepancy, Output *output)
 {
     const Intent *intent = discrepancy->intent;
     json_t *record =
-        json_pack("{ss sn sn sn sn sn sn sn sn so}", "problem", discrepancy->problem, "id", "event",
-                  "object", "state", "copies", "copies_min", "copies_max", "line", "message_id",
+        json_pack("{ss sn sn sn sn sn sn sn so? so}", "problem", discrepancy->problem, "id",
+                  "event", "object", "state", "copies", "copies_min", "copies_max", "line",
+                  intent ? NULL : json_integer(discrepancy->line), "message_id",
                   json_text_or_null(discrepancy->message_id));
-    if (!intent) {
-        json_object_set_new(record, "line", json_integer(discrepancy->line));
-    } else {
-        json_object_set_new(record, "id", json_integer(intent->id));
-        json_object_set_new(record, "event", json_text_or_null(intent->key.event));
-        json_object_set_new(record, "object", json_text_or_null(intent->key.object));
-        json_object_set_new(record, "state", json_string(state_word(intent->state)));
-        json_object_set_new(record, "copies", json_integer(discrepancy->copies));
-        json_object_set_new(record, "copies_min", json_integer(discrepancy->bounds.least));
-        json_object_set_new(record, "copies_max", json_integer(discrepancy->bounds.most));
-    }
+    if (intent)
+        json_object_update_new(
+            record, json_pack("{sI so so ss sI sI sI}", "id", (json_int_t)intent->id, "event",
+                              json_text_or_null(intent->key.event), "object",
+                              json_text_or_null(intent->key.object), "state",
+                              state_word(intent->state), "copies", (json_int_t)discrepancy->copies,
+                              "copies_min", (json_int_t)discrepancy->bounds.least, "copies_max",
+                              (json_int_t)discrepancy->bounds.most));
     output_record(output, record);
 }
 

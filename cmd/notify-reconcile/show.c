@@ -83,10 +83,9 @@ static void print_advice(const Intent *intent, const Advice *advice)
     prose_print(tone ? tone : TONE_HEADING, state, 0, rest->str);
 
     prose_print(TONE_PLAIN, "", 2, advice->meaning->str);
-    for (guint i = 0; i < advice->suggestions->len; i++) {
-        const Suggestion *suggestion = &g_array_index(advice->suggestions, Suggestion, i);
-        printf("  %s:\n", suggestion->purpose);
-        prose_print_command(suggestion->command);
+    for (guint i = 0; i < advice->commands->len; i++) {
+        printf("  %s:\n", (const char *)advice->purposes->pdata[i]);
+        prose_print_command(advice->commands->pdata[i]);
     }
 }
 
@@ -106,9 +105,8 @@ static json_t *story_record(const Intent *intent, const GArray *timeline, const 
         json_array_append_new(entries, record);
     }
     json_t *commands = json_array();
-    for (guint i = 0; i < advice->suggestions->len; i++)
-        json_array_append_new(
-            commands, json_text_or_null(g_array_index(advice->suggestions, Suggestion, i).command));
+    for (guint i = 0; i < advice->commands->len; i++)
+        json_array_append_new(commands, json_text_or_null(advice->commands->pdata[i]));
 
     json_t *record = intent_record(intent);
     json_object_set_new(record, "message_id", json_text_or_null(last_message_id(intent)));

@@ -32,7 +32,7 @@ static json_t *tally_record(const Tally *tally)
                      "count", (json_int_t)tally->count);
 }
 
-static json_t *finding_record(const Finding *finding)
+static json_t *finding_record(const StatusFinding *finding)
 {
     return json_pack("{ss sb so so ss? so sI so}", "kind", finding->rule->kind, "problem",
                      !finding->rule->remark, "message", json_text_or_null(finding->message), "next",
@@ -47,7 +47,7 @@ static bool print_records(const Status *status, Format format, GError **error)
     for (guint i = 0; i < status->tallies->len; i++)
         output_status(output, tally_record(status->tallies->pdata[i]));
     for (guint i = 0; i < status->findings->len; i++)
-        output_status(output, finding_record(&g_array_index(status->findings, Finding, i)));
+        output_status(output, finding_record(&g_array_index(status->findings, StatusFinding, i)));
     return output_flush(output, error);
 }
 
@@ -80,7 +80,7 @@ static bool print_summary(const Status *status, GError **error)
     if (!check)
         printf("%s\n", status->tallies->len ? "" : "The ledger has no intents yet.");
     for (guint i = 0; i < status->findings->len; i++) {
-        const Finding *finding = &g_array_index(status->findings, Finding, i);
+        const StatusFinding *finding = &g_array_index(status->findings, StatusFinding, i);
         bool remark = finding->rule->remark;
         prose_print(remark ? TONE_PLAIN : TONE_BAD, remark ? "-" : "!", 2, finding->message);
         if (finding->next)

@@ -220,11 +220,10 @@ static void add_up(Book *book)
     g_autoptr(GHashTable) objects = g_hash_table_new(object_hash, object_equal);
     for (guint i = 0; i < book->expectations->len; i++) {
         Expectation *row = book->expectations->pdata[i];
-        if (!row->counted)
-            continue;
-        book->expected++;
-        book->missing += !row->found;
-        g_hash_table_add(objects, &row->key);
+        book->expected += row->counted;
+        book->missing += row->counted && !row->found;
+        if (row->counted)
+            g_hash_table_add(objects, &row->key);
     }
     book->objects = g_hash_table_size(objects);
 }

@@ -33,7 +33,7 @@ typedef struct {
     Context *context;
     const Filter *filter; /* its event, tenant and period apply */
     GPtrArray *books;     /* of Book */
-    int trouble;          /* the exit status for the first bad query or row; each was reported */
+    int trouble;          /* the exit status for the first fault, or 0; each was reported */
 
     GHashTable *by_event;
     Filter scope; /* the filter without its period */

@@ -25,35 +25,31 @@ static char *label_value(const char *text)
     return g_string_free(escaped, false);
 }
 
-static int by_text(const void *a, const void *b, G_GNUC_UNUSED void *data)
-{
-    return strcmp(a, b);
-}
-
 /* Values by their labels. Two names can print as one label, and then their values add up. */
-static GTree *samples_new(void)
+static GHashTable *samples_new(void)
 {
-    return g_tree_new_full(by_text, NULL, g_free, g_free);
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 }
 
 /* Takes the labels. */
-static void samples_add(GTree *samples, char *labels, int64_t value)
+static void samples_add(GHashTable *samples, char *labels, int64_t value)
 {
-    const int64_t *before = g_tree_lookup(samples, labels);
+    const int64_t *before = g_hash_table_lookup(samples, labels);
     value += before ? *before : 0;
-    g_tree_insert(samples, labels, g_memdup2(&value, sizeof value));
+    g_hash_table_insert(samples, labels, g_memdup2(&value, sizeof value));
 }
 
-static void samples_print(GTree *samples, const char *name, const char *help)
+static void samples_print(GHashTable *samples, const char *name, const char *help)
 {
     print_family(name, help);
-    for (GTreeNode *node = g_tree_node_first(samples); node; node = g_tree_node_next(node))
-        printf("notify_%s{%s} %" PRId64 "\n", name, (const char *)g_tree_node_key(node),
-               *(const int64_t *)g_tree_node_value(node));
+    g_autofree const char **all = table_names(samples);
+    for (const char **labels = all; *labels; labels++)
+        printf("notify_%s{%s} %" PRId64 "\n", name, *labels,
+               *(const int64_t *)g_hash_table_lookup(samples, *labels));
 }
 
 /* Every state of the event gets a sample, so that no series comes and goes. */
-static void add_states(GTree *samples, const char *event, State state, int64_t count)
+static void add_states(GHashTable *samples, const char *event, State state, int64_t count)
 {
     g_autofree char *label = label_value(event);
     for (State each = 0; each < STATE_COUNT; each++)
@@ -63,9 +59,9 @@ static void add_states(GTree *samples, const char *event, State state, int64_t c
 
 static void print_intents(const Config *config, const GPtrArray *tallies)
 {
-    g_autoptr(GTree) states = samples_new();
-    g_autoptr(GTree) reasons = samples_new();
-    g_autoptr(GTree) deliveries = samples_new();
+    g_autoptr(GHashTable) states = samples_new();
+    g_autoptr(GHashTable) reasons = samples_new();
+    g_autoptr(GHashTable) deliveries = samples_new();
     g_autofree const char **events = table_names(config->events);
     for (const char **event = events; *event; event++)
         add_states(states, *event, STATE_PENDING, 0);
@@ -89,7 +85,7 @@ static void print_intents(const Config *config, const GPtrArray *tallies)
     samples_print(deliveries, "intents_by_delivery", "Intents with evidence about delivery.");
 }
 
-static void add_route(GTree *samples, const char *id, bool paused)
+static void add_route(GHashTable *samples, const char *id, bool paused)
 {
     g_autofree char *label = label_value(id);
     samples_add(samples, g_strdup_printf("route=\"%s\"", label), paused);
@@ -97,7 +93,7 @@ static void add_route(GTree *samples, const char *id, bool paused)
 
 static void print_routes(const Config *config, const Counts *counts)
 {
-    g_autoptr(GTree) samples = samples_new();
+    g_autoptr(GHashTable) samples = samples_new();
     g_autofree const char **ids = table_names(config->routes);
     for (const char **id = ids; *id; id++)
         add_route(samples, *id, false);
@@ -114,7 +110,7 @@ void status_print_metrics(const Status *status)
     for (const StatusRule *rule = status_rules; rule->kind; rule++) {
         int64_t total = 0;
         for (guint i = 0; i < status->findings->len; i++) {
-            const Finding *finding = &g_array_index(status->findings, Finding, i);
+            const StatusFinding *finding = &g_array_index(status->findings, StatusFinding, i);
             total += finding->rule == rule ? finding->backlog.count : 0;
         }
         if (rule->metric)

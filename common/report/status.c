@@ -8,14 +8,14 @@
 
 static void finding_clear(void *data)
 {
-    Finding *finding = data;
+    StatusFinding *finding = data;
     g_free(finding->message);
     g_free(finding->next);
 }
 
 /* Takes finding.next, if it is set. */
 G_GNUC_PRINTF(3, 4)
-static void add(Status *status, Finding finding, const char *format, ...)
+static void add(Status *status, StatusFinding finding, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -32,7 +32,7 @@ static void find_backlog(Status *status, const StatusRule *rule)
 {
     Backlog backlog = G_STRUCT_MEMBER(Backlog, &status->counts, rule->backlog);
     if (backlog.count)
-        add(status, (Finding){.rule = rule, .backlog = backlog}, "%s %s%s for %s.%s%s",
+        add(status, (StatusFinding){.rule = rule, .backlog = backlog}, "%s %s%s for %s.%s%s",
             prose_count(backlog.count, "intent").text, rule->what,
             backlog.count > 1 ? ", the oldest" : "",
             prose_span(status->counts.now - backlog.oldest).text, rule->advice ? " " : "",
@@ -55,10 +55,10 @@ static void add_paused(Status *status, const StatusRule *rule, const PausedRoute
         g_string_append(rest, "The next message for it will probe it.");
 
     g_autofree char *word = prose_word(route->id);
-    Finding finding = {.rule = rule,
-                       .next = g_strconcat("notify-admin resume ", word, NULL),
-                       .route = route->id,
-                       .backlog = {route->waiting.count, health->paused_at}};
+    StatusFinding finding = {.rule = rule,
+                             .next = g_strconcat("notify-admin resume ", word, NULL),
+                             .route = route->id,
+                             .backlog = {route->waiting.count, health->paused_at}};
     add(status, finding, "Route %s has been paused since %s%s%s%s %s", route->id,
         prose_moment(health->paused_at, now).text, *health->why ? ": " : "", health->why,
         g_str_has_suffix(health->why, ".") ? "" : ".", rest->str);
@@ -91,10 +91,10 @@ static void add_troubled(Status *status, const StatusRule *rule, State state, co
     }
     if (!total)
         return;
-    Finding finding = {.rule = rule,
-                       .next = g_strconcat(rule->next, " --state ", state_word(state), NULL),
-                       .state = state_word(state),
-                       .backlog = {total, counts->since}};
+    StatusFinding finding = {.rule = rule,
+                             .next = g_strconcat(rule->next, " --state ", state_word(state), NULL),
+                             .state = state_word(state),
+                             .backlog = {total, counts->since}};
     add(status, finding, "%s %s in the last %s%s%s. Retry or cancel %s.",
         prose_count(total, "intent").text, what, prose_span(counts->now - counts->since).text,
         causes->len ? ": " : "", causes->str, total > 1 ? "them" : "it");
@@ -111,7 +111,7 @@ static void find_strays(Status *status, const StatusRule *rule)
 {
     int64_t count = status->counts.strays;
     if (count)
-        add(status, (Finding){.rule = rule, .backlog = {.count = count}},
+        add(status, (StatusFinding){.rule = rule, .backlog = {.count = count}},
             "%s of evidence kept without a match; notify-feedback tries again as it runs.",
             prose_count(count, "piece").text);
 }
@@ -121,7 +121,7 @@ static void find_disabled(Status *status, const StatusRule *rule)
     const Config *config = status->context->config;
     /* Settings that could not be read might have switched it on. */
     if (config->path && !config->enabled && !(config->settings && status->settings_error))
-        add(status, (Finding){.rule = rule},
+        add(status, (StatusFinding){.rule = rule},
             "The master switch, \"enabled\", is off: intents are skipped, not sent.");
 }
 
@@ -129,9 +129,10 @@ static void find_warnings(Status *status, const StatusRule *rule)
 {
     const Config *config = status->context->config;
     for (guint i = 0; config->path && i < config->warnings->len; i++)
-        add(status, (Finding){.rule = rule}, "Warning: %s", (char *)config->warnings->pdata[i]);
+        add(status, (StatusFinding){.rule = rule}, "Warning: %s",
+            (char *)config->warnings->pdata[i]);
     if (status->settings_error)
-        add(status, (Finding){.rule = rule}, "Settings and secrets were not looked at: %s",
+        add(status, (StatusFinding){.rule = rule}, "Settings and secrets were not looked at: %s",
             status->settings_error->message);
 }
 
@@ -174,7 +175,7 @@ Status *status_new(Context *context, StatusScope scope, Millis now, Millis since
     status->counts = counts_take(context->ledger, now, since, max_age);
     status->tallies =
         scope == STATUS_PROBLEMS ? g_ptr_array_new() : counts_tallies(context->ledger);
-    status->findings = g_array_new(false, false, sizeof(Finding));
+    status->findings = g_array_new(false, false, sizeof(StatusFinding));
     g_array_set_clear_func(status->findings, finding_clear);
     if (!ledger_check(context->ledger, error))
         return NULL;

@@ -24,7 +24,7 @@ typedef struct {
     char *message, *next;
     const char *route, *state; /* which it concerns, if any */
     Backlog backlog;
-} Finding;
+} StatusFinding;
 
 typedef enum {
     STATUS_PROBLEMS, /* and nothing else, so finished intents cost it nothing */
@@ -36,7 +36,7 @@ struct Status {
     Context *context;
     Counts counts;
     GPtrArray *tallies; /* of Tally */
-    GArray *findings;   /* of Finding, the problems first */
+    GArray *findings;   /* of StatusFinding, the problems first */
     guint problems;
     GError *settings_error; /* why the settings and secrets could not be read */
 };

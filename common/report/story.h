@@ -15,13 +15,11 @@ typedef struct {
 GArray *timeline_new(const Intent *intent);
 
 typedef struct {
-    const char *purpose; /* "If the server took it" */
-    char *command;
-} Suggestion;
-
-typedef struct {
+    const Context *context;
+    const Intent *intent;
+    Millis now;
     GString *meaning;
-    GArray *suggestions; /* of Suggestion */
+    GPtrArray *purposes, *commands; /* in pairs: "If the server took it", and what to run then */
 } Advice;
 
 /* It may read the ledger, for the route that the intent is held for. */
