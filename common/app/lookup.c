@@ -13,9 +13,9 @@ typedef struct {
     const Context *context;
     bool columns_checked;
     const GError *outage; /* spares the rest of the batch the same wait */
-} Search;
+} ContactSearch;
 
-static Address make_address(const Search *search, const char *tenant, char *normalised)
+static Address make_address(const ContactSearch *search, const char *tenant, char *normalised)
 {
     if (!normalised)
         return (Address){.status = ADDRESS_BAD};
@@ -25,7 +25,7 @@ static Address make_address(const Search *search, const char *tenant, char *norm
                      key_fingerprint(search->context->key, tenant, folded)};
 }
 
-static void fill(const Search *search, const char *tenant, const ContactRow *entry,
+static void fill(const ContactSearch *search, const char *tenant, const ContactRow *entry,
                  Contact *contact)
 {
     const char *email = entry->fields[FIELD_EMAIL];
@@ -41,8 +41,8 @@ static void fill(const Search *search, const char *tenant, const ContactRow *ent
     contact->disabled = entry->disabled;
 }
 
-static void find_built_in(const Search *search, const IntentKey *const *keys, Contact *contacts,
-                          size_t count)
+static void find_built_in(const ContactSearch *search, const IntentKey *const *keys,
+                          Contact *contacts, size_t count)
 {
     g_autofree Person *people = g_new(Person, count);
     g_autofree ContactRow *entries = g_new(ContactRow, count);
@@ -78,7 +78,8 @@ static bool says_yes(const char *text)
     return text != NULL;
 }
 
-static void fill_from_row(const Search *search, const char *tenant, json_t *row, Contact *contact)
+static void fill_from_row(const ContactSearch *search, const char *tenant, json_t *row,
+                          Contact *contact)
 {
     g_autofree char *disabled = column_text(row, "disabled");
     g_auto(ContactRow) entry = {.disabled = says_yes(disabled)};
@@ -91,7 +92,7 @@ static void fill_from_row(const Search *search, const char *tenant, json_t *row,
     contact->version = g_strndup(key_digest(search->context->key, parts).text, ROW_VERSION_DIGITS);
 }
 
-static bool check_columns(Search *search, json_t *row, GError **error)
+static bool check_columns(ContactSearch *search, json_t *row, GError **error)
 {
     if (search->columns_checked)
         return true;
@@ -104,7 +105,8 @@ static bool check_columns(Search *search, json_t *row, GError **error)
     return search->columns_checked;
 }
 
-static void find_by_query(Search *search, const IntentKey *key, json_t *answer, Contact *contact)
+static void find_by_query(ContactSearch *search, const IntentKey *key, json_t *answer,
+                          Contact *contact)
 {
     const Config *config = search->context->config;
     /* SQLite casts '' to 0, which may be somebody's id. */
@@ -134,7 +136,7 @@ bool context_lookup(const Context *context, const IntentKey *const *keys, Contac
     if (count == 0)
         return true;
     memset(contacts, 0, count * sizeof *contacts);
-    Search search = {.context = context};
+    ContactSearch search = {.context = context};
     const Config *config = context->config;
     if (config->directory) {
         g_autoptr(json_t) answers =

@@ -153,7 +153,7 @@ typedef struct {
     int64_t conceivable; /* those and the ones that only an operator ruled out */
     bool proven;         /* evidence or an operator says that some copy exists */
     Delivery delivery;
-} Tally;
+} CopyCount;
 
 static Delivery delivery_of(EvidenceKind evidence)
 {
@@ -171,43 +171,43 @@ static Delivery delivery_of(EvidenceKind evidence)
     }
 }
 
-static Tally tally_history(const Intent *intent)
+static CopyCount count_copies(const Intent *intent)
 {
-    Tally tally = {0};
+    CopyCount count = {0};
     for (guint i = 0; i < intent->facts->len; i++) {
         const Fact *fact = intent->facts->pdata[i];
-        tally.proven |= fact->kind == FACT_EVIDENCE || fact->kind == FACT_SETTLE_ACCEPTED;
-        tally.delivery = MAX(tally.delivery, delivery_of(fact->evidence));
+        count.proven |= fact->kind == FACT_EVIDENCE || fact->kind == FACT_SETTLE_ACCEPTED;
+        count.delivery = MAX(count.delivery, delivery_of(fact->evidence));
         /* The ledger that an adopted one was copied from may have sent it since. */
         if (fact->kind == FACT_ADOPT)
-            tally.possible = tally.conceivable = 1;
+            count.possible = count.conceivable = 1;
         if (fact->kind == FACT_SETTLE_NOT_ACCEPTED)
-            tally.possible = 0;
+            count.possible = 0;
     }
     for (guint i = 0; i < intent->attempts->len; i++) {
         const Attempt *attempt = intent->attempts->pdata[i];
         Outcome outcome = intent_outcome(intent, attempt);
-        tally.accepted += outcome == OUTCOME_ACCEPTED;
-        tally.possible += !refused(outcome);
-        tally.conceivable += intent_may_have_sent(intent, attempt);
+        count.accepted += outcome == OUTCOME_ACCEPTED;
+        count.possible += !refused(outcome);
+        count.conceivable += intent_may_have_sent(intent, attempt);
     }
-    return tally;
+    return count;
 }
 
 bool intent_copy_conceivable(const Intent *intent)
 {
-    return tally_history(intent).conceivable > 0;
+    return count_copies(intent).conceivable > 0;
 }
 
 void change_recount(Intent *intent, Millis now)
 {
-    Tally tally = tally_history(intent);
+    CopyCount count = count_copies(intent);
     /* A copy that no attempt in doubt explains shows a settlement to be wrong. */
-    if (tally.proven && tally.possible == 0)
-        tally.possible = MAX(tally.conceivable, 1);
-    intent->copies_min = MAX(tally.accepted, tally.proven);
-    intent->copies_max = tally.possible;
-    intent->delivery = tally.delivery;
+    if (count.proven && count.possible == 0)
+        count.possible = MAX(count.conceivable, 1);
+    intent->copies_min = MAX(count.accepted, count.proven);
+    intent->copies_max = count.possible;
+    intent->delivery = count.delivery;
     intent->changed = true;
 
     bool claims_no_copy = intent->state == STATE_FAILED || intent->state == STATE_SKIPPED ||
