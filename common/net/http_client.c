@@ -36,7 +36,8 @@ static void add_header(Http *http, const char *line)
 void http_start(Http *http, const HttpRequest *request, void (*done)(void *owner), void *owner)
 {
     /* A request written to a connection that the server has closed would be in needless doubt. */
-    if (!http->transport || transport_disturbed(http->transport)) {
+    if (!http->transport || http->transport->result != CURLE_OK ||
+        transport_disturbed(http->transport)) {
         transport_free(http->transport);
         http->transport = transport_new(http->loop, http->route);
     }

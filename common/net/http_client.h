@@ -1,5 +1,4 @@
-/* HTTP requests to one route, one at a time over a kept connection. None is repeated or redirected.
- */
+/* HTTP requests to one route, in turn over a kept connection. None is repeated or redirected. */
 #pragma once
 
 #include "net/http.h"

@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+#if !CURL_AT_LEAST_VERSION(7, 87, 0)
+#error "libcurl 7.87 or later is needed"
+#endif
+
 enum { CA_CACHE_SECONDS = 10 };
 
 static size_t collect(GString *text, const char *bytes, size_t length, size_t limit)
