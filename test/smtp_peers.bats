@@ -120,6 +120,15 @@ last_attempt() { attempts order:1 outcome stage code | tail -n 1; }
     assert_equal "$(taken 'select(.template).connection' | uniq | wc -l)" 2
 }
 
+@test "one route's certificates and connections serve no other route to the same server" {
+    start_go_between
+    configure '.routes.other = (.routes.out | del(.ca_file)) | .events.other = {send: ["other"]}'
+    enqueue order:1 event=hook
+    enqueue order:2 event=other
+    run -69 pipeline --jobs 1
+    assert_equal "$(attempts order:1 outcome) $(attempts order:2 outcome) $(copies)" 'accepted deferred 1'
+}
+
 @test "a proxy carries mail and HTTPS, and one that refuses us is the route's fault" {
     local proxy
     start_go_between
