@@ -64,7 +64,7 @@ static bool run(const Invocation *invocation, GError **error)
 {
     ScanRun scanning = {.dry_run = dry_run,
                         .explain = !quiet && isatty(STDERR_FILENO),
-                        .report = dry_run ? print_request : print_intent};
+                        .print = dry_run ? print_request : print_intent};
     if (!option_time("now", now_option, &scanning.now, error))
         return false;
     g_autoptr(Context) context = context_open(invocation, NEED_SETTINGS, error);

@@ -7,7 +7,7 @@ strays() { sql 'SELECT count(*) FROM notify_strays'; }
 # ledger_state: changes with any write that notify-feedback could make.
 ledger_state() {
     sql 'SELECT sum(revision) FROM notify_work; SELECT * FROM notify_strays ORDER BY digest;
-         SELECT count(*) FROM notify_queue_lines; SELECT * FROM notify_receipts ORDER BY 1, 2'
+         SELECT count(*) FROM notify_queue_ids; SELECT * FROM notify_receipts ORDER BY 1, 2'
 }
 
 # dsn MESSAGE_ID RECIPIENT ACTION STATUS WORDS [ENVID]: an RFC 3464 report.

@@ -74,27 +74,29 @@ accepted/ accepted/bounced accepted/bounced accepted/"
         printf "$form\n" cleanup "4Yk${n}z: message-id=<${IDS[n]}>" >>early
     done
     printf 'Dec 31 06:00:00 mx sshd[1]: \xff\n-- No entries --\n' >>early
-    notify-feedback postfix-log -q late early
+    notify-feedback postfix-log -q early late
     assert_equal "$(states)" accepted=8
 }
 
-@test "a message's lines may come a run at a time, in any order, and keep no address" {
-    in_doubt 6
-    local n=0 order step
-    for order in '1 2 3' '1 3 2' '2 1 3' '2 3 1' '3 1 2' '3 2 1'; do
-        n=$((n + 1))
-        for step in $order; do
-            case $step in
-            1) opened "A$n" "${IDS[n]}" ;;
-            2) AT='Dec  5 01:00:00' dead "A$n" "u$n" ;;
-            3) AT='Dec  5 01:00:00' removed "A$n" ;;
-            esac | notify-feedback postfix-log -q
-        done
-    done
-    assert_equal "$(sql "SELECT count(*) FROM notify_intents WHERE delivery = 'bounced'")" 6
-    assert_equal "$(sql 'SELECT count(*) FROM notify_suppressions') $(strays)" '6 0'
-    run sql 'SELECT * FROM notify_queue_lines'
+@test "a log may be read a line at a time, and what is kept between runs holds no address" {
+    in_doubt 3
+    one_by_one() { while read -r; do notify-feedback postfix-log -q <<<"$REPLY"; done; }
+    {
+        for n in 1 2 3; do opened "A$n" "${IDS[n]}"; done
+        AT='Dec  5 01:00:00' dead A1 u1
+        result A2 u2 smtp 4.4.1 'deferred (u2@example.com timed out)'
+        result A3 archive smtp 4.4.1 'deferred (timed out)'
+    } | one_by_one
+    run sql 'SELECT * FROM notify_queue_ids'
+    assert_output --partial deferred
     refute_output --regexp 'u[0-9]@'
+    {
+        for n in 2 3; do line qmgr "A$n" 'from=<shop@example.com>, status=expired, returned to sender'; done
+        for n in 1 2 3; do AT='Dec  5 01:00:00' removed "A$n"; done
+    } | one_by_one
+    assert_equal "$(fates)" 'accepted/bounced accepted/bounced accepted/'
+    assert_equal "$(sql 'SELECT intent_id FROM notify_suppressions')" 1
+    assert_equal "$(sql 'SELECT count(*) FROM notify_queue_ids')" 0
 }
 
 @test "a queue id that another message, host or instance uses proves nothing of ours" {

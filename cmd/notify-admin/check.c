@@ -1,8 +1,7 @@
-#include "checkup.h"
 #include "commands.h"
-#include "routes.h"
 
 #include "provider/connection.h"
+#include "report/checkup.h"
 
 static gboolean probe_option;
 
@@ -20,7 +19,7 @@ static bool in_use(const Config *config, const Route *route)
 static void probe_routes(Config *config, Format format, GError **error)
 {
     g_autoptr(Output) output = output_new(format, NULL);
-    g_autoptr(GPtrArray) routes = all_routes(config);
+    g_autoptr(GPtrArray) routes = config_routes(config);
     for (guint i = 0; i < routes->len; i++) {
         const Route *route = routes->pdata[i];
         if (!in_use(config, route))

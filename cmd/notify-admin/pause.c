@@ -1,6 +1,5 @@
 /* pause and resume. */
 #include "commands.h"
-#include "routes.h"
 
 #include "app/context.h"
 #include "base/text.h"
@@ -14,7 +13,7 @@ static const GOptionEntry pause_options[] = {
 
 static bool fail_no_route(const Config *config, const char *id, GError **error)
 {
-    g_autoptr(GPtrArray) routes = all_routes(config);
+    g_autoptr(GPtrArray) routes = config_routes(config);
     g_autofree const char **ids = g_new0(const char *, routes->len + 1);
     for (guint i = 0; i < routes->len; i++)
         ids[i] = ((const Route *)routes->pdata[i])->id;

@@ -20,15 +20,15 @@ static bool poll_some(Intake *intake, Poller *poller, const Poll *polls, size_t 
     size_t changes = 0;
     for (size_t i = 0; i < count; i++) {
         Poll poll = polls[i];
-        Report report;
-        if (!poller_ask(poller, &poll, &report, error) ||
-            (report.kind != EVIDENCE_NONE && !intake_add(intake, &report, NULL, error)))
+        Evidence evidence;
+        if (!poller_ask(poller, &poll, &evidence, error) ||
+            (evidence.kind != EVIDENCE_NONE && !intake_add(intake, &evidence, NULL, error)))
             return false;
         if (poll.poll_at != polls[i].poll_at)
             changed[changes++] = poll;
     }
     return intake_flush(intake, error) &&
-           (intake_dry_run() || changes == 0 ||
+           (intake->dry_run || changes == 0 ||
             ledger_save_polls(intake->context->ledger, changed, changes, error));
 }
 

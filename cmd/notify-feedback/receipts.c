@@ -44,7 +44,7 @@ static bool take_push(Push *push, const json_t *value, GError **error)
     size_t count = json_is_array(value) ? json_array_size(value) : 1;
     for (size_t i = 0; i < count; i++) {
         g_autoptr(GError) defect = NULL;
-        Report report;
+        Evidence report;
         if (callback->read_json(json_is_array(value) ? json_array_get(value, i) : value, &report,
                                 &defect)) {
             if (!intake_add(push->intake, &report, NULL, error))
@@ -94,7 +94,7 @@ static bool read_forms(Intake *intake, const char *path, GError **error)
         return false;
     for (const char *form = lines_next(lines); form; form = lines_next(lines)) {
         g_autoptr(GError) defect = NULL;
-        Report report;
+        Evidence report;
         if (!callback->read_form(form, query ? query : g_getenv("QUERY_STRING"), &report, &defect))
             lines_reject(lines, "%s", defect->message);
         else if (!intake_add(intake, &report, NULL, error))

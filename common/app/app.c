@@ -64,6 +64,37 @@ bool app_each_row(App *app, const Config *config, const char *sql, AppTakeRow *t
     return db && db_ask_each(db, sql, NULL, 0, take, data, error);
 }
 
+/*
+ * The bounds are dates, or epoch seconds where the database refuses dates. A database with loose
+ * types refuses neither and just matches nothing, so it is given both.
+ */
+bool app_each_row_between(App *app, const Config *config, const char *sql, Millis from, Millis to,
+                          AppTakeRow *take, void *data, GError **error)
+{
+    /* Text compares letter by letter: leave room for any zone, and for a T or a space in it. */
+    TimeText first_day = time_text(from - 2 * DAY), last_day = time_text(to + DAY);
+    const DbParameter dates[] = {{"from", .text = first_day.text}, {"to", .text = last_day.text}};
+    /* Loose types sort numbers before text, so from a number to a text takes in either kind. */
+    g_autofree char *first = g_strdup_printf("%" G_GINT64_FORMAT, MAX(from / SECOND - 1, 0));
+    g_autofree char *last = g_strdup_printf("%" G_GINT64_FORMAT, MAX(to / SECOND + 1, 0));
+    const DbParameter seconds[] = {{"from", first, .integer = true}, {"to", .text = last}};
+
+    Db *db = query_db(app, config, error);
+    if (!db)
+        return false;
+    bool bounded = db_sql_binds(sql, "from") || db_sql_binds(sql, "to");
+    g_autoptr(GError) cause = NULL;
+    if (db_ask_each(db, sql, dates, 2, take, data, &cause))
+        return !bounded || !db_dialect(db)->loose_types ||
+               db_ask_each(db, sql, seconds, 2, take, data, error);
+    if (!bounded || cause->code != EX_CONFIG)
+        return fail(error, cause->code, "%s", cause->message);
+    if (db_ask_each(db, sql, seconds, 2, take, data, error))
+        return true;
+    g_prefix_error(error, "%s; and with :from and :to as epoch seconds: ", cause->message);
+    return false;
+}
+
 #define ONE_COLUMN "must return one column, with a JSON object in each row"
 
 json_t *app_settings(App *app, const Config *config, GError **error)

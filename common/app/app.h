@@ -22,6 +22,13 @@ typedef void AppTakeRow(const json_t *row, void *data);
 bool app_each_row(App *app, const Config *config, const char *sql, AppTakeRow *take, void *data,
                   GError **error);
 
+/*
+ * As app_each_row, for a scan's query, which may bind :from and :to. It gives at least the rows
+ * between those times, perhaps twice; the caller makes the exact cut.
+ */
+bool app_each_row_between(App *app, const Config *config, const char *sql, Millis from, Millis to,
+                          AppTakeRow *take, void *data, GError **error);
+
 /* The texts that the settings query returns, for config_resolve; empty if there is no query. */
 json_t *app_settings(App *app, const Config *config, GError **error);
 

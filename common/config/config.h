@@ -101,6 +101,9 @@ const Route *config_route(const Config *config, const char *id);
 const Event *config_event(const Config *config, const char *name);
 const Site *config_site(const Config *config, const char *name);
 
+/* The main routes and then each site's, by name. They stay the configuration's. */
+GPtrArray *config_routes(const Config *config);
+
 /* The channel of the provider that an attempt names, or NULL if there is no such provider. */
 const Channel *config_channel(const Config *config, const char *provider);
 

@@ -64,7 +64,7 @@ static void keep_configured(Sender *sender)
 static void match_strays(Sender *sender)
 {
     sender->strays_at = NEVER;
-    ledger_match_strays(sender->context->ledger, sender->context->key, &sender->failure);
+    ledger_match_evidence(sender->context->ledger, sender->context->key, &sender->failure);
 }
 
 /* A run that lasts may have seen trouble that is long over, and should not end by reporting it. */

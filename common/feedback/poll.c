@@ -110,11 +110,11 @@ static bool find_number(Poller *poller, const Intent *intent, const Attempt *att
     return looked;
 }
 
-static void inquire(Poller *poller, Account *account, const Inquiry *inquiry, Report *report)
+static void inquire(Poller *poller, Account *account, const Inquiry *inquiry, Evidence *evidence)
 {
     const Route *route = account->caller.route;
     g_autoptr(GError) trouble = NULL;
-    if (provider_of(route->type)->poll(&account->caller, inquiry, report, &trouble)) {
+    if (provider_of(route->type)->poll(&account->caller, inquiry, evidence, &trouble)) {
         account->failures = 0;
         return;
     }
@@ -124,7 +124,7 @@ static void inquire(Poller *poller, Account *account, const Inquiry *inquiry, Re
 }
 
 static bool ask(Poller *poller, const Intent *intent, const Attempt *attempt, Poll *poll,
-                Millis now, Report *report, GError **error)
+                Millis now, Evidence *evidence, GError **error)
 {
     Account *account = account_of(poller, attempt);
     if (account->failures >= MAX_FAILURES)
@@ -148,16 +148,16 @@ static bool ask(Poller *poller, const Intent *intent, const Attempt *attempt, Po
                        MAX(attempt->ended_at, attempt->started_at),
                        now};
     if (number || !provider->poll_needs_address)
-        inquire(poller, account, &inquiry, report);
-    report->token = token;
-    if (is_final(report->kind))
+        inquire(poller, account, &inquiry, evidence);
+    evidence->token = token;
+    if (is_final(evidence->kind))
         poll->poll_at = 0;
     return true;
 }
 
-bool poller_ask(Poller *poller, Poll *poll, Report *report, GError **error)
+bool poller_ask(Poller *poller, Poll *poll, Evidence *evidence, GError **error)
 {
-    *report = (Report){0};
+    *evidence = (Evidence){0};
     Ledger *ledger = poller->context->ledger;
     g_autoptr(GPtrArray) intents = ledger_read(ledger, &poll->intent_id, 1);
     Millis now = db_now(ledger->db);
@@ -166,7 +166,7 @@ bool poller_ask(Poller *poller, Poll *poll, Report *report, GError **error)
     const Intent *intent = intents->len ? intents->pdata[0] : NULL;
     const Attempt *attempt = intent ? intent_attempt(intent, poll->attempt) : NULL;
     if (attempt && worth_asking(intent, attempt, now))
-        return ask(poller, intent, attempt, poll, now, report, error);
+        return ask(poller, intent, attempt, poll, now, evidence, error);
     poll->poll_at = 0;
     return true;
 }

@@ -3,7 +3,7 @@
 
 #include "app/context.h"
 #include "ledger/polls.h"
-#include "policy/report.h"
+#include "policy/evidence.h"
 
 typedef struct Poller Poller;
 
@@ -17,7 +17,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Poller, poller_free)
  * EVIDENCE_NONE if nothing was learnt. Fails only for the ledger: a route's trouble is reported
  * on stderr, and holds up no other route.
  */
-bool poller_ask(Poller *poller, Poll *poll, Report *report, GError **error);
+bool poller_ask(Poller *poller, Poll *poll, Evidence *evidence, GError **error);
 
 /* Fails quietly if any trouble was reported. */
 bool poller_finish(const Poller *poller, GError **error);

@@ -41,30 +41,30 @@ static bool bounced_dead(const char *status, const char *words)
 }
 
 static bool read_result(const char *program, const char *relay, const char *status,
-                        const char *result, Report *report)
+                        const char *result, Evidence *evidence)
 {
     const char *words = result + strcspn(result, " ");
     if (g_str_has_prefix(result, "sent ")) {
         bool delivered = reached_mailbox(program, relay, words);
-        report->kind = delivered ? EVIDENCE_DELIVERED : EVIDENCE_ACCEPTED;
+        evidence->kind = delivered ? EVIDENCE_DELIVERED : EVIDENCE_ACCEPTED;
         return true;
     }
     if (g_str_has_prefix(result, "bounced "))
-        report->kind = EVIDENCE_BOUNCED;
+        evidence->kind = EVIDENCE_BOUNCED;
     else if (g_str_has_prefix(result, "deferred ") || g_str_has_prefix(result, "SOFTBOUNCE "))
-        report->kind = EVIDENCE_DELAYED;
+        evidence->kind = EVIDENCE_DELAYED;
     else
         return false;
-    report->dead = report->kind == EVIDENCE_BOUNCED && bounced_dead(status, words);
+    evidence->dead = evidence->kind == EVIDENCE_BOUNCED && bounced_dead(status, words);
     size_t length = strlen(words);
     bool bracketed = g_str_has_prefix(words, " (") && words[length - 1] == ')';
     g_autofree char *note = bracketed ? g_strndup(words + 2, length - 3) : g_strdup(words);
-    report_describe(report, status, note);
+    evidence_describe(evidence, status, note);
     return true;
 }
 
 /* to=<A>, [orig_to=<B>, ]relay=R, ..., dsn=D, status=WORD (WORDS) */
-static bool read_delivery(const char *rest, const char *program, const Key *key, Report *report)
+static bool read_delivery(const char *rest, const char *program, const Key *key, Evidence *evidence)
 {
     g_autofree char *to = take(&rest, "to=<", ">, ");
     g_autofree char *original = take(&rest, "orig_to=<", ">, ");
@@ -74,30 +74,30 @@ static bool read_delivery(const char *rest, const char *program, const Key *key,
         return false;
     const char *dsn = g_strstr_len(rest, result - rest, "dsn=");
     g_autofree char *status = dsn ? take(&dsn, "dsn=", ",") : NULL;
-    report->recipient = report_address(key, to);
-    report->original_recipient = report_address(key, original);
-    return read_result(program, relay, status, result + strlen("status="), report);
+    evidence->recipient = evidence_address(key, to);
+    evidence->original_recipient = evidence_address(key, original);
+    return read_result(program, relay, status, result + strlen("status="), evidence);
 }
 
 static bool read_step(const char *rest, const char *program, const Key *key, QueueLine *line)
 {
-    Report *report = &line->report;
+    Evidence *evidence = &line->evidence;
     if (g_str_has_prefix(rest, "message-id=")) {
         g_autofree char *id = g_strchomp(g_strdup(rest + strlen("message-id=")));
         line->step = QUEUE_OPENED;
-        if (!token_parse(id, &report->token))
-            report->token = (Token){0};
+        if (!token_parse(id, &evidence->token))
+            evidence->token = (Token){0};
     } else if (g_str_has_prefix(rest, "to=<")) {
         line->step = QUEUE_DELIVERY;
-        return read_delivery(rest, program, key, report);
+        return read_delivery(rest, program, key, evidence);
     } else if (g_str_has_prefix(rest, "from=<") && g_str_has_suffix(rest, " (queue active)")) {
         line->step = QUEUE_ACTIVE;
-        report->kind = EVIDENCE_ACCEPTED;
+        evidence->kind = EVIDENCE_ACCEPTED;
     } else if (g_str_has_prefix(rest, "from=<") &&
                g_str_has_suffix(rest, "expired, returned to sender")) {
         line->step = QUEUE_EXPIRED;
-        report->kind = EVIDENCE_BOUNCED;
-        report_describe(report, "4.4.7", "expired in the relay's queue");
+        evidence->kind = EVIDENCE_BOUNCED;
+        evidence_describe(evidence, "4.4.7", "expired in the relay's queue");
     } else {
         line->step = QUEUE_REMOVED;
         return strcmp(rest, "removed") == 0;
@@ -105,7 +105,7 @@ static bool read_step(const char *rest, const char *program, const Key *key, Que
     return true;
 }
 
-bool postfix_read(const char *text, const Key *key, Millis now, QueueLine *line)
+bool postfix_parse(const char *text, const Key *key, Millis now, QueueLine *line)
 {
     g_auto(LogEntry) entry = log_entry_parse(text, now);
     const char *rest = g_strchomp(entry.message);
@@ -113,7 +113,7 @@ bool postfix_read(const char *text, const Key *key, Millis now, QueueLine *line)
     if (!id || !*id || id[strspn(id, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS)])
         return false;
 
-    *line = (QueueLine){.at = entry.at, .report = {.source = "postfix-log", .others_too = true}};
+    *line = (QueueLine){.at = entry.at, .evidence = {.source = "postfix-log", .others_too = true}};
     g_autofree char *queue = g_strconcat(id, "@", entry.host, NULL);
     g_autofree char *instance = g_strndup(entry.program, strcspn(entry.program, "/"));
     text_copy(line->queue, sizeof line->queue, queue);

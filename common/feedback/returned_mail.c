@@ -17,7 +17,7 @@ enum {
 };
 
 /* Where the returned mail begins: at its trace headers, or at the words that announce it. */
-static Phrases returned_mail =
+static Phrases original_start =
     PHRASES("(?i)^[ >|]{0,8}(?:received|return-path|dkim-signature|x-received): ?\\S",
             "(?i)^content-type: (?:message/rfc822|text/rfc822-headers)",
             ("(?i)^[ -]{0,40}(?:original|returned|unsent|undelivered|forwarded) (?:message|mail)"
@@ -56,20 +56,20 @@ static void add_text(GString *target, const char *text)
     g_string_append(target, "\n\n");
 }
 
-static void add_prose(ReturnedMail *notice, const char *text)
+static void add_prose(ReturnedMail *mail, const char *text)
 {
-    add_text(notice->quoted, text);
-    if (notice->prose->len > PROSE_BYTES)
+    add_text(mail->quoted, text);
+    if (mail->prose->len > PROSE_BYTES)
         return;
     g_autofree char *start = g_utf8_make_valid(text, (gssize)strnlen(text, PROSE_BYTES));
     size_t end = 0;
-    g_autofree char *marker = phrases_find(&returned_mail, start, &end);
+    g_autofree char *marker = phrases_find(&original_start, start, &end);
     if (marker) {
-        notice->returns_mail = true;
+        mail->returns_mail = true;
         start[end] = '\0';
     }
     g_autofree char *own = phrases_replace(&echoed_lines, g_steal_pointer(&start), "");
-    add_text(notice->prose, own);
+    add_text(mail->prose, own);
 }
 
 static char *content_of(GMimePart *part)
@@ -87,7 +87,7 @@ static char *content_of(GMimePart *part)
     return clean((const char *)g_mime_stream_mem_get_byte_array(GMIME_STREAM_MEM(stream))->data);
 }
 
-static void read_leaf(ReturnedMail *notice, GMimePart *part)
+static void read_leaf(ReturnedMail *mail, GMimePart *part)
 {
     GMimeContentType *type = g_mime_object_get_content_type(GMIME_OBJECT(part));
     g_autofree char *subtype = g_ascii_strdown(g_mime_content_type_get_media_subtype(type), -1);
@@ -96,34 +96,34 @@ static void read_leaf(ReturnedMail *notice, GMimePart *part)
         text = without_markup(text);
 
     if (g_str_equal(subtype, "plain") || g_str_equal(subtype, "html")) {
-        add_prose(notice, text);
+        add_prose(mail, text);
         return;
     }
-    add_text(notice->quoted, text);
+    add_text(mail->quoted, text);
     if (g_str_has_suffix(subtype, "delivery-status"))
-        add_text(notice->status, text);
+        add_text(mail->status, text);
     else if (g_str_equal(subtype, "feedback-report"))
-        add_text(notice->feedback, text);
+        add_text(mail->feedback, text);
     else if (strstr(subtype, "rfc822") || g_str_has_prefix(subtype, "global"))
-        notice->returns_mail = true;
+        mail->returns_mail = true;
 }
 
 static void read_part(GMimeObject *parent G_GNUC_UNUSED, GMimeObject *part, void *data)
 {
-    ReturnedMail *notice = data;
+    ReturnedMail *mail = data;
     if (GMIME_IS_PART(part)) {
-        read_leaf(notice, GMIME_PART(part));
+        read_leaf(mail, GMIME_PART(part));
     } else if (GMIME_IS_MESSAGE_PART(part)) {
         GMimeMessage *returned = g_mime_message_part_get_message(GMIME_MESSAGE_PART(part));
         g_autofree char *raw =
             returned ? g_mime_object_get_headers(GMIME_OBJECT(returned), NULL) : NULL;
         g_autofree char *headers = clean(raw);
-        add_text(notice->quoted, headers);
-        notice->returns_mail = true;
+        add_text(mail->quoted, headers);
+        mail->returns_mail = true;
     } else if (GMIME_IS_MULTIPART(part) && g_mime_multipart_get_count(GMIME_MULTIPART(part)) == 0) {
         /* Its boundary is wrong, so all that it holds is prologue. */
         g_autofree char *text = clean(g_mime_multipart_get_prologue(GMIME_MULTIPART(part)));
-        add_prose(notice, text);
+        add_prose(mail, text);
     }
 }
 
@@ -170,18 +170,18 @@ static char *header(GMimeMessage *message, const char *name)
         clean(message ? g_mime_object_get_header(GMIME_OBJECT(message), name) : NULL));
 }
 
-ReturnedMail *notice_parse(const char *mail, size_t length)
+ReturnedMail *returned_mail_parse(const char *bytes, size_t length)
 {
     g_mime_init();
-    g_autoptr(GMimeStream) stream = bounded(mail, length);
+    g_autoptr(GMimeStream) stream = bounded(bytes, length);
     g_autoptr(GMimeParser) parser = g_mime_parser_new_with_stream(stream);
     g_autoptr(GMimeMessage) message = g_mime_parser_construct_message(parser, NULL);
     g_autofree char *parent = header(message, "In-Reply-To");
     g_autofree char *references = header(message, "References");
     g_autofree char *submitted = header(message, "Auto-Submitted");
 
-    ReturnedMail *notice = g_new(ReturnedMail, 1);
-    *notice = (ReturnedMail){
+    ReturnedMail *mail = g_new(ReturnedMail, 1);
+    *mail = (ReturnedMail){
         .from = header(message, "From"),
         .return_path = header(message, "Return-Path"),
         .subject = header(message, "Subject"),
@@ -194,25 +194,25 @@ ReturnedMail *notice_parse(const char *mail, size_t length)
         .quoted = g_string_new(NULL),
     };
     if (message && g_mime_message_get_mime_part(message))
-        g_mime_message_foreach(message, read_part, notice);
-    return notice;
+        g_mime_message_foreach(message, read_part, mail);
+    return mail;
 }
 
-void notice_free(ReturnedMail *notice)
+void returned_mail_free(ReturnedMail *mail)
 {
-    g_free(notice->from);
-    g_free(notice->return_path);
-    g_free(notice->subject);
-    g_free(notice->thread);
-    g_free(notice->failed_recipients);
-    g_string_free(notice->prose, true);
-    g_string_free(notice->status, true);
-    g_string_free(notice->feedback, true);
-    g_string_free(notice->quoted, true);
-    g_free(notice);
+    g_free(mail->from);
+    g_free(mail->return_path);
+    g_free(mail->subject);
+    g_free(mail->thread);
+    g_free(mail->failed_recipients);
+    g_string_free(mail->prose, true);
+    g_string_free(mail->status, true);
+    g_string_free(mail->feedback, true);
+    g_string_free(mail->quoted, true);
+    g_free(mail);
 }
 
-char *notice_field(const char *block, const char *name)
+char *header_field(const char *block, const char *name)
 {
     size_t length = strlen(name);
     const char *line = block;

@@ -17,10 +17,10 @@ typedef struct {
     bool returns_mail; /* a mail, or its headers, is attached or quoted */
 } ReturnedMail;
 
-/* Takes any bytes. Only the first mebibyte counts: a notice comes before the mail it returns. */
-ReturnedMail *notice_parse(const char *mail, size_t length);
-void notice_free(ReturnedMail *notice);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReturnedMail, notice_free)
+/* Takes any bytes. Only the first mebibyte counts: a bounce comes before the mail it returns. */
+ReturnedMail *returned_mail_parse(const char *bytes, size_t length);
+void returned_mail_free(ReturnedMail *mail);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReturnedMail, returned_mail_free)
 
 /* The unfolded value of the first such field in a block of header lines, or NULL. */
-char *notice_field(const char *block, const char *name);
+char *header_field(const char *block, const char *name);

@@ -1,203 +1,215 @@
 #include "ledger/evidence.h"
 
+#include "base/text.h"
 #include "ledger/internal.h"
+#include "policy/words.h"
 
+#include <inttypes.h>
 #include <string.h>
 
-enum { STRAY_STEP = 100 };
+enum { UNMATCHED_STEP = 100 };
 
-/* One report on its way. A stray that waits for an intent is tried again when that changes. */
+/* Unmatched evidence is stored in this form, under its digest: the same evidence, the same text. */
+char *evidence_to_json(const Evidence *e)
+{
+    TokenText token = e->token.id ? token_text(&e->token) : (TokenText){""};
+    const char *kind = evidence_word(e->kind);
+    g_autoptr(json_t) object = json_pack(
+        "{ss sI ss sI ss sb ss ss ss ss ss sb sb ss}", "token", token.text, "id",
+        (json_int_t)e->intent_id, "remote_id", e->remote_id, "attempt", (json_int_t)e->attempt,
+        "kind", kind ? kind : "", "dead", e->dead, "source", e->source, "code", e->code, "note",
+        e->note, "to", e->recipient.text, "orig_to", e->original_recipient.text, "needs_to",
+        e->needs_recipient, "others", e->others_too, "origin", e->origin.text);
+    return json_text(object);
+}
+
+static const char *member(const json_t *object, const char *name)
+{
+    const char *text = json_member_text(object, name);
+    return text ? text : "";
+}
+
+#define COPY_MEMBER(target, name) text_copy(target, sizeof(target), member(object, name))
+
+bool evidence_from_json(const char *text, Evidence *evidence)
+{
+    g_autoptr(json_t) object = json_parse(text, strlen(text), NULL);
+    *evidence = (Evidence){
+        .intent_id = json_integer_value(json_object_get(object, "id")),
+        .attempt = json_integer_value(json_object_get(object, "attempt")),
+        .dead = json_is_true(json_object_get(object, "dead")),
+        .needs_recipient = json_is_true(json_object_get(object, "needs_to")),
+        .others_too = json_is_true(json_object_get(object, "others")),
+    };
+    COPY_MEMBER(evidence->remote_id, "remote_id");
+    COPY_MEMBER(evidence->source, "source");
+    COPY_MEMBER(evidence->code, "code");
+    COPY_MEMBER(evidence->note, "note");
+    COPY_MEMBER(evidence->recipient.text, "to");
+    COPY_MEMBER(evidence->original_recipient.text, "orig_to");
+    COPY_MEMBER(evidence->origin.text, "origin");
+    const char *token = member(object, "token"), *kind = member(object, "kind");
+    return object && (!*token || token_parse(token, &evidence->token)) &&
+           evidence_parse(*kind ? kind : NULL, &evidence->kind);
+}
+
+/* One piece of evidence on its way to an intent. */
 typedef struct {
-    Report report;
-    Filing filing;
-    int64_t intent_id; /* the one that it names, truly or not; 0 if none */
-    int64_t revision;  /* of that intent; -1 while there is none */
-    bool stray;        /* it is in notify_strays */
-    bool placed;       /* there is no need to keep it */
+    Evidence evidence;
     Digest digest;
+    Match match;
+    int64_t intent_id; /* the one that it names, truly or not; 0 if none */
+    int64_t revision;  /* of that intent, or -1; unmatched evidence is tried again as it changes */
+    bool stored;       /* it is in notify_strays */
+    bool unmatched;    /* it belongs there */
 } Item;
 
-typedef struct {
-    Ledger *ledger;
-    const Key *key;
-    Item *items;
-    size_t count;
-} Batch;
-
-static Item item_of(const Report *report, const Key *key)
+static bool named_by_provider(const Evidence *evidence)
 {
-    g_autofree char *text = report_text(report);
-    return (Item){.report = *report,
-                  .digest = KEY_DIGEST(key, "stray", text),
-                  .revision = -1,
-                  .placed = report->kind == EVIDENCE_NONE,
-                  .filing.result = FILED_KNOWN};
+    return !evidence->token.id && !evidence->intent_id && *evidence->remote_id;
 }
 
-static bool named_by_provider(const Report *report)
+static void find_intent_ids(Db *db, Item *items, size_t count)
 {
-    return !report->token.id && !report->intent_id && *report->remote_id;
-}
-
-static void name_intents(Batch *batch)
-{
-    g_autoptr(GArray) remote_ids = g_array_new(false, false, sizeof(DbValue));
-    for (Item *item = batch->items; item < batch->items + batch->count; item++) {
-        item->intent_id = item->report.token.id ? item->report.token.id : item->report.intent_id;
-        if (named_by_provider(&item->report))
-            g_array_append_vals(remote_ids, &DB_STR(item->report.remote_id), 1);
+    g_autofree DbValue *remote_ids = g_new(DbValue, count);
+    size_t wanted = 0;
+    for (Item *item = items; item < items + count; item++) {
+        const Evidence *evidence = &item->evidence;
+        item->intent_id = evidence->token.id ? evidence->token.id : evidence->intent_id;
+        if (named_by_provider(evidence))
+            remote_ids[wanted++] = DB_STR(evidence->remote_id);
     }
-    if (!remote_ids->len)
+    if (!wanted)
         return;
     /* An id that a provider gave twice names neither attempt. */
     g_autoptr(Rows) rows =
-        db_query_in(batch->ledger->db,
+        db_query_in(db,
                     "SELECT remote_id, min(intent_id), min(n) FROM notify_receipts"
                     " WHERE remote_id",
-                    (DbArgs){&g_array_index(remote_ids, DbValue, 0), remote_ids->len},
-                    "GROUP BY remote_id HAVING count(*) = 1");
+                    (DbArgs){remote_ids, wanted}, "GROUP BY remote_id HAVING count(*) = 1");
     while (rows_next(rows)) {
-        for (Item *item = batch->items; item < batch->items + batch->count; item++) {
-            if (named_by_provider(&item->report) &&
-                strcmp(item->report.remote_id, rows_text(rows, 0)) == 0) {
+        for (Item *item = items; item < items + count; item++) {
+            if (named_by_provider(&item->evidence) &&
+                g_str_equal(item->evidence.remote_id, rows_text(rows, 0))) {
                 item->intent_id = rows_integer(rows, 1);
-                item->report.attempt = rows_integer(rows, 2);
+                item->evidence.attempt = rows_integer(rows, 2);
             }
         }
     }
 }
 
-static void find_strays(Batch *batch)
+static void find_stored(Db *db, Item *items, size_t count)
 {
-    g_autofree DbValue *digests = g_new(DbValue, batch->count);
-    for (size_t i = 0; i < batch->count; i++)
-        digests[i] = DB_STR(batch->items[i].digest.text);
-    g_autoptr(Rows) rows =
-        db_query_in(batch->ledger->db, "SELECT digest FROM notify_strays WHERE digest",
-                    (DbArgs){digests, batch->count}, NULL);
-    while (rows_next(rows)) {
-        for (Item *item = batch->items; item < batch->items + batch->count; item++)
-            item->stray |= strcmp(item->digest.text, rows_text(rows, 0)) == 0;
-    }
+    g_autofree DbValue *digests = g_new(DbValue, count);
+    for (size_t i = 0; i < count; i++)
+        digests[i] = DB_STR(items[i].digest.text);
+    g_autoptr(Rows) rows = db_query_in(db, "SELECT digest FROM notify_strays WHERE digest",
+                                       (DbArgs){digests, count}, NULL);
+    while (rows_next(rows))
+        for (Item *item = items; item < items + count; item++)
+            item->stored |= g_str_equal(item->digest.text, rows_text(rows, 0));
 }
 
-static void offer(Item *item, const Key *key, Intent *intent, Millis now)
+/* Adds the evidence to the intent that it names, in memory. `intent` may be NULL. */
+static void apply(Item *item, const Key *key, Intent *intent, Millis now)
 {
-    if (item->report.token.id && !token_verify(key, TOKEN_MESSAGE, intent, &item->report.token)) {
+    Evidence *evidence = &item->evidence;
+    item->revision = -1;
+    item->unmatched = evidence->kind != EVIDENCE_NONE;
+    if (intent &&
+        (!evidence->token.id || token_verify(key, TOKEN_MESSAGE, intent, &evidence->token))) {
+        Fact fact = evidence_fact(evidence, key, intent);
+        EvidenceResult result = fact.evidence == EVIDENCE_NONE
+                                    ? EVIDENCE_REPEATED
+                                    : intent_add_evidence(intent, &fact, now);
+        item->revision = intent->revision;
+        item->unmatched = result == EVIDENCE_UNFOUNDED;
+        item->match = (Match){result == EVIDENCE_ADDED ? MATCH_ADDED : MATCH_KNOWN, intent->id,
+                              intent->state, intent->delivery};
+    } else if (intent || evidence->intent_id) {
+        /* A forged token, or a bare id that no intent has yet, must not hit a later intent. */
         item->intent_id = 0;
-        return;
     }
-    item->revision = intent->revision;
-    Fact fact = report_fact(&item->report, key, intent);
-    EvidenceResult result = fact.evidence == EVIDENCE_NONE
-                                ? EVIDENCE_REPEATED
-                                : intent_add_evidence(intent, &fact, now);
-    item->placed = result != EVIDENCE_UNFOUNDED;
-    item->filing = (Filing){result == EVIDENCE_ADDED ? FILED_ADDED : FILED_KNOWN, intent->id,
-                            intent->state, intent->delivery};
+    if (item->unmatched)
+        item->match.result = item->stored ? MATCH_KNOWN : MATCH_KEPT;
 }
 
-/* Offers each report to its intent, in memory. Returns the intents. */
-static GPtrArray *match(Batch *batch, GPtrArray *(*load)(Ledger *, const int64_t *, size_t))
+static void store_unmatched(Db *db, const Item *item)
 {
-    name_intents(batch);
-    int64_t *ids = g_new(int64_t, batch->count);
-    for (size_t i = 0; i < batch->count; i++)
-        ids[i] = batch->items[i].intent_id;
-    GPtrArray *intents = load(batch->ledger, ids, batch->count);
-    g_free(ids);
-    find_strays(batch);
-
-    Millis now = db_now(batch->ledger->db);
-    for (Item *item = batch->items; item < batch->items + batch->count; item++) {
-        Intent *intent = intents_find(intents, item->intent_id);
-        if (intent)
-            offer(item, batch->key, intent, now);
-        /* A bare id that names no intent yet is a mistake, and must not strike a later one. */
-        if (item->report.intent_id && item->revision < 0)
-            item->intent_id = 0;
-        if (!item->placed)
-            item->filing.result = item->stray ? FILED_KNOWN : FILED_KEPT;
-    }
-    return intents;
-}
-
-static void keep_stray(Db *db, const Item *item)
-{
-    g_autofree char *text = report_text(&item->report);
-    bool awaits_receipt = !item->intent_id && named_by_provider(&item->report);
+    g_autofree char *text = evidence_to_json(&item->evidence);
+    bool awaits_receipt = !item->intent_id && named_by_provider(&item->evidence);
     db_upsert(
         db,
         "INSERT INTO notify_strays (digest, received_at, intent_id, revision, remote_id, report)"
         " VALUES (?, ?, ?, ?, ?, ?)",
         "digest", "intent_id = ?3, revision = ?4, remote_id = ?5",
         DB_ARGS(DB_STR(item->digest.text), DB_INT(db_now(db)), db_optional(item->intent_id),
-                DB_INT(item->revision), DB_STR(awaits_receipt ? item->report.remote_id : NULL),
+                DB_INT(item->revision), DB_STR(awaits_receipt ? item->evidence.remote_id : NULL),
                 DB_STR(text)));
 }
 
-static void drop_stray(Db *db, const char *digest)
+/* Unless `writing`, which needs a transaction, it only finds out what would come of each item. */
+static void match_items(Ledger *ledger, const Key *key, Item *items, size_t count, bool writing)
 {
-    db_exec(db, "DELETE FROM notify_strays WHERE digest = ?", DB_ARGS(DB_STR(digest)));
-}
-
-static void write_batch(Batch *batch)
-{
-    g_autoptr(GPtrArray) intents = match(batch, ledger_lock);
+    Db *db = ledger->db;
+    find_intent_ids(db, items, count);
+    g_autofree int64_t *ids = g_new(int64_t, count);
+    for (size_t i = 0; i < count; i++)
+        ids[i] = items[i].intent_id;
+    g_autoptr(GPtrArray) intents = (writing ? ledger_lock : ledger_read)(ledger, ids, count);
+    find_stored(db, items, count);
+    Millis now = db_now(db);
+    for (Item *item = items; item < items + count; item++)
+        apply(item, key, intents_find(intents, item->intent_id), now);
+    if (!writing)
+        return;
     for (guint i = 0; i < intents->len; i++)
-        ledger_save(batch->ledger, intents->pdata[i]);
-    for (const Item *item = batch->items; item < batch->items + batch->count; item++) {
-        if (!item->placed)
-            keep_stray(batch->ledger->db, item);
-        else if (item->stray)
-            drop_stray(batch->ledger->db, item->digest.text);
+        ledger_save(ledger, intents->pdata[i]);
+    for (const Item *item = items; item < items + count; item++) {
+        if (item->unmatched)
+            store_unmatched(db, item);
+        else if (item->stored)
+            db_exec(db, "DELETE FROM notify_strays WHERE digest = ?",
+                    DB_ARGS(DB_STR(item->digest.text)));
     }
 }
 
-/* One pass over the reports: within a write transaction, or only reading. */
-static void file_reports(Ledger *ledger, const Key *key, const Report *reports, Filing *filings,
-                         size_t count, bool writing)
+/* Returns whether any of the evidence is new. */
+static bool match_evidence(Ledger *ledger, const Key *key, const Evidence *evidence, Match *matches,
+                           size_t count, bool writing)
 {
-    Item *items = g_new(Item, count);
-    for (size_t i = 0; i < count; i++)
-        items[i] = item_of(&reports[i], key);
-    Batch batch = {ledger, key, items, count};
-    if (writing)
-        write_batch(&batch);
-    else
-        g_ptr_array_unref(match(&batch, ledger_read));
-    for (size_t i = 0; i < count; i++)
-        filings[i] = items[i].filing;
-    g_free(items);
+    g_autofree Item *items = g_new(Item, count);
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *text = evidence_to_json(&evidence[i]);
+        items[i] = (Item){.evidence = evidence[i], .digest = KEY_DIGEST(key, "stray", text)};
+    }
+    match_items(ledger, key, items, count, writing);
+    bool any_new = false;
+    for (size_t i = 0; i < count; i++) {
+        matches[i] = items[i].match;
+        any_new |= matches[i].result != MATCH_KNOWN;
+    }
+    return any_new;
 }
 
-bool ledger_try_reports(Ledger *ledger, const Key *key, const Report *reports, Filing *filings,
-                        size_t count, GError **error)
+bool ledger_add_evidence(Ledger *ledger, const Key *key, const Evidence *evidence, Match *matches,
+                         size_t count, bool dry_run, GError **error)
 {
-    if (count)
-        file_reports(ledger, key, reports, filings, count, false);
+    bool any_new = count && match_evidence(ledger, key, evidence, matches, count, false);
+    if (any_new && !dry_run && !db_failed(ledger->db)) {
+        do {
+            db_begin(ledger->db);
+            match_evidence(ledger, key, evidence, matches, count, true);
+        } while (db_commit_or_retry(ledger->db));
+    }
     return db_check(ledger->db, error);
 }
 
-bool ledger_file_reports(Ledger *ledger, const Key *key, const Report *reports, Filing *filings,
-                         size_t count, GError **error)
-{
-    if (!ledger_try_reports(ledger, key, reports, filings, count, error))
-        return false;
-    size_t known = 0;
-    while (known < count && filings[known].result == FILED_KNOWN)
-        known++;
-    if (known == count)
-        return true;
-    do {
-        db_begin(ledger->db);
-        file_reports(ledger, key, reports, filings, count, true);
-    } while (db_commit_or_retry(ledger->db));
-    return db_check(ledger->db, error);
-}
-
-/* The digest of each stray to see to, and its report unless it is too old. */
-static Rows *strays_due(Db *db)
+/*
+ * The digest and text of unmatched evidence whose intent has changed, or whose provider's id is
+ * known by now; and the digest alone of what is too old.
+ */
+static Rows *unmatched_due(Db *db)
 {
     return db_query(db,
                     "SELECT s.digest, s.report FROM notify_strays s"
@@ -208,38 +220,64 @@ static Rows *strays_due(Db *db)
                     " (SELECT count(*) FROM notify_receipts r WHERE r.remote_id = s.remote_id)"
                     " UNION ALL SELECT digest, NULL FROM notify_strays WHERE received_at < ?"
                     " LIMIT ?",
-                    DB_ARGS(DB_INT(db_now(db) - STRAY_LIFETIME), DB_INT(STRAY_STEP)));
+                    DB_ARGS(DB_INT(db_now(db) - EVIDENCE_LIFETIME), DB_INT(UNMATCHED_STEP)));
 }
 
-static void see_to_strays(Ledger *ledger, const Key *key)
-{
-    g_autoptr(Rows) rows = strays_due(ledger->db);
-    Item items[STRAY_STEP];
-    g_autoptr(GPtrArray) old = g_ptr_array_new();
-    Batch batch = {ledger, key, items, 0};
-    while (rows_next(rows)) {
-        Item item = {.revision = -1};
-        g_strlcpy(item.digest.text, rows_text(rows, 0), sizeof item.digest.text);
-        if (rows_text(rows, 1) && report_parse(rows_text(rows, 1), &item.report))
-            items[batch.count++] = item;
-        else
-            g_ptr_array_add(old, (char *)rows_text(rows, 0));
-    }
-    if (batch.count)
-        write_batch(&batch);
-    for (guint i = 0; i < old->len; i++)
-        drop_stray(ledger->db, old->pdata[i]);
-}
-
-bool ledger_match_strays(Ledger *ledger, const Key *key, GError **error)
+bool ledger_match_evidence(Ledger *ledger, const Key *key, GError **error)
 {
     for (;;) {
-        g_autoptr(Rows) due = strays_due(ledger->db);
-        if (rows_count(due) == 0)
+        g_autoptr(Rows) any = unmatched_due(ledger->db);
+        if (rows_count(any) == 0)
             return db_check(ledger->db, error);
         do {
             db_begin(ledger->db);
-            see_to_strays(ledger, key);
+            g_autoptr(Rows) rows = unmatched_due(ledger->db);
+            g_autofree Item *items = g_new0(Item, UNMATCHED_STEP);
+            size_t count = 0;
+            for (Item *item = items; rows_next(rows); item++, count++) {
+                text_copy(item->digest.text, sizeof item->digest.text, rows_text(rows, 0));
+                /* What is old or unreadable becomes evidence of nothing, which is not kept. */
+                if (!rows_text(rows, 1) || !evidence_from_json(rows_text(rows, 1), &item->evidence))
+                    item->evidence = (Evidence){0};
+            }
+            if (count)
+                match_items(ledger, key, items, count, true);
         } while (db_commit_or_retry(ledger->db));
     }
+}
+
+/* `intents` holds the result's intent, if there is one. False if that has no such attempt. */
+static bool apply_result(const GPtrArray *intents, const LostResult *result, Match *match,
+                         Millis now)
+{
+    Intent *intent = intents_find(intents, result->intent_id);
+    const Attempt *attempt = intent ? intent_attempt(intent, result->attempt) : NULL;
+    bool same = attempt && g_strcmp0(attempt->message_id, result->message_id) == 0;
+    if (!intent || (!same && !intent->pruned))
+        return false;
+    bool added = attempt && intent_finish(intent, attempt->n, &result->verdict, now);
+    *match =
+        (Match){added ? MATCH_ADDED : MATCH_KNOWN, intent->id, intent->state, intent->delivery};
+    return true;
+}
+
+bool ledger_add_result(Ledger *ledger, const LostResult *result, Match *match, bool dry_run,
+                       GError **error)
+{
+    g_autoptr(GPtrArray) trial = ledger_read(ledger, &result->intent_id, 1);
+    bool found = apply_result(trial, result, match, db_now(ledger->db));
+    if (found && match->result == MATCH_ADDED && !dry_run && !db_failed(ledger->db)) {
+        do {
+            db_begin(ledger->db);
+            g_autoptr(GPtrArray) intents = ledger_lock(ledger, &result->intent_id, 1);
+            found = apply_result(intents, result, match, db_now(ledger->db));
+            if (found)
+                ledger_save(ledger, intents->pdata[0]);
+        } while (db_commit_or_retry(ledger->db));
+    }
+    return db_check(ledger->db, error) &&
+           (found || fail(error, EX_DATAERR,
+                          "intent %" PRId64 " has no attempt %" PRId64
+                          " with that message_id; is this the ledger that sent it?",
+                          result->intent_id, result->attempt));
 }

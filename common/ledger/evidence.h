@@ -1,32 +1,42 @@
-/* Ties reports to intents and adds them to the history. What matches nothing yet is a stray. */
+/* Adds evidence to the history of its intent. What matches none yet waits in notify_strays. */
 #pragma once
 
 #include "ledger/ledger.h"
-#include "policy/report.h"
+#include "policy/evidence.h"
 
-#define STRAY_LIFETIME (7 * DAY)
+/* How long unmatched evidence and a relay's queue ids are kept. */
+#define EVIDENCE_LIFETIME (7 * DAY)
 
 typedef enum {
-    FILED_ADDED,
-    FILED_KEPT,  /* as a stray */
-    FILED_KNOWN, /* nothing new */
-} FilingResult;
+    MATCH_KNOWN, /* nothing new */
+    MATCH_ADDED,
+    MATCH_KEPT, /* as unmatched evidence */
+} MatchResult;
 
 typedef struct {
-    FilingResult result;
-    int64_t intent_id; /* 0 if the report matches none */
+    MatchResult result;
+    int64_t intent_id; /* 0 if there is none */
     State state;       /* of that intent, afterwards */
     Delivery delivery;
-} Filing;
+} Match;
 
-/*
- * Files reports[i] and says how in filings[i], in one short transaction, or in none if nothing is
- * new. ledger_try_reports says the same and writes nothing.
- */
-bool ledger_file_reports(Ledger *ledger, const Key *key, const Report *reports, Filing *filings,
-                         size_t count, GError **error);
-bool ledger_try_reports(Ledger *ledger, const Key *key, const Report *reports, Filing *filings,
-                        size_t count, GError **error);
+/* Says in matches[i] what came of evidence[i]. One transaction, or none if nothing is new. */
+bool ledger_add_evidence(Ledger *ledger, const Key *key, const Evidence *evidence, Match *matches,
+                         size_t count, bool dry_run, GError **error);
 
-/* Files the strays that match by now and drops the old ones. With none, it is one read. */
-bool ledger_match_strays(Ledger *ledger, const Key *key, GError **error);
+/* Adds the unmatched evidence that matches by now, and drops the old. With none, it is one read. */
+bool ledger_match_evidence(Ledger *ledger, const Key *key, GError **error);
+
+/* The result of an attempt that its own worker printed but could not record. */
+typedef struct {
+    int64_t intent_id, attempt;
+    const char *message_id;
+    Verdict verdict;
+} LostResult;
+
+/* Fails with EX_DATAERR if this ledger has no such attempt. */
+bool ledger_add_result(Ledger *ledger, const LostResult *result, Match *match, bool dry_run,
+                       GError **error);
+
+char *evidence_to_json(const Evidence *evidence);
+bool evidence_from_json(const char *text, Evidence *evidence);

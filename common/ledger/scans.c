@@ -1,29 +1,28 @@
 #include "ledger/scans.h"
 
+#include "ledger/internal.h"
 #include "ledger/schema.h"
 
-enum { MARK_AFTER, MARK_THROUGH, MARK_LEFT_FROM, MARK_LEFT_TO };
-
-/* The columns of keys_of_objects.sql. */
-enum { KEY_TENANT, KEY_EVENT, KEY_OBJECT };
-
-ScanMark scans_read_mark(Db *db, const Scan *scan)
+const IntentKey *stale_object_key(const StaleObject *object)
 {
-    g_autoptr(Rows) rows = db_query(db,
+    return &((const EnqueueRequest *)object->requests->pdata[0])->key;
+}
+
+ScanMark ledger_read_scan_mark(Ledger *ledger, const Scan *scan)
+{
+    g_autoptr(Rows) rows = db_query(ledger->db,
                                     "SELECT stale_after, through, left_from, left_to"
                                     " FROM notify_scans WHERE scan = ? AND event = ?",
                                     DB_ARGS(DB_STR(scan->name), DB_STR(scan->event)));
     if (!rows_next(rows))
         return (ScanMark){.exists = false};
-    return (ScanMark){
-        .exists = true,
-        .after = rows_integer(rows, MARK_AFTER),
-        .through = rows_integer(rows, MARK_THROUGH),
-        .left = {rows_integer(rows, MARK_LEFT_FROM), rows_integer(rows, MARK_LEFT_TO)},
-    };
+    return (ScanMark){.exists = true,
+                      .after = rows_integer(rows, 0),
+                      .through = rows_integer(rows, 1),
+                      .left = {rows_integer(rows, 2), rows_integer(rows, 3)}};
 }
 
-void scans_write_mark(Db *db, const Scan *scan, const ScanMark *mark)
+static void write_mark(Db *db, const Scan *scan, const ScanMark *mark)
 {
     db_upsert(db,
               "INSERT INTO notify_scans (scan, event, stale_after, through, left_from, left_to)"
@@ -33,9 +32,10 @@ void scans_write_mark(Db *db, const Scan *scan, const ScanMark *mark)
                       DB_INT(mark->through), DB_INT(mark->left.from), DB_INT(mark->left.to)));
 }
 
-bool scans_forget_mark(Db *db, const Scan *scan, GError **error)
+bool ledger_forget_scan_mark(Ledger *ledger, const Scan *scan, GError **error)
 {
-    if (scans_read_mark(db, scan).exists) {
+    Db *db = ledger->db;
+    if (ledger_read_scan_mark(ledger, scan).exists) {
         do {
             db_begin(db);
             db_exec(db, "DELETE FROM notify_scans WHERE scan = ?", DB_ARGS(DB_STR(scan->name)));
@@ -44,32 +44,45 @@ bool scans_forget_mark(Db *db, const Scan *scan, GError **error)
     return db_check(db, error);
 }
 
-static char *object_name(const char *tenant, const char *object)
+static char *key_name(const char *tenant, const char *event, const char *object)
 {
-    return g_strdup_printf("%zu:%s%s", strlen(tenant), tenant, object);
+    return g_strdup_printf("%zu:%zu:%s%s%s", strlen(tenant), strlen(event), tenant, event, object);
 }
 
-char *scans_object_name(const IntentKey *key)
+void ledger_find_reminded(Ledger *ledger, StaleObject *const *objects, size_t count)
 {
-    return object_name(key->tenant, key->object);
-}
-
-static Rows *keys_like(Db *db, const GPtrArray *keys)
-{
-    g_autoptr(json_t) objects = json_array();
-    for (guint i = 0; i < keys->len; i++)
-        json_array_append_new(objects, json_string(((const IntentKey *)keys->pdata[i])->object));
-    g_autofree char *text = json_text(objects);
-    return db_query(db, schema_query(db_dialect(db), "keys_of_objects"), DB_ARGS(DB_STR(text)));
-}
-
-GHashTable *scans_known_objects(Db *db, const Scan *scan, const GPtrArray *keys)
-{
-    GHashTable *known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(Rows) rows = keys_like(db, keys);
+    g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(json_t) wanted = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(wanted, json_string(stale_object_key(objects[i])->object));
+    g_autofree char *text = json_text(wanted);
+    const char *sql = schema_query(db_dialect(ledger->db), "keys_of_objects");
+    g_autoptr(Rows) rows = db_query(ledger->db, sql, DB_ARGS(DB_STR(text)));
     while (rows_next(rows))
-        if (g_str_equal(rows_text(rows, KEY_EVENT), scan->event))
-            g_hash_table_add(known,
-                             object_name(rows_text(rows, KEY_TENANT), rows_text(rows, KEY_OBJECT)));
-    return known;
+        g_hash_table_add(known,
+                         key_name(rows_text(rows, 0), rows_text(rows, 1), rows_text(rows, 2)));
+    for (size_t i = 0; i < count; i++) {
+        const IntentKey *key = stale_object_key(objects[i]);
+        g_autofree char *name = key_name(key->tenant, key->event, key->object);
+        objects[i]->reminded = g_hash_table_contains(known, name);
+    }
+}
+
+bool ledger_remind(Ledger *ledger, const Scan *scan, const ScanMark *mark,
+                   StaleObject *const *objects, size_t count, GError **error)
+{
+    do {
+        db_begin(ledger->db);
+        /* The mark goes first: its row lock makes another run of this scan wait for our commit. */
+        if (mark)
+            write_mark(ledger->db, scan, mark);
+        ledger_find_reminded(ledger, objects, count);
+        g_autoptr(GPtrArray) requests = g_ptr_array_new();
+        for (size_t i = 0; i < count; i++)
+            if (!objects[i]->reminded)
+                g_ptr_array_extend(requests, objects[i]->requests, NULL, NULL);
+        if (requests->len)
+            enqueue_write(ledger->db, requests);
+    } while (db_commit_or_retry(ledger->db));
+    return db_check(ledger->db, error);
 }

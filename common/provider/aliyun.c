@@ -179,16 +179,16 @@ static void aliyun_verdict(const Route *route, const Message *message, const Htt
 }
 
 /* One entry of an SmsReport push. */
-static bool read_push(const json_t *entry, Report *report, GError **error)
+static bool read_push(const json_t *entry, Evidence *evidence, GError **error)
 {
     g_autofree char *success = scalar_member(entry, "success");
     bool delivered = g_strcmp0(success, "true") == 0;
     if (!delivered && g_strcmp0(success, "false") != 0)
         return fail(error, EX_DATAERR, "not an SmsReport: \"success\" must be true or false");
     g_autofree char *code = scalar_member(entry, "err_code");
-    *report = receipt_make("aliyun", delivered ? EVIDENCE_DELIVERED : EVIDENCE_BOUNCED, code,
-                           json_member_text(entry, "err_msg"));
-    return receipt_name(report, json_member_text(entry, "out_id"),
+    *evidence = receipt_make("aliyun", delivered ? EVIDENCE_DELIVERED : EVIDENCE_BOUNCED, code,
+                             json_member_text(entry, "err_msg"));
+    return receipt_name(evidence, json_member_text(entry, "out_id"),
                         json_member_text(entry, "biz_id")) ||
            fail(error, EX_DATAERR, "the report has no \"biz_id\", and no \"out_id\" of ours");
 }
@@ -212,7 +212,7 @@ static const json_t *find_record(const json_t *records, const Inquiry *inquiry)
     return NULL;
 }
 
-static Report read_detail(const json_t *record)
+static Evidence read_detail(const json_t *record)
 {
     g_autofree char *status = scalar_member(record, "SendStatus");
     g_autofree char *code = scalar_member(record, "ErrCode");
@@ -247,8 +247,8 @@ static json_t *fetch_page(const Caller *caller, const Inquiry *inquiry, int64_t 
     return json_parse(reply.body->str, reply.body->len, error);
 }
 
-static bool search_day(const Caller *caller, const Inquiry *inquiry, int64_t day, Report *report,
-                       GError **error)
+static bool search_day(const Caller *caller, const Inquiry *inquiry, int64_t day,
+                       Evidence *evidence, GError **error)
 {
     size_t seen = 0;
     for (int page = 1; page <= MAX_PAGES; page++) {
@@ -259,7 +259,7 @@ static bool search_day(const Caller *caller, const Inquiry *inquiry, int64_t day
             json_object_get(json_object_get(answer, "SmsSendDetailDTOs"), "SmsSendDetailDTO");
         const json_t *record = find_record(records, inquiry);
         if (record)
-            *report = read_detail(record);
+            *evidence = read_detail(record);
 
         /* TotalCount may promise more than there is, and a page may be short without being last. */
         const json_t *total = json_object_get(answer, "TotalCount");
@@ -273,16 +273,16 @@ static bool search_day(const Caller *caller, const Inquiry *inquiry, int64_t day
     return true;
 }
 
-static bool aliyun_poll(const Caller *caller, const Inquiry *inquiry, Report *report,
+static bool aliyun_poll(const Caller *caller, const Inquiry *inquiry, Evidence *evidence,
                         GError **error)
 {
     int64_t likeliest = china_day(inquiry->started_at);
     int64_t first = china_day(inquiry->started_at - CLOCK_SKEW);
     int64_t last = china_day(MIN(inquiry->ended_at + CLOCK_SKEW, inquiry->now));
-    if (!search_day(caller, inquiry, likeliest, report, error))
+    if (!search_day(caller, inquiry, likeliest, evidence, error))
         return false;
-    for (int64_t day = first; day <= last && report->kind == EVIDENCE_NONE; day++) {
-        if (day != likeliest && !search_day(caller, inquiry, day, report, error))
+    for (int64_t day = first; day <= last && evidence->kind == EVIDENCE_NONE; day++) {
+        if (day != likeliest && !search_day(caller, inquiry, day, evidence, error))
             return false;
     }
     return true;

@@ -36,20 +36,20 @@ char *scalar_member(const json_t *object, const char *name)
 }
 
 /* Only a failure keeps its code, so that a push and a poll make the same evidence. */
-Report receipt_make(const char *source, EvidenceKind kind, const char *code, const char *words)
+Evidence receipt_make(const char *source, EvidenceKind kind, const char *code, const char *words)
 {
-    Report report = {.kind = kind};
-    text_copy(report.source, sizeof report.source, source);
+    Evidence evidence = {.kind = kind};
+    text_copy(evidence.source, sizeof evidence.source, source);
     if (kind == EVIDENCE_BOUNCED)
-        report_describe(&report, code, words);
-    return report;
+        evidence_describe(&evidence, code, words);
+    return evidence;
 }
 
-bool receipt_name(Report *report, const char *token, const char *remote_id)
+bool receipt_name(Evidence *evidence, const char *token, const char *remote_id)
 {
-    if (!token || !token_parse(token, &report->token))
-        report->token = (Token){0};
+    if (!token || !token_parse(token, &evidence->token))
+        evidence->token = (Token){0};
     g_autofree char *printable = text_printable(remote_id ? remote_id : "");
-    text_copy(report->remote_id, sizeof report->remote_id, printable);
-    return report->token.id || *report->remote_id;
+    text_copy(evidence->remote_id, sizeof evidence->remote_id, printable);
+    return evidence->token.id || *evidence->remote_id;
 }

@@ -3,7 +3,7 @@
 
 #include "net/quote.h"
 #include "net/sign.h"
-#include "policy/report.h"
+#include "policy/evidence.h"
 #include "provider/provider.h"
 
 /* A provider's error codes, as patterns for fnmatch between spaces, and what they mean. */
@@ -27,7 +27,7 @@ char *scalar_member(const json_t *object, const char *name);
  * What a provider says of a message after taking it. A failed delivery is a bounce, but never of a
  * dead address: carriers' codes do not tell a dead number from a phone that is off.
  */
-Report receipt_make(const char *source, EvidenceKind kind, const char *code, const char *words);
+Evidence receipt_make(const char *source, EvidenceKind kind, const char *code, const char *words);
 
 /* Names the receipt's message by our token and the provider's id. False if neither names one. */
-bool receipt_name(Report *report, const char *token, const char *remote_id);
+bool receipt_name(Evidence *evidence, const char *token, const char *remote_id);

@@ -8,8 +8,8 @@
 #include "message/message.h"
 #include "net/http.h"
 
-struct Http;   /* net/http_client.h */
-struct Report; /* policy/report.h */
+struct Http;     /* net/http_client.h */
+struct Evidence; /* policy/evidence.h */
 
 /* Lent to a provider that must ask questions. `call` waits, and fails if no status came. */
 typedef struct {
@@ -29,9 +29,10 @@ typedef struct {
 /* Reads what a provider pushes. It has one of the two readers, which fail with EX_DATAERR. */
 typedef struct {
     const char *summary, *example; /* for the help of its subcommand of notify-feedback */
-    bool (*read_json)(const json_t *entry, struct Report *report, GError **error);
+    bool (*read_json)(const json_t *entry, struct Evidence *evidence, GError **error);
     /* `query` is that of the callback's URL, or the whole URL, or NULL. */
-    bool (*read_form)(const char *form, const char *query, struct Report *report, GError **error);
+    bool (*read_form)(const char *form, const char *query, struct Evidence *evidence,
+                      GError **error);
 } Callback;
 
 typedef struct {
@@ -46,7 +47,7 @@ typedef struct {
     /* Each may be NULL. A call that proves the credentials and has no effect. */
     bool (*probe)(const Caller *caller, GError **error);
     /* Leaves the report alone if the provider has no record. The caller names the attempt in it. */
-    bool (*poll)(const Caller *caller, const Inquiry *inquiry, struct Report *report,
+    bool (*poll)(const Caller *caller, const Inquiry *inquiry, struct Evidence *evidence,
                  GError **error);
     bool poll_needs_address;
     const Callback *callback;

@@ -116,7 +116,7 @@ static const char *field(GHashTable *form, const char *name, const char *older_n
     return value ? value : g_hash_table_lookup(form, older_name);
 }
 
-static bool read_callback(const char *form, const char *query, Report *report, GError **error)
+static bool read_callback(const char *form, const char *query, Evidence *evidence, GError **error)
 {
     g_autoptr(GHashTable) fields = parse_form(form);
     const char *status = fields ? field(fields, "MessageStatus", "SmsStatus") : NULL;
@@ -128,9 +128,9 @@ static bool read_callback(const char *form, const char *query, Report *report, G
     const char *token = g_hash_table_lookup(fields, ATTEMPT_PARAMETER);
     if (!token && parameters)
         token = g_hash_table_lookup(parameters, ATTEMPT_PARAMETER);
-    *report =
+    *evidence =
         receipt_make("twilio", twilio_kind(status), g_hash_table_lookup(fields, "ErrorCode"), NULL);
-    return receipt_name(report, token, field(fields, "MessageSid", "SmsSid")) ||
+    return receipt_name(evidence, token, field(fields, "MessageSid", "SmsSid")) ||
            fail(error, EX_DATAERR, "the callback has no MessageSid");
 }
 
@@ -151,7 +151,7 @@ static json_t *get(const Caller *caller, const char *resource, GError **error)
     return answer;
 }
 
-static bool twilio_poll(const Caller *caller, const Inquiry *inquiry, Report *report,
+static bool twilio_poll(const Caller *caller, const Inquiry *inquiry, Evidence *evidence,
                         GError **error)
 {
     if (!inquiry->remote_id)
@@ -164,7 +164,7 @@ static bool twilio_poll(const Caller *caller, const Inquiry *inquiry, Report *re
         return cause->code == EX_NOINPUT || fail(error, cause->code, "%s", cause->message);
     g_autofree char *code = scalar_member(message, "error_code");
     if (g_strcmp0(json_member_text(message, "sid"), inquiry->remote_id) == 0)
-        *report =
+        *evidence =
             receipt_make("twilio", twilio_kind(json_member_text(message, "status")), code, NULL);
     return true;
 }

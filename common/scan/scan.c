@@ -1,21 +1,223 @@
 #include "scan/scan.h"
 
 #include "ledger/scans.h"
+#include "message/template_check.h"
 #include "policy/sendable.h"
-#include "report/template_check.h"
-#include "scan/stale.h"
 
-/* Objects in one look-up, and so in one transaction. */
-enum { STEP = 200 };
+enum { STEP = 200 /* objects in one look-up or transaction */, MOST_ROWS_NAMED = 100 };
 
+/* One run of one scan. The query may give a row twice, so all that it fills are sets. */
 typedef struct {
     ScanRun *run;
     const Scan *scan;
-    Db *db;
+    const Event *event;
     ScanPlan plan;
-    bool moves_mark;
-    GPtrArray *owed; /* of StaleObject: in reach and without an intent, oldest first */
+    GHashTable *objects;    /* tenant and object -> StaleObject */
+    GHashTable *recipients; /* tenant, object and recipient */
+    GHashTable *complaints;
 } Pass;
+
+static void stale_object_free(void *data)
+{
+    StaleObject *object = data;
+    g_ptr_array_unref(object->requests);
+    g_free(object);
+}
+
+static void reject_row(Pass *pass, const json_t *row, const char *cause)
+{
+    guint named = g_hash_table_size(pass->complaints);
+    if (named > MOST_ROWS_NAMED)
+        return;
+    g_autofree char *object = json_scalar_text(json_object_get(row, "object"));
+    char *line = g_strdup_printf("%.200s: %s", object ? object : "a row", cause);
+    if (g_hash_table_add(pass->complaints, line))
+        complain("scan %s: %s", pass->scan->name,
+                 named < MOST_ROWS_NAMED ? line : "and more rows that cannot be used");
+}
+
+static bool read_since(Pass *pass, const json_t *row, Millis *since)
+{
+    g_autofree char *text = json_scalar_text(json_object_get(row, "since"));
+    if (text && time_parse(text, pass->scan->timezone, since))
+        return true;
+    g_autofree char *cause =
+        text ? g_strdup_printf("since \"%.40s\" is not a date and time, or epoch seconds", text)
+             : g_strdup("since is NULL; give it a time, or leave the row out of the query");
+    reject_row(pass, row, cause);
+    return false;
+}
+
+/* The data column, under the columns that are named for the event's fields. NULL if faulty. */
+static json_t *row_data(const Event *event, const json_t *row, GError **error)
+{
+    json_t *given = json_object_get(row, "data");
+    g_autofree char *text = json_is_object(given) ? json_text(given) : json_scalar_text(given);
+    g_autoptr(json_t) data = text && *text ? json_parse(text, strlen(text), NULL) : json_object();
+    if (!json_is_object(data)) {
+        fail(error, EX_DATAERR, "data must be a JSON object");
+        return NULL;
+    }
+    for (char **field = event->fields; *field; field++)
+        if (json_object_get(row, *field))
+            json_object_set(data, *field, json_object_get(row, *field));
+    return g_steal_pointer(&data);
+}
+
+static EnqueueRequest *row_request(const Pass *pass, const json_t *row, GError **error)
+{
+    static const char *const columns[] = {"tenant", "object", "version", "recipient", "site"};
+    g_autoptr(json_t) data = row_data(pass->event, row, error);
+    if (!data)
+        return NULL;
+    g_autoptr(json_t) fields = json_pack("{sssO?}", "event", pass->event->name, "data",
+                                         json_object_size(data) ? data : NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+        if (json_object_get(row, columns[i]))
+            json_object_set(fields, columns[i], json_object_get(row, columns[i]));
+    return enqueue_request_parse(fields, pass->run->context->config, error);
+}
+
+/* Takes the request. */
+static void add_request(Pass *pass, EnqueueRequest *request, Millis since)
+{
+    const IntentKey *key = &request->key;
+    g_autofree char *name =
+        g_strdup_printf("%zu:%s%s", strlen(key->tenant), key->tenant, key->object);
+    StaleObject *object = g_hash_table_lookup(pass->objects, name);
+    if (!object) {
+        object = g_new(StaleObject, 1);
+        *object = (StaleObject){.since = since, .requests = enqueue_requests_new()};
+        g_hash_table_insert(pass->objects, g_strdup(name), object);
+    }
+    /* An object is as old as its oldest row, but out of reach only if all its rows are. */
+    Millis oldest = MIN(since, object->since);
+    object->since = oldest >= pass->plan.floor ? oldest : MAX(since, object->since);
+    if (g_hash_table_add(pass->recipients,
+                         g_strdup_printf("%zu:%s%s", strlen(name), name, key->recipient)))
+        g_ptr_array_add(object->requests, request);
+    else
+        enqueue_request_free(request);
+}
+
+static void take_row(const json_t *row, void *data)
+{
+    Pass *pass = data;
+    Millis since = 0;
+    if (!read_since(pass, row, &since) || !scan_owes(&pass->plan, since))
+        return;
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(EnqueueRequest) request = row_request(pass, row, &problem);
+    if (!request)
+        reject_row(pass, row, problem->message);
+    else if (event_has_route(pass->run->context->config, pass->event, request->key.tenant,
+                             request->site))
+        add_request(pass, g_steal_pointer(&request), since);
+}
+
+static int oldest_first(const void *one, const void *other)
+{
+    const StaleObject *a = *(StaleObject *const *)one, *b = *(StaleObject *const *)other;
+    if (a->since != b->since)
+        return a->since < b->since ? -1 : 1;
+    int order = strcmp(stale_object_key(a)->tenant, stale_object_key(b)->tenant);
+    return order ? order : strcmp(stale_object_key(a)->object, stale_object_key(b)->object);
+}
+
+/*
+ * Fills `owed` with the objects that are in reach and not yet reminded, oldest first: more than a
+ * batch of them, if there are so many. Returns how many were out of reach.
+ */
+static guint find_owed(const Pass *pass, GPtrArray *owed)
+{
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, pass->objects);
+    for (void *object = NULL; g_hash_table_iter_next(&each, NULL, &object);)
+        g_ptr_array_add(all, object);
+    g_ptr_array_sort(all, oldest_first);
+
+    StaleObject **objects = (StaleObject **)all->pdata;
+    guint out_of_reach = 0;
+    for (guint i = 0; i < all->len && owed->len <= pass->scan->batch; i++) {
+        if (i % STEP == 0)
+            ledger_find_reminded(pass->run->context->ledger, objects + i, MIN(STEP, all->len - i));
+        if (!objects[i]->reminded && objects[i]->since < pass->plan.floor)
+            out_of_reach++;
+        else if (!objects[i]->reminded)
+            g_ptr_array_add(owed, objects[i]);
+    }
+    return out_of_reach;
+}
+
+/* How many objects fit in the batch. The first always does, or it would bar the way for good. */
+static guint batch_size(const GPtrArray *owed, int64_t room)
+{
+    for (guint i = 0; i < owed->len; i++) {
+        room -= ((const StaleObject *)owed->pdata[i])->requests->len;
+        if (room < 0)
+            return MAX(i, 1);
+    }
+    return owed->len;
+}
+
+/* Enqueues and prints owed[from..until), with a mark that leaves the rest to a later run. */
+static bool remind(const Pass *pass, const GPtrArray *owed, guint from, guint until,
+                   bool moves_mark, GError **error)
+{
+    const ScanRun *run = pass->run;
+    StaleObject **objects = (StaleObject **)owed->pdata;
+    ScanMark mark = until == owed->len
+                        ? scan_finished(pass->scan, &pass->plan)
+                        : scan_stopped_at(pass->scan, &pass->plan, objects[until]->since);
+    if (!run->dry_run && !ledger_remind(run->context->ledger, pass->scan, moves_mark ? &mark : NULL,
+                                        objects + from, until - from, error))
+        return false;
+    for (guint i = from; i < until; i++)
+        for (guint k = 0; !objects[i]->reminded && k < objects[i]->requests->len; k++)
+            run->print(run->output, pass->scan, objects[i]->requests->pdata[k]);
+    return true;
+}
+
+static bool run_pass(Pass *pass, GError **error)
+{
+    ScanRun *run = pass->run;
+    const Scan *scan = pass->scan;
+    Context *context = run->context;
+    ScanMark mark = ledger_read_scan_mark(context->ledger, scan);
+    Millis now = run->now ? run->now : ledger_now(context->ledger);
+    /* A look at the past sees only its own window. Moving the mark back would bring a flood. */
+    bool looks_back = run->now && scan_looks_back(&mark, now);
+    mark.exists = mark.exists && !looks_back;
+    pass->plan = scan_plan(scan, &mark, now);
+    Span span = scan_bounds(&pass->plan);
+    if (!ledger_check(context->ledger, error) ||
+        !app_check_query(context->app, context->config, QUERY_SCAN, scan->query, error) ||
+        !app_each_row_between(context->app, context->config, scan->query, span.from, span.to,
+                              take_row, pass, error))
+        return false;
+    run->bad_rows |= g_hash_table_size(pass->complaints) > 0;
+
+    g_autoptr(GPtrArray) owed = g_ptr_array_new();
+    guint out_of_reach = find_owed(pass, owed);
+    if (!ledger_check(context->ledger, error))
+        return false;
+    if (out_of_reach)
+        complain("scan %s: %u %s stale more than %s ago, out of a scan's reach, and will not be "
+                 "reminded",
+                 scan->name, out_of_reach, out_of_reach == 1 ? "object grew" : "objects grew",
+                 duration_text(pass->plan.fresh.to - pass->plan.floor).text);
+
+    guint size = batch_size(owed, scan->batch);
+    for (guint at = 0; at < size; at += STEP)
+        if (!remind(pass, owed, at, MIN(at + STEP, size), !looks_back, error))
+            return false;
+    /* A run that enqueued nothing writes its mark only when the old one will no longer do. */
+    ScanMark finished = scan_finished(scan, &pass->plan);
+    bool mark_due = out_of_reach || !scan_mark_suffices(scan, &mark, &finished);
+    return size || looks_back || run->dry_run || !mark_due ||
+           ledger_remind(context->ledger, scan, &finished, NULL, 0, error);
+}
 
 static const char *why_resting(const Config *config, const Event *event)
 {
@@ -45,148 +247,21 @@ static bool templates_serve(const Config *config, const Event *event, GError **e
            fail(error, EX_CONFIG, "waits until this is mended: %s", (char *)defects->pdata[0]);
 }
 
-/* Those of objects[from..until) that have no intent yet. */
-static GPtrArray *without_intent(const Pass *pass, const GPtrArray *objects, guint from,
-                                 guint until)
-{
-    g_autoptr(GPtrArray) keys = g_ptr_array_new();
-    for (guint i = from; i < until; i++) {
-        const StaleObject *object = objects->pdata[i];
-        g_ptr_array_add(keys, &((EnqueueRequest *)object->requests->pdata[0])->key);
-    }
-    g_autoptr(GHashTable) known = scans_known_objects(pass->db, pass->scan, keys);
-    GPtrArray *rest = g_ptr_array_new();
-    for (guint i = from; i < until; i++)
-        if (!g_hash_table_contains(known, ((const StaleObject *)objects->pdata[i])->name))
-            g_ptr_array_add(rest, objects->pdata[i]);
-    return rest;
-}
-
-/* Fills pass->owed with at least one object more than a batch, if there are so many. */
-static guint find_owed(Pass *pass, const GPtrArray *objects)
-{
-    guint out_of_reach = 0;
-    for (guint at = 0; at < objects->len && pass->owed->len <= pass->scan->batch; at += STEP) {
-        g_autoptr(GPtrArray) step = without_intent(pass, objects, at, MIN(at + STEP, objects->len));
-        for (guint i = 0; i < step->len; i++) {
-            if (((const StaleObject *)step->pdata[i])->since < pass->plan.floor)
-                out_of_reach++;
-            else
-                g_ptr_array_add(pass->owed, step->pdata[i]);
-        }
-    }
-    return out_of_reach;
-}
-
-/* How many objects fit in the batch. The first always does, or it would bar the way for good. */
-static guint batch_size(const Pass *pass)
-{
-    int64_t intents = 0;
-    for (guint i = 0; i < pass->owed->len; i++) {
-        intents += ((const StaleObject *)pass->owed->pdata[i])->requests->len;
-        if (intents > pass->scan->batch)
-            return MAX(i, 1);
-    }
-    return pass->owed->len;
-}
-
-static ScanMark mark_before(const Pass *pass, guint next)
-{
-    if (next == pass->owed->len)
-        return scan_finished(pass->scan, &pass->plan);
-    const StaleObject *object = pass->owed->pdata[next];
-    return scan_stopped_at(pass->scan, &pass->plan, object->since);
-}
-
-static void add_requests(GPtrArray *requests, void *const *objects, guint count)
-{
-    for (guint i = 0; i < count; i++)
-        g_ptr_array_extend(requests, ((const StaleObject *)objects[i])->requests, NULL, NULL);
-}
-
-/*
- * The mark commits with the intents that justify it, so a crash loses no row. An overlapping run
- * may have reached the same objects, so they are looked up again once the mark is locked.
- */
-static bool commit_step(const Pass *pass, guint from, guint until, GPtrArray *requests,
-                        GError **error)
-{
-    ScanMark mark = mark_before(pass, until);
-    do {
-        db_begin(pass->db);
-        if (pass->moves_mark)
-            scans_write_mark(pass->db, pass->scan, &mark);
-        g_autoptr(GPtrArray) objects = without_intent(pass, pass->owed, from, until);
-        g_ptr_array_set_size(requests, 0);
-        add_requests(requests, objects->pdata, objects->len);
-        if (requests->len)
-            enqueue_write(pass->db, requests);
-    } while (db_commit_or_retry(pass->db));
-    return db_check(pass->db, error);
-}
-
-static bool enqueue_step(const Pass *pass, guint from, guint until, GError **error)
-{
-    ScanRun *run = pass->run;
-    g_autoptr(GPtrArray) requests = g_ptr_array_new();
-    if (run->dry_run)
-        add_requests(requests, pass->owed->pdata + from, until - from);
-    else if (!commit_step(pass, from, until, requests, error))
-        return false;
-    for (guint i = 0; i < requests->len; i++)
-        run->report(run->output, pass->scan, requests->pdata[i]);
-    return true;
-}
-
-static bool enqueue_owed(Pass *pass, const GPtrArray *objects, const ScanMark *mark, GError **error)
-{
-    guint out_of_reach = find_owed(pass, objects);
-    if (!db_check(pass->db, error))
-        return false;
-    if (out_of_reach)
-        complain("scan %s: %u %s stale more than %s ago, out of a scan's reach, and will not be "
-                 "reminded",
-                 pass->scan->name, out_of_reach, out_of_reach == 1 ? "object grew" : "objects grew",
-                 duration_text(pass->plan.fresh.to - pass->plan.floor).text);
-
-    guint size = batch_size(pass);
-    for (guint at = 0; at < size; at += STEP)
-        if (!enqueue_step(pass, at, MIN(at + STEP, size), error))
-            return false;
-    ScanMark finished = scan_finished(pass->scan, &pass->plan);
-    if (size || !pass->moves_mark ||
-        (!out_of_reach && scan_mark_suffices(pass->scan, mark, &finished)))
-        return true;
-    return enqueue_step(pass, 0, 0, error);
-}
-
-static bool run_pass(ScanRun *run, const Scan *scan, GError **error)
-{
-    Db *db = run->context->ledger->db;
-    ScanMark mark = scans_read_mark(db, scan);
-    Millis now = run->now ? run->now : db_now(db);
-    if (!db_check(db, error))
-        return false;
-    /* A look at the past sees only its own window. Moving the mark back would bring a flood. */
-    bool looks_back = run->now && scan_looks_back(&mark, now);
-    mark.exists = mark.exists && !looks_back;
-
-    g_autoptr(GPtrArray) owed = g_ptr_array_new();
-    Pass pass = {run, scan, db, scan_plan(scan, &mark, now), !run->dry_run && !looks_back, owed};
-    g_autoptr(GPtrArray) objects =
-        stale_objects(run->context, scan, &pass.plan, &run->bad_rows, error);
-    return objects && enqueue_owed(&pass, objects, &mark, error);
-}
-
 bool scan_run(ScanRun *run, const Scan *scan, GError **error)
 {
     const Config *config = run->context->config;
     const Event *event = config_event(config, scan->event);
     const char *resting = why_resting(config, event);
-    if (!resting)
-        return templates_serve(config, event, error) && run_pass(run, scan, error);
-    if (run->explain)
+    if (resting && run->explain)
         complain("scan %s: enqueues nothing, because %s", scan->name, resting);
     /* Time switched off is not downtime: the scan will start anew, with only its window. */
-    return run->dry_run || scans_forget_mark(run->context->ledger->db, scan, error);
+    if (resting)
+        return run->dry_run || ledger_forget_scan_mark(run->context->ledger, scan, error);
+
+    g_autoptr(GHashTable) objects =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, stale_object_free);
+    g_autoptr(GHashTable) recipients = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) complaints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Pass pass = {run, scan, event, .objects = objects, recipients, complaints};
+    return templates_serve(config, event, error) && run_pass(&pass, error);
 }

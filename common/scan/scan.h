@@ -10,7 +10,7 @@ typedef struct {
     bool dry_run;
     bool explain; /* say so when a scan rests because its event is off */
     /* Told of each intent once it is committed, or under dry_run would be. */
-    void (*report)(Output *output, const Scan *scan, const EnqueueRequest *request);
+    void (*print)(Output *output, const Scan *scan, const EnqueueRequest *request);
     Output *output;
     bool bad_rows; /* set if any row could not be used */
 } ScanRun;

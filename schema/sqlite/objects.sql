@@ -19,7 +19,7 @@ CREATE INDEX IF NOT EXISTS notify_strays_intent ON notify_strays (intent_id, rev
     WHERE intent_id IS NOT NULL;
 CREATE INDEX IF NOT EXISTS notify_strays_remote ON notify_strays (remote_id)
     WHERE remote_id IS NOT NULL;
-CREATE INDEX IF NOT EXISTS notify_queue_lines_age ON notify_queue_lines (received_at);
+CREATE INDEX IF NOT EXISTS notify_queue_ids_age ON notify_queue_ids (changed_at);
 
 -- History is never rewritten.
 DROP TRIGGER IF EXISTS notify_keys_no_update;

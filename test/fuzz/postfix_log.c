@@ -1,4 +1,5 @@
 #include "feedback/postfix.h"
+#include "ledger/evidence.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -7,17 +8,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL);
     g_autofree char *log = g_strndup((const char *)data, size);
     g_auto(GStrv) lines = g_strsplit(log ? log : "", "\n", -1);
-    g_autoptr(Trails) trails = trails_new();
-    g_autoptr(GArray) reports = g_array_new(false, false, sizeof(Report));
+    g_autoptr(json_t) messages = json_object();
+    g_autoptr(GArray) found = g_array_new(false, false, sizeof(Evidence));
     for (char **text = lines; *text; text++) {
         QueueLine line;
-        if (postfix_read(*text, NULL, 20000 * DAY, &line))
-            trails_follow(trails, &line, reports);
+        if (postfix_parse(*text, NULL, 20000 * DAY, &line))
+            postfix_follow(messages, &line, found);
     }
-    for (guint i = 0; i < reports->len; i++) {
-        const Report *report = &g_array_index(reports, Report, i);
-        g_autofree char *text = report_text(report);
-        g_assert(text && report->token.id && report->kind != EVIDENCE_NONE);
+    for (guint i = 0; i < found->len; i++) {
+        const Evidence *evidence = &g_array_index(found, Evidence, i);
+        g_autofree char *text = evidence_to_json(evidence);
+        g_assert(text && evidence->token.id && evidence->kind != EVIDENCE_NONE);
     }
     return 0;
 }

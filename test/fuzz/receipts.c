@@ -1,13 +1,13 @@
 /* The input is what a provider pushes. */
-#include "policy/report.h"
+#include "ledger/evidence.h"
 #include "provider/provider.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void check(const Report *report)
+static void check(const Evidence *evidence)
 {
-    g_autofree char *text = report_text(report);
-    g_assert(text && report->kind != EVIDENCE_NONE && !report->dead);
+    g_autofree char *text = evidence_to_json(evidence);
+    g_assert(text && evidence->kind != EVIDENCE_NONE && !evidence->dead);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -17,10 +17,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(json_t) value = json_parse(text, size, NULL);
     for (const RouteType *const *type = PROVIDERS; *type; type++) {
         const Callback *callback = provider_of(*type)->callback;
-        Report report;
-        if (callback && (callback->read_json ? callback->read_json(value, &report, NULL)
-                                             : callback->read_form(text, text, &report, NULL)))
-            check(&report);
+        Evidence evidence;
+        if (callback && (callback->read_json ? callback->read_json(value, &evidence, NULL)
+                                             : callback->read_form(text, text, &evidence, NULL)))
+            check(&evidence);
     }
     return 0;
 }

@@ -1,10 +1,9 @@
-#include "checkup.h"
-#include "routes.h"
+#include "report/checkup.h"
 
 #include "app/app.h"
 #include "ledger/internal.h"
+#include "message/template_check.h"
 #include "policy/sendable.h"
-#include "report/template_check.h"
 
 #include <sys/stat.h>
 
@@ -130,7 +129,7 @@ static json_t *check_application(Checkup *checkup, bool ledger_reached)
 
 static void check_routes(Checkup *checkup)
 {
-    g_autoptr(GPtrArray) routes = all_routes(checkup->config);
+    g_autoptr(GPtrArray) routes = config_routes(checkup->config);
     for (guint i = 0; i < routes->len; i++) {
         const Route *route = routes->pdata[i];
         if (route->enabled && g_strcmp0(route->unusable_because, route->fault) != 0)

@@ -1,9 +1,9 @@
-#include "feedback.h"
+/* Evidence, and the results that notify-send could not record, as JSON Lines. */
+#include "feedback/intake.h"
 
 #include "base/lines.h"
 #include "base/redact.h"
 #include "base/text.h"
-#include "ledger/lost_result.h"
 #include "net/diagnosis.h"
 #include "policy/words.h"
 
@@ -49,52 +49,52 @@ static bool read_result(const json_t *line, LostResult *result, GError **error)
 static bool take_result(Intake *intake, const json_t *line, GError **error)
 {
     LostResult result;
-    Filing filing;
+    Match match;
     if (!read_result(line, &result, error) ||
-        !ledger_file_result(intake->context->ledger, &result, intake_dry_run(), &filing, error))
+        !ledger_add_result(intake->context->ledger, &result, &match, intake->dry_run, error))
         return false;
-    Report shown = {.dead = result.verdict.blame == BLAME_DEAD_ADDRESS};
-    report_describe(&shown, result.verdict.code, NULL);
-    intake_print(intake, outcome_word(result.verdict.outcome), &shown, &filing, NULL);
+    Evidence shown = {.dead = result.verdict.blame == BLAME_DEAD_ADDRESS};
+    evidence_describe(&shown, result.verdict.code, NULL);
+    intake_print(intake, outcome_word(result.verdict.outcome), &shown, &match, NULL);
     return true;
 }
 
-static bool name_message(const json_t *line, const Key *key, Report *report, GError **error)
+static bool name_message(const json_t *line, const Key *key, Evidence *evidence, GError **error)
 {
     const char *message_id = json_member_text(line, "message_id");
-    text_copy(report->remote_id, sizeof report->remote_id, text_member(line, "remote_id"));
-    if (message_id && !token_parse(message_id, &report->token)) {
-        report->token = (Token){0};
-        report->origin = KEY_DIGEST(key, "message id", message_id);
+    text_copy(evidence->remote_id, sizeof evidence->remote_id, text_member(line, "remote_id"));
+    if (message_id && !token_parse(message_id, &evidence->token)) {
+        evidence->token = (Token){0};
+        evidence->origin = KEY_DIGEST(key, "message id", message_id);
     }
-    if (!message_id && !read_number(line, "id", &report->intent_id, error))
+    if (!message_id && !read_number(line, "id", &evidence->intent_id, error))
         return false;
-    return message_id || report->intent_id || *report->remote_id ||
+    return message_id || evidence->intent_id || *evidence->remote_id ||
            fail(error, EX_DATAERR, "name the message by \"message_id\", \"id\" or \"remote_id\"");
 }
 
 static bool take_evidence(Intake *intake, const json_t *line, GError **error)
 {
-    Report report = {.source = "json"};
-    if (!evidence_parse(json_member_text(line, "kind"), &report.kind) ||
-        report.kind == EVIDENCE_NONE)
+    Evidence evidence = {.source = "json"};
+    if (!evidence_parse(json_member_text(line, "kind"), &evidence.kind) ||
+        evidence.kind == EVIDENCE_NONE)
         return fail(
             error, EX_DATAERR,
             "\"kind\" must be accepted, delayed, delivered, bounced, complained or confirmed");
     const json_t *dead = json_object_get(line, "dead");
     if (dead && !json_is_boolean(dead))
         return fail(error, EX_DATAERR, "\"dead\" must be true or false");
-    if (!name_message(line, intake->context->key, &report, error) ||
-        !read_number(line, "attempt", &report.attempt, error))
+    if (!name_message(line, intake->context->key, &evidence, error) ||
+        !read_number(line, "attempt", &evidence.attempt, error))
         return false;
 
     const json_t *given = json_object_get(line, "status");
     g_autofree char *status = given ? json_scalar_text(given) : NULL;
     const char *note = text_member(line, "note");
-    report_describe(&report, status, note);
-    report.dead = report.kind == EVIDENCE_BOUNCED &&
-                  (dead ? json_is_true(dead) : status && diagnosis_dead(status, note));
-    return intake_add(intake, &report, NULL, error);
+    evidence_describe(&evidence, status, note);
+    evidence.dead = evidence.kind == EVIDENCE_BOUNCED &&
+                    (dead ? json_is_true(dead) : status && diagnosis_dead(status, note));
+    return intake_add(intake, &evidence, NULL, error);
 }
 
 static bool take_line(Intake *intake, const json_t *line, GError **error)
@@ -105,7 +105,7 @@ static bool take_line(Intake *intake, const json_t *line, GError **error)
     return recorded_result || take_evidence(intake, line, error);
 }
 
-static bool read_json(Intake *intake, const char *path, GError **error)
+bool intake_read_json(Intake *intake, const char *path, GError **error)
 {
     g_autoptr(Lines) lines = lines_open(path, error);
     if (!lines)
@@ -126,18 +126,3 @@ static bool read_json(Intake *intake, const char *path, GError **error)
     }
     return lines_finish(lines, error);
 }
-
-static bool run(const Invocation *invocation, GError **error)
-{
-    g_autoptr(Intake) intake = intake_open(invocation, NEED_KEY, error);
-    return intake && intake_read_all(intake, invocation, read_json, error);
-}
-
-const Command json_command = {
-    .name = "json",
-    .arguments = "[FILE...]",
-    .summary = "Read evidence, or notify-send's unrecorded results, as JSON Lines.",
-    .example = "echo '{\"id\":1,\"kind\":\"confirmed\"}' | notify-feedback json",
-    .options = {intake_options},
-    .run = run,
-};

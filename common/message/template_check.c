@@ -1,4 +1,4 @@
-#include "report/template_check.h"
+#include "message/template_check.h"
 
 void template_check_step(Templates *templates, const Event *event, const Route *route,
                          GHashTable *choices, GPtrArray *defects)
