@@ -23,7 +23,7 @@ static Intent *stored_intent(Context *context, const char *argument, GError **er
         return NULL;
     }
     g_autoptr(GPtrArray) intents = ledger_read(context->ledger, &id, 1);
-    if (!db_check(context->ledger->db, error))
+    if (!ledger_check(context->ledger, error))
         return NULL;
     if (intents->len == 0)
         fail(error, EX_DATAERR, "there is no intent %" PRId64, id);
@@ -39,8 +39,8 @@ static Intent *made_up_intent(Context *context, json_t *flags, GError **error)
     if (!json_object_get(flags, "object"))
         json_object_set_new(flags, "object", json_string("preview"));
     g_autoptr(EnqueueRequest) request = enqueue_request_parse(flags, context->config, error);
-    Millis now = db_now(context->ledger->db);
-    if (!request || !db_check(context->ledger->db, error))
+    Millis now = ledger_now(context->ledger);
+    if (!request || !ledger_check(context->ledger, error))
         return NULL;
     Intent *intent = intent_new();
     intent->key = request->key;

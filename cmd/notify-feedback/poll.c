@@ -38,7 +38,7 @@ static bool run(const Invocation *invocation, GError **error)
     if (!intake || !intake_flush(intake, error))
         return false;
     Ledger *ledger = intake->context->ledger;
-    g_autoptr(GArray) polls = ledger_polls_due(ledger, all ? NEVER : db_now(ledger->db), error);
+    g_autoptr(GArray) polls = ledger_polls_due(ledger, all ? NEVER : ledger_now(ledger), error);
     if (!polls)
         return false;
     g_autoptr(Poller) poller = poller_new(intake->context);

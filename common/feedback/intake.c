@@ -2,7 +2,7 @@
 
 #include "base/limits.h"
 #include "feedback/bounce.h"
-#include "message/mailbox.h"
+#include "feedback/mailbox.h"
 #include "policy/words.h"
 
 #include <inttypes.h>

@@ -1,6 +1,5 @@
 #include "feedback/poll.h"
 
-#include "ledger/internal.h"
 #include "net/http_client.h"
 #include "provider/provider.h"
 
@@ -160,8 +159,8 @@ bool poller_ask(Poller *poller, Poll *poll, Evidence *evidence, GError **error)
     *evidence = (Evidence){0};
     Ledger *ledger = poller->context->ledger;
     g_autoptr(GPtrArray) intents = ledger_read(ledger, &poll->intent_id, 1);
-    Millis now = db_now(ledger->db);
-    if (!db_check(ledger->db, error))
+    Millis now = ledger_now(ledger);
+    if (!ledger_check(ledger, error))
         return false;
     const Intent *intent = intents->len ? intents->pdata[0] : NULL;
     const Attempt *attempt = intent ? intent_attempt(intent, poll->attempt) : NULL;

@@ -39,8 +39,7 @@ Obstacle plan_gate(const Config *config, const Event *event, const Intent *inten
     return (Obstacle){0};
 }
 
-/* Fills the step with the site's route and template, together, or says why the site cannot serve.
- */
+/* Gives the step both the site's route and its template, or says why the site cannot serve. */
 static const char *choose_site(const Config *config, const Intent *intent, const char *name,
                                Step *step)
 {
@@ -153,7 +152,8 @@ static const char *step_in_doubt(const Intent *intent)
     return NULL;
 }
 
-/* A step that is simply not set up says less than one that failed on the person. */
+/* Of the steps' obstacles the heaviest is reported: a refusal, then the contact, then the set-up.
+ */
 static int weight(Reason reason)
 {
     if (reason == REASON_REJECTED || reason == REASON_OUT_OF_ATTEMPTS)
@@ -196,6 +196,26 @@ Plan plan_steps(const Config *config, const Event *event, const Intent *intent,
     if (!plan.count && !plan.obstacle.reason)
         plan.obstacle = by_defect(REASON_NO_ROUTE, "the route that may have sent it is gone");
     return plan;
+}
+
+/* Plans for a contact that does not exist: a step that gets as far as missing it has a route. */
+bool event_has_route(const Config *config, const Event *event, const char *tenant, const char *site)
+{
+    g_autoptr(Intent) intent = intent_new();
+    intent->key.tenant = g_strdup(tenant);
+    intent->key.event = g_strdup(event->name);
+    intent->site = g_strdup(site);
+    Plan plan = plan_steps(config, event, intent, &(Contact){.lookup = LOOKUP_NONE}, 0);
+    return plan.count > 0 || plan.obstacle.reason == REASON_NO_CONTACT;
+}
+
+bool event_has_any_route(const Config *config, const Event *event)
+{
+    g_autofree const char **names = table_names(config->sites);
+    for (const char **name = names; *name; name++)
+        if (event_has_route(config, event, config_site(config, *name)->tenant, *name))
+            return true;
+    return event_has_route(config, event, "default", NULL);
 }
 
 bool plan_has_backup(const Plan *plan, int step)

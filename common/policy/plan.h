@@ -38,6 +38,14 @@ bool plan_needs_contact(const Config *config, const Event *event, const Intent *
 Plan plan_steps(const Config *config, const Event *event, const Intent *intent,
                 const Contact *contact, unsigned faulty);
 
+/*
+ * Whether the event has a route and a template, whoever it is for and whatever the switches say:
+ * for this tenant and site (which may be NULL), and for the main routes or any site.
+ */
+bool event_has_route(const Config *config, const Event *event, const char *tenant,
+                     const char *site);
+bool event_has_any_route(const Config *config, const Event *event);
+
 /* Whether the step after plan->steps[step] may stand in for it while it is paused. */
 bool plan_has_backup(const Plan *plan, int step);
 

@@ -40,11 +40,11 @@ typedef struct {
 
     /* Both are NULL for a provider that speaks SMTP. */
     void (*request)(const Route *route, const Message *message, Millis now, HttpRequest *request);
-    /* Finds the verdict unknown, with the reply's status as its code. `message` may be NULL. */
+    /* The verdict starts as unknown, with the status as its code. `message` may be NULL. */
     void (*verdict)(const Route *route, const Message *message, const HttpReply *reply,
                     Verdict *verdict);
 
-    /* Each may be NULL. A call that proves the credentials and has no effect. */
+    /* The rest may be NULL. `probe` makes a call that tests the credentials and has no effect. */
     bool (*probe)(const Caller *caller, GError **error);
     /* Leaves the report alone if the provider has no record. The caller names the attempt in it. */
     bool (*poll)(const Caller *caller, const Inquiry *inquiry, struct Evidence *evidence,

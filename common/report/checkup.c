@@ -3,7 +3,7 @@
 #include "app/app.h"
 #include "ledger/internal.h"
 #include "message/template_check.h"
-#include "policy/sendable.h"
+#include "policy/plan.h"
 
 #include <sys/stat.h>
 

@@ -2,7 +2,7 @@
 
 #include "ledger/scans.h"
 #include "message/template_check.h"
-#include "policy/sendable.h"
+#include "policy/plan.h"
 
 enum { STEP = 200 /* objects in one look-up or transaction */, MOST_ROWS_NAMED = 100 };
 

@@ -1,4 +1,4 @@
-#include "message/mailbox.h"
+#include "feedback/mailbox.h"
 
 #include "base/limits.h"
 
