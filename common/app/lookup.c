@@ -15,46 +15,46 @@ typedef struct {
     const GError *outage; /* spares the rest of the batch the same wait */
 } ContactSearch;
 
-static Address make_address(const ContactSearch *search, const char *tenant, char *normalised)
+static Address make_address(const ContactSearch *batch, const char *tenant, char *normalised)
 {
     if (!normalised)
         return (Address){.status = ADDRESS_BAD};
     char *folded = g_str_is_ascii(normalised) ? g_ascii_strdown(normalised, -1)
                                               : g_utf8_strdown(normalised, -1);
     return (Address){ADDRESS_USABLE, normalised, folded,
-                     key_fingerprint(search->context->key, tenant, folded)};
+                     key_fingerprint(batch->context->key, tenant, folded)};
 }
 
-static void fill(const ContactSearch *search, const char *tenant, const ContactRow *entry,
+static void fill(const ContactSearch *batch, const char *tenant, const ContactRow *entry,
                  Contact *contact)
 {
     const char *email = entry->fields[FIELD_EMAIL];
     const char *phone = entry->fields[FIELD_PHONE];
     contact->lookup = LOOKUP_FOUND;
     if (email)
-        contact->email = make_address(search, tenant, email_normalise(email, NULL));
+        contact->email = make_address(batch, tenant, email_normalise(email, NULL));
     if (phone)
         contact->phone = make_address(
-            search, tenant, phone_normalise(phone, search->context->config->country_code, NULL));
+            batch, tenant, phone_normalise(phone, batch->context->config->country_code, NULL));
     contact->locale = g_strdup(entry->fields[FIELD_LOCALE]);
     contact->timezone = g_strdup(entry->fields[FIELD_TIMEZONE]);
     contact->disabled = entry->disabled;
 }
 
-static void find_built_in(const ContactSearch *search, const IntentKey *const *keys,
+static void find_built_in(const ContactSearch *batch, const IntentKey *const *keys,
                           Contact *contacts, size_t count)
 {
     g_autofree Person *people = g_new(Person, count);
-    g_autofree ContactRow *entries = g_new(ContactRow, count);
+    g_autofree ContactRow *rows = g_new(ContactRow, count);
     for (size_t i = 0; i < count; i++)
         people[i] = (Person){keys[i]->tenant, keys[i]->recipient};
-    ledger_read_contacts(search->context->ledger, people, entries, count);
+    ledger_read_contacts(batch->context->ledger, people, rows, count);
     for (size_t i = 0; i < count; i++) {
-        if (entries[i].version > 0) {
-            fill(search, keys[i]->tenant, &entries[i], &contacts[i]);
-            contacts[i].version = g_strdup_printf("%" PRId64, entries[i].version);
+        if (rows[i].version > 0) {
+            fill(batch, keys[i]->tenant, &rows[i], &contacts[i]);
+            contacts[i].version = g_strdup_printf("%" PRId64, rows[i].version);
         }
-        contact_row_clear(&entries[i]);
+        contact_row_clear(&rows[i]);
     }
 }
 
@@ -78,7 +78,7 @@ static bool says_yes(const char *text)
     return text != NULL;
 }
 
-static void fill_from_row(const ContactSearch *search, const char *tenant, json_t *row,
+static void fill_from_row(const ContactSearch *batch, const char *tenant, json_t *row,
                           Contact *contact)
 {
     g_autofree char *disabled = column_text(row, "disabled");
@@ -88,46 +88,46 @@ static void fill_from_row(const ContactSearch *search, const char *tenant, json_
         entry.fields[field] = column_text(row, FIELD_NAMES[field]);
         parts[field + 1] = entry.fields[field] ? entry.fields[field] : "";
     }
-    fill(search, tenant, &entry, contact);
-    contact->version = g_strndup(key_digest(search->context->key, parts).text, ROW_VERSION_DIGITS);
+    fill(batch, tenant, &entry, contact);
+    contact->version = g_strndup(key_digest(batch->context->key, parts).text, ROW_VERSION_DIGITS);
 }
 
-static bool check_columns(ContactSearch *search, json_t *row, GError **error)
+static bool check_columns(ContactSearch *batch, json_t *row, GError **error)
 {
-    if (search->columns_checked)
+    if (batch->columns_checked)
         return true;
     g_autoptr(GPtrArray) columns = g_ptr_array_new();
     for (void *at = json_object_iter(row); at; at = json_object_iter_next(row, at))
         g_ptr_array_add(columns, (char *)json_object_iter_key(at));
     g_ptr_array_add(columns, NULL);
-    search->columns_checked = columns_check_directory((const char *const *)columns->pdata,
-                                                      search->context->config, error);
-    return search->columns_checked;
+    batch->columns_checked =
+        columns_check_directory((const char *const *)columns->pdata, batch->context->config, error);
+    return batch->columns_checked;
 }
 
-static void find_by_query(ContactSearch *search, const IntentKey *key, json_t *answer,
+static void find_by_query(ContactSearch *batch, const IntentKey *key, json_t *answer,
                           Contact *contact)
 {
-    const Config *config = search->context->config;
+    const Config *config = batch->context->config;
     /* SQLite casts '' to 0, which may be somebody's id. */
     if (!*key->recipient && app_query_binds(config->directory, "recipient"))
         return;
-    if (search->outage) {
-        *contact = (Contact){.lookup = LOOKUP_FAILED, .error = g_error_copy(search->outage)};
+    if (batch->outage) {
+        *contact = (Contact){.lookup = LOOKUP_FAILED, .error = g_error_copy(batch->outage)};
         return;
     }
     g_autoptr(json_t) row = NULL;
     GError **error = &contact->error;
     contact->lookup =
-        app_row(search->context->app, config, config->directory, key, answer, &row, error);
-    if (row && check_columns(search, row, error))
-        fill_from_row(search, key->tenant, row, contact);
+        app_row(batch->context->app, config, config->directory, key, answer, &row, error);
+    if (row && check_columns(batch, row, error))
+        fill_from_row(batch, key->tenant, row, contact);
     if (!contact->error)
         return;
     contact->lookup = LOOKUP_FAILED;
     g_prefix_error(error, "the directory query: ");
     if (contact->error->code != EX_CONFIG)
-        search->outage = contact->error;
+        batch->outage = contact->error;
 }
 
 bool context_lookup(const Context *context, const IntentKey *const *keys, Contact *contacts,
@@ -136,15 +136,15 @@ bool context_lookup(const Context *context, const IntentKey *const *keys, Contac
     if (count == 0)
         return true;
     memset(contacts, 0, count * sizeof *contacts);
-    ContactSearch search = {.context = context};
+    ContactSearch batch = {.context = context};
     const Config *config = context->config;
     if (config->directory) {
         g_autoptr(json_t) answers =
             app_ask_ahead(context->app, config, config->directory, keys, count);
         for (size_t i = 0; i < count; i++)
-            find_by_query(&search, keys[i], json_array_get(answers, i), &contacts[i]);
+            find_by_query(&batch, keys[i], json_array_get(answers, i), &contacts[i]);
     } else {
-        find_built_in(&search, keys, contacts, count);
+        find_built_in(&batch, keys, contacts, count);
     }
     ledger_read_consent(context->ledger, keys, contacts, count);
     if (ledger_check(context->ledger, error))

@@ -17,6 +17,11 @@ bool ledger_absent(Ledger *ledger)
     return !schema_verify(ledger->db, &error) && error->code == EX_NOINPUT;
 }
 
+char *ledger_advice(Ledger *ledger)
+{
+    return db_advice(ledger->db);
+}
+
 int ledger_format(const char *location)
 {
     return schema_format(dialect_for(location));

@@ -20,6 +20,9 @@ bool ledger_absent(Ledger *ledger);
  */
 bool ledger_establish_key(Ledger *ledger, bool *created, GError **error);
 
+/* A setting of the database that would serve the ledger better, in words, or NULL. */
+char *ledger_advice(Ledger *ledger);
+
 /* For a database at `location`: the newest format, and the SQL that brings format `from` to it. */
 int ledger_format(const char *location);
 char *ledger_script(const char *location, int from);

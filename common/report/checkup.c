@@ -1,7 +1,7 @@
 #include "report/checkup.h"
 
 #include "app/app.h"
-#include "ledger/internal.h"
+#include "ledger/install.h"
 #include "message/template_check.h"
 #include "policy/plan.h"
 
@@ -49,21 +49,16 @@ static Key *check_key(Checkup *checkup)
     return key;
 }
 
-static void check_journal(Checkup *checkup, Db *db)
-{
-    char *advice = db_advice(db);
-    if (advice)
-        advise(checkup, advice);
-}
-
 /* False if its database is busy or away. */
 static bool check_ledger(Checkup *checkup, const Key *key)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Ledger) ledger = ledger_open(checkup->config, &error);
     if (ledger) {
-        check_journal(checkup, ledger->db);
-        if (db_check(ledger->db, &error) && key)
+        char *advice = ledger_advice(ledger);
+        if (advice)
+            advise(checkup, advice);
+        if (ledger_check(ledger, &error) && key)
             ledger_verify_key(ledger, key, &error);
     }
     failed(checkup, error);
@@ -95,7 +90,8 @@ static void check_queries(Queries *queries)
 {
     const Config *config = queries->checkup->config;
     if (check_query(queries, QUERY_DIRECTORY, config->directory, "directory") &&
-        !db_sql_binds(config->directory, "recipient") && !db_sql_binds(config->directory, "object"))
+        !app_query_binds(config->directory, "recipient") &&
+        !app_query_binds(config->directory, "object"))
         advise(queries->checkup, g_strdup("directory: the query does not bind :recipient, so "
                                           "everybody's messages would go to the same person"));
     g_autofree const char **events = table_names(config->events);
