@@ -105,7 +105,7 @@ static void count_messages(Audit *audit, const GPtrArray *names, const LoggedMes
 static bool count_log(Audit *audit, Lines *log, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    LoggedMessage messages[SEARCH_PAGE];
+    LoggedMessage messages[SEARCH_PAGE] = {0};
     while (read_messages(log, names, messages)) {
         count_messages(audit, names, messages);
         if (!ledger_check(audit->context->ledger, error))
