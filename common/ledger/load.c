@@ -3,81 +3,46 @@
 
 #include "base/text.h"
 #include "ledger/lanes.h"
-#include "policy/words.h"
+#include "ledger/rows.h"
 
-#define SELECT_INTENTS                                                                             \
-    "SELECT w.id, k.tenant, k.event, k.object, k.version, k.recipient, w.site, w.data, w.defect,"  \
-    " w.priority, w.template_version, w.created_at, w.not_before, w.expires_at, w.state,"          \
-    " w.reason, w.delivery, w.cancelling, w.pruned, w.changed_at, w.next_at, w.deadline,"          \
-    " w.held_for, w.claim, w.claimed_at, w.lease, w.retried_after, w.retried_at, w.attempts,"      \
-    " w.copies_min, w.copies_max, w.revision, w.queue, w.due_at, w.facts"                          \
-    " FROM notify_work w JOIN notify_keys k ON k.id = w.id WHERE w.id"
+#define OF_K(form, column, member) ", k." #column
+#define OF_W(form, column, member) ", w." #column
 
-/* Reads a row's columns from left to right. */
-typedef struct {
-    Rows *rows;
-    int column;
-} Cursor;
+// clang-format off
+#define SELECT_INTENTS \
+    "SELECT w.id" KEY_ROW(OF_K) WORK_FIXED(OF_W) WORK_OPENED(OF_W) WORK_STATE(OF_W) \
+    ", w.queue, w.due_at, w.facts FROM notify_work w JOIN notify_keys k ON k.id = w.id WHERE w.id"
+#define SELECT_ATTEMPTS \
+    "SELECT intent_id" ATTEMPT_OPENING(OF_W) ATTEMPT_ENDING(OF_W) \
+    " FROM notify_attempt_log w WHERE intent_id"
+#define SELECT_FACTS "SELECT intent_id" FACT_ROW(OF_W) " FROM notify_facts w WHERE intent_id"
+// clang-format on
 
-static const char *word(Cursor *cursor)
-{
-    return rows_text(cursor->rows, cursor->column++);
-}
-
-static char *text(Cursor *cursor)
-{
-    return g_strdup(word(cursor));
-}
-
-static int64_t integer(Cursor *cursor)
-{
-    return rows_integer(cursor->rows, cursor->column++);
-}
+/* Each reads the column `at` of `rows` into a member of `into`, and moves on. */
+#define READ(form, column, member) READ_##form(column, into->member);
+#define READ_INT(column, field) (field) = rows_integer(rows, at++)
+#define READ_OPT READ_INT
+#define READ_TEXT(column, field) (field) = g_strdup(rows_text(rows, at++))
+#define READ_CHARS(column, field) text_copy(field, sizeof(field), rows_text(rows, at++))
+#define READ_WORD(column, field) column##_parse(rows_text(rows, at++), &(field))
 
 static Intent *read_intent(Rows *rows, bool *has_facts)
 {
-    Cursor row = {rows, 0};
-    Intent *intent = intent_new();
-    intent->id = integer(&row);
-    intent->key.tenant = text(&row);
-    intent->key.event = text(&row);
-    intent->key.object = text(&row);
-    intent->key.version = text(&row);
-    intent->key.recipient = text(&row);
-    intent->site = text(&row);
-    intent->data = text(&row);
-    intent->defect = text(&row);
-    intent->priority = integer(&row);
-    intent->template_version = integer(&row);
-    intent->created_at = integer(&row);
-    intent->not_before = integer(&row);
-    intent->expires_at = integer(&row);
-    if (!state_parse(word(&row), &intent->state))
-        intent->state = STATE_REVIEW; /* edited by hand: anything but sending is safe */
-    reason_parse(word(&row), &intent->reason);
-    delivery_parse(word(&row), &intent->delivery);
-    intent->cancelling = integer(&row);
-    intent->pruned = integer(&row);
-    intent->changed_at = integer(&row);
-    intent->next_at = integer(&row);
-    intent->deadline = integer(&row);
-    intent->held_for = text(&row);
-    intent->claim = integer(&row);
-    intent->claimed_at = integer(&row);
-    intent->lease = integer(&row);
-    intent->retried_after = integer(&row);
-    intent->retried_at = integer(&row);
-    intent->attempt_count = integer(&row);
-    intent->copies_min = integer(&row);
-    intent->copies_max = integer(&row);
-    intent->revision = integer(&row);
+    Intent *intent = intent_new(), *into = intent;
+    intent->id = rows_integer(rows, 0);
+    intent->state = STATE_REVIEW; /* if its word was edited by hand: anything but sending is safe */
+    int at = 1;
+    KEY_ROW(READ)
+    WORK_FIXED(READ)
+    WORK_OPENED(READ)
+    WORK_STATE(READ)
 
-    const char *lane = word(&row);
-    Millis due_at = integer(&row);
+    const char *lane = rows_text(rows, at++);
+    Millis due_at = rows_integer(rows, at++);
     intent->troubled = g_strcmp0(lane, LANE_TROUBLED) == 0;
     intent->confirm_by = g_strcmp0(lane, LANE_WATCHED) == 0 ? due_at : 0;
     intent->lease_until = g_strcmp0(lane, LANE_LEASED) == 0 ? due_at : 0;
-    *has_facts = integer(&row) > 0;
+    *has_facts = rows_integer(rows, at) > 0;
 
     intent->saved.state = intent->state;
     intent->saved.claim = intent->claim;
@@ -102,80 +67,34 @@ Intent *intents_find(const GPtrArray *intents, int64_t id)
     return found ? *found : NULL;
 }
 
+static Rows *history(Db *db, const char *sql, const GArray *ids)
+{
+    return db_query_in(db, sql, (DbArgs){(DbValue *)ids->data, ids->len}, "ORDER BY intent_id, n");
+}
+
 static void load_attempts(Db *db, const GPtrArray *intents, const GArray *ids)
 {
-    g_autoptr(Rows) rows = db_query_in(
-        db,
-        "SELECT intent_id, n, claim, claimed_at, started_at, ended_at, worker, route, site,"
-        " why_main, provider, template, sign_name, directory_version, address, fingerprint,"
-        " message_id, retry_after, resend_after, next_step, paced, lapsed, outcome, stage, blame,"
-        " code, reply, remote_id"
-        " FROM notify_attempt_log WHERE intent_id",
-        (DbArgs){(DbValue *)ids->data, ids->len}, "ORDER BY intent_id, n");
+    g_autoptr(Rows) rows = history(db, SELECT_ATTEMPTS, ids);
     while (rows_next(rows)) {
-        Cursor row = {rows, 0};
-        Attempt *attempt = g_new0(Attempt, 1);
-        g_ptr_array_add(intents_find(intents, integer(&row))->attempts, attempt);
-        attempt->n = integer(&row);
-        attempt->claim = integer(&row);
-        attempt->claimed_at = integer(&row);
-        attempt->started_at = integer(&row);
-        attempt->ended_at = integer(&row);
-        attempt->worker = text(&row);
-        attempt->route = text(&row);
-        attempt->site = text(&row);
-        attempt->why_main = text(&row);
-        attempt->provider = text(&row);
-        attempt->template = text(&row);
-        attempt->sign_name = text(&row);
-        attempt->directory_version = text(&row);
-        attempt->address = text(&row);
-        attempt->fingerprint = text(&row);
-        attempt->message_id = text(&row);
-        attempt->retry.retry_after = integer(&row);
-        attempt->retry.resend_after = integer(&row);
-        attempt->retry.next_step = integer(&row);
-        attempt->paced = integer(&row);
-        attempt->lapsed = integer(&row);
-
-        Verdict *verdict = &attempt->verdict;
-        outcome_parse(word(&row), &verdict->outcome);
-        stage_parse(word(&row), &verdict->stage);
-        blame_parse(word(&row), &verdict->blame);
-        text_copy(verdict->code, sizeof verdict->code, word(&row));
-        text_copy(verdict->reply, sizeof verdict->reply, word(&row));
-        text_copy(verdict->remote_id, sizeof verdict->remote_id, word(&row));
-        attempt->saved = verdict->outcome == OUTCOME_OPEN ? SAVED_OPEN : SAVED_ENDED;
+        Attempt *into = g_new0(Attempt, 1);
+        g_ptr_array_add(intents_find(intents, rows_integer(rows, 0))->attempts, into);
+        int at = 1;
+        ATTEMPT_OPENING(READ)
+        ATTEMPT_ENDING(READ)
+        into->saved = into->verdict.outcome == OUTCOME_OPEN ? SAVED_OPEN : SAVED_ENDED;
     }
 }
 
 static void load_facts(Db *db, const GPtrArray *intents, const GArray *ids)
 {
-    g_autoptr(Rows) rows = db_query_in(
-        db,
-        "SELECT intent_id, kind, at, attempt, claim, claimed_at, reason, outcome, blame, evidence,"
-        " source, code, remote_id, note"
-        " FROM notify_facts WHERE intent_id",
-        (DbArgs){(DbValue *)ids->data, ids->len}, "ORDER BY intent_id, n");
+    g_autoptr(Rows) rows = history(db, SELECT_FACTS, ids);
     while (rows_next(rows)) {
-        Cursor row = {rows, 0};
-        Intent *intent = intents_find(intents, integer(&row));
-        Fact *fact = g_new0(Fact, 1);
-        g_ptr_array_add(intent->facts, fact);
+        Intent *intent = intents_find(intents, rows_integer(rows, 0));
+        Fact *into = g_new0(Fact, 1);
+        g_ptr_array_add(intent->facts, into);
         intent->saved.facts++;
-        fact_parse(word(&row), &fact->kind);
-        fact->at = integer(&row);
-        fact->attempt = integer(&row);
-        fact->claim = integer(&row);
-        fact->claimed_at = integer(&row);
-        reason_parse(word(&row), &fact->reason);
-        outcome_parse(word(&row), &fact->outcome);
-        blame_parse(word(&row), &fact->blame);
-        evidence_parse(word(&row), &fact->evidence);
-        fact->source = text(&row);
-        fact->code = text(&row);
-        fact->remote_id = text(&row);
-        fact->note = text(&row);
+        int at = 1;
+        FACT_ROW(READ)
     }
 }
 

@@ -3,7 +3,7 @@
 
 #include "ledger/lanes.h"
 #include "ledger/pace.h"
-#include "policy/words.h"
+#include "ledger/rows.h"
 
 #define FIRST_POLL MINUTE
 
@@ -14,43 +14,30 @@
     }
 
 // clang-format off
+/* Each adds an item to a list: a DbColumn, or a DbValue from a member of `from`. */
+#define COLUMN(form, column, member) , {#column, (DbType)TYPE_##form}
+enum { TYPE_INT = DB_INTEGER, TYPE_OPT = DB_INTEGER };
+enum { TYPE_TEXT = DB_TEXT, TYPE_CHARS = DB_TEXT, TYPE_WORD = DB_TEXT };
+#define VALUE(form, column, member) , VALUE_##form(column, from->member)
+#define VALUE_INT(column, field) DB_INT(field)
+#define VALUE_OPT(column, field) db_optional(field)
+#define VALUE_TEXT(column, field) DB_STR(field)
+#define VALUE_CHARS(column, field) unless_empty(field)
+#define VALUE_WORD(column, field) DB_STR(column##_word(field))
+
 static const DbTable work_table = DB_TABLE("notify_work", 1,
-    {"id", DB_INTEGER}, {"revision", DB_INTEGER}, {"queue", DB_TEXT}, {"sort_key", DB_INTEGER},
-    {"due_at", DB_INTEGER}, {"wake_at", DB_INTEGER}, {"state", DB_TEXT}, {"reason", DB_TEXT},
-    {"delivery", DB_TEXT}, {"next_at", DB_INTEGER}, {"changed_at", DB_INTEGER},
-    {"deadline", DB_INTEGER}, {"held_for", DB_TEXT}, {"cancelling", DB_INTEGER},
-    {"claim", DB_INTEGER}, {"claimed_at", DB_INTEGER}, {"lease", DB_INTEGER},
-    {"retried_after", DB_INTEGER}, {"retried_at", DB_INTEGER}, {"attempts", DB_INTEGER},
-    {"facts", DB_INTEGER}, {"copies_min", DB_INTEGER}, {"copies_max", DB_INTEGER});
-
-/* All that opening an attempt changes. None of it is indexed. */
+    {"id", DB_INTEGER}, {"queue", DB_TEXT}, {"sort_key", DB_INTEGER}, {"due_at", DB_INTEGER},
+    {"wake_at", DB_INTEGER}, {"facts", DB_INTEGER} WORK_OPENED(COLUMN) WORK_STATE(COLUMN));
 static const DbTable opened_table = DB_TABLE("notify_work", 1,
-    {"id", DB_INTEGER}, {"revision", DB_INTEGER}, {"deadline", DB_INTEGER},
-    {"attempts", DB_INTEGER}, {"copies_max", DB_INTEGER});
-
+    {"id", DB_INTEGER} WORK_OPENED(COLUMN));
 static const DbTable erased_table = DB_TABLE("notify_work", 1,
     {"id", DB_INTEGER}, {"data", DB_TEXT}, {"defect", DB_TEXT});
-
-#define ENDING_COLUMNS                                                                             \
-    {"intent_id", DB_INTEGER}, {"n", DB_INTEGER}, {"ended_at", DB_INTEGER}, {"outcome", DB_TEXT},  \
-    {"stage", DB_TEXT}, {"blame", DB_TEXT}, {"code", DB_TEXT}, {"reply", DB_TEXT},                 \
-    {"remote_id", DB_TEXT}, {"lapsed", DB_INTEGER}
-
-static const DbTable ending_table = DB_TABLE("notify_attempt_log", 2, ENDING_COLUMNS);
-
-static const DbTable attempt_table = DB_TABLE("notify_attempt_log", 2, ENDING_COLUMNS,
-    {"claim", DB_INTEGER}, {"claimed_at", DB_INTEGER}, {"started_at", DB_INTEGER},
-    {"worker", DB_TEXT}, {"route", DB_TEXT}, {"site", DB_TEXT}, {"why_main", DB_TEXT},
-    {"provider", DB_TEXT}, {"template", DB_TEXT}, {"sign_name", DB_TEXT},
-    {"directory_version", DB_TEXT}, {"address", DB_TEXT}, {"fingerprint", DB_TEXT},
-    {"message_id", DB_TEXT}, {"retry_after", DB_INTEGER}, {"resend_after", DB_INTEGER},
-    {"next_step", DB_INTEGER}, {"paced", DB_INTEGER});
-
+static const DbTable ending_table = DB_TABLE("notify_attempt_log", 2,
+    {"intent_id", DB_INTEGER} ATTEMPT_ENDING(COLUMN));
+static const DbTable attempt_table = DB_TABLE("notify_attempt_log", 2,
+    {"intent_id", DB_INTEGER} ATTEMPT_ENDING(COLUMN) ATTEMPT_OPENING(COLUMN));
 static const DbTable fact_table = DB_TABLE("notify_facts", 2,
-    {"intent_id", DB_INTEGER}, {"n", DB_INTEGER}, {"kind", DB_TEXT}, {"at", DB_INTEGER},
-    {"attempt", DB_INTEGER}, {"claim", DB_INTEGER}, {"claimed_at", DB_INTEGER},
-    {"reason", DB_TEXT}, {"outcome", DB_TEXT}, {"blame", DB_TEXT}, {"evidence", DB_TEXT},
-    {"source", DB_TEXT}, {"code", DB_TEXT}, {"remote_id", DB_TEXT}, {"note", DB_TEXT});
+    {"intent_id", DB_INTEGER}, {"n", DB_INTEGER} FACT_ROW(COLUMN));
 // clang-format on
 
 static DbValue unless_empty(const char *text)
@@ -78,18 +65,8 @@ static void save_attempt(Ledger *ledger, const Intent *intent, Attempt *attempt)
     bool open = verdict->outcome == OUTCOME_OPEN;
     if (attempt->saved == (open ? SAVED_OPEN : SAVED_ENDED))
         return;
-    DbArgs row = DB_ARGS(
-        DB_INT(intent->id), DB_INT(attempt->n), db_optional(attempt->ended_at),
-        DB_STR(outcome_word(verdict->outcome)), DB_STR(stage_word(verdict->stage)),
-        DB_STR(blame_word(verdict->blame)), unless_empty(verdict->code),
-        unless_empty(verdict->reply), unless_empty(verdict->remote_id), DB_INT(attempt->lapsed),
-        DB_INT(attempt->claim), db_optional(attempt->claimed_at), DB_INT(attempt->started_at),
-        DB_STR(attempt->worker), DB_STR(attempt->route), DB_STR(attempt->site),
-        DB_STR(attempt->why_main), DB_STR(attempt->provider), DB_STR(attempt->template),
-        DB_STR(attempt->sign_name), DB_STR(attempt->directory_version), DB_STR(attempt->address),
-        DB_STR(attempt->fingerprint), DB_STR(attempt->message_id),
-        DB_INT(attempt->retry.retry_after), DB_INT(attempt->retry.resend_after),
-        DB_INT(attempt->retry.next_step), DB_INT(attempt->paced));
+    const Attempt *from = attempt;
+    DbArgs row = DB_ARGS(DB_INT(intent->id) ATTEMPT_ENDING(VALUE) ATTEMPT_OPENING(VALUE));
     if (attempt->saved == UNSAVED)
         db_insert(db, &attempt_table, row);
     else
@@ -108,14 +85,8 @@ static void save_attempt(Ledger *ledger, const Intent *intent, Attempt *attempt)
 static void save_fact(Ledger *ledger, const Intent *intent, guint index)
 {
     Db *db = ledger->db;
-    const Fact *fact = intent->facts->pdata[index];
-    db_insert(db, &fact_table,
-              DB_ARGS(DB_INT(intent->id), DB_INT(index + 1), DB_STR(fact_word(fact->kind)),
-                      DB_INT(fact->at), db_optional(fact->attempt), db_optional(fact->claim),
-                      db_optional(fact->claimed_at), DB_STR(reason_word(fact->reason)),
-                      DB_STR(outcome_word(fact->outcome)), DB_STR(blame_word(fact->blame)),
-                      DB_STR(evidence_word(fact->evidence)), DB_STR(fact->source),
-                      DB_STR(fact->code), DB_STR(fact->remote_id), DB_STR(fact->note)));
+    const Fact *fact = intent->facts->pdata[index], *from = fact;
+    db_insert(db, &fact_table, DB_ARGS(DB_INT(intent->id), DB_INT(index + 1) FACT_ROW(VALUE)));
     if (fact->blame == BLAME_DEAD_ADDRESS)
         suppress_address(db, intent, intent_attempt_concerned(intent, fact), "dead");
     else if (fact->evidence == EVIDENCE_COMPLAINED)
@@ -127,27 +98,18 @@ static void save_fact(Ledger *ledger, const Intent *intent, guint index)
 
 static void save_work(Db *db, const Intent *intent)
 {
+    const Intent *from = intent;
     if (intent->state == STATE_CLAIMED && intent->claim == intent->saved.claim &&
         intent->lease_until == intent->saved.lease_until &&
         intent->facts->len == intent->saved.facts) {
-        db_update(db, &opened_table,
-                  DB_ARGS(DB_INT(intent->id), DB_INT(intent->revision),
-                          db_optional(intent->deadline), DB_INT(intent->attempt_count),
-                          DB_INT(intent->copies_max)));
+        db_update(db, &opened_table, DB_ARGS(DB_INT(intent->id) WORK_OPENED(VALUE)));
         return;
     }
     Place place = lane_place(intent);
     db_update(db, &work_table,
-              DB_ARGS(DB_INT(intent->id), DB_INT(intent->revision), DB_STR(place.lane),
-                      DB_INT(place.rank), db_optional(place.due_at), db_optional(place.wake_at),
-                      DB_STR(state_word(intent->state)), DB_STR(reason_word(intent->reason)),
-                      DB_STR(delivery_word(intent->delivery)), db_optional(intent->next_at),
-                      db_optional(intent->changed_at), db_optional(intent->deadline),
-                      DB_STR(intent->held_for), DB_INT(intent->cancelling), DB_INT(intent->claim),
-                      db_optional(intent->claimed_at), db_optional(intent->lease),
-                      DB_INT(intent->retried_after), db_optional(intent->retried_at),
-                      DB_INT(intent->attempt_count), DB_INT(intent->facts->len),
-                      DB_INT(intent->copies_min), DB_INT(intent->copies_max)));
+              DB_ARGS(DB_INT(intent->id), DB_STR(place.lane), DB_INT(place.rank),
+                      db_optional(place.due_at), db_optional(place.wake_at),
+                      DB_INT(intent->facts->len) WORK_OPENED(VALUE) WORK_STATE(VALUE)));
     g_free(place.lane);
 }
 
