@@ -5,6 +5,7 @@
 
 load helpers
 load feedback
+load session
 
 OLD=$ROOT/test/format1/${NOTIFY_TEST_DB:-sqlite}
 
@@ -148,6 +149,19 @@ printed_still() {
     if on_postgres; then sql 'DROP FUNCTION hang CASCADE'; else sql 'DROP TRIGGER hang'; fi
     notify-admin init
     assert_equal "$(notify-reconcile show "$(intent meanwhile id)" | jq -r .state)" pending
+}
+
+@test "an upgrade gives way to a transaction that reads the ledger and then enqueues" {
+    postgres_only
+    restore
+    open_session
+    in_session 'BEGIN; SELECT count(*) FROM notify_intents'
+    background init notify-admin init
+    wait_until at_least 1 sql "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'notify_intents'::regclass"
+    in_session "INSERT INTO notify_enqueue (event, object) VALUES ('order_created', 'last'); COMMIT"
+    finish "$PID"
+    assert_success
+    assert_equal "$(intent last state)" pending
 }
 
 @test "a copy of the old schema without rows is upgraded too" {

@@ -3,10 +3,11 @@
 DO $$
 BEGIN
     PERFORM pg_advisory_xact_lock(hashtext('notify_ledger'));
-    SET LOCAL lock_timeout = 200;
+    SET LOCAL lock_timeout = 1000; -- enqueues wait behind us meanwhile
     IF to_regclass('notify_enqueue') IS NOT NULL THEN
         LOCK notify_enqueue;
     END IF;
+    SET LOCAL lock_timeout = 200;
     IF to_regclass('notify_intents') IS NOT NULL THEN
         LOCK notify_intents; -- and so the tables beneath it
     END IF;
