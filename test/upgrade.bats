@@ -164,6 +164,20 @@ printed_still() {
     assert_equal "$(intent last state)" pending
 }
 
+@test "a queue id that is still in the relay keeps its message; one that was removed or reused does not" {
+    restore
+    local id opened='{"token":"TOKEN"}'
+    id=$(message_id watched)
+    sql "INSERT INTO notify_queue_lines (queue, digest, received_at, instance, step, at, report) VALUES
+         ('OPEN@mx', 'a', 1, 'postfix', 4, 1000, '{}'), ('OPEN@mx', 'b', 1, 'postfix', 0, 2000, '${opened/TOKEN/${id%@*}}'),
+         ('GONE@mx', 'a', 1, 'postfix', 0, 1000, '${opened/TOKEN/${id%@*}}'), ('GONE@mx', 'b', 1, 'postfix', 4, 1000, '{}'),
+         ('USED@mx', 'a', 1, 'postfix', 0, 1000, '${opened/TOKEN/${id%@*}}'), ('USED@mx', 'b', 1, 'postfix', 0, 2000, '${opened/TOKEN/}')"
+    notify-admin init
+    assert_equal "$(sql 'SELECT queue FROM notify_queue_ids')" OPEN@mx
+    notify-feedback postfix-log <<<'Dec 31 06:00:00 mx postfix/local[1]: OPEN: to=<u6@example.com>, relay=local, dsn=2.0.0, status=sent (ok)'
+    assert_equal "$(intent watched delivery)" delivered
+}
+
 @test "a copy of the old schema without rows is upgraded too" {
     restore
     sql 'DELETE FROM notify_ledger'

@@ -32,9 +32,11 @@ static void failed(Checkup *checkup, const GError *error)
         defect(checkup, error->code, "%s", error->message);
 }
 
+/* Takes the line, which may be NULL. */
 static void advise(Checkup *checkup, char *line)
 {
-    g_ptr_array_add(checkup->advice, line);
+    if (line)
+        g_ptr_array_add(checkup->advice, line);
 }
 
 static Key *check_key(Checkup *checkup)
@@ -55,9 +57,7 @@ static bool check_ledger(Checkup *checkup, const Key *key)
     g_autoptr(GError) error = NULL;
     g_autoptr(Ledger) ledger = ledger_open(checkup->config, &error);
     if (ledger) {
-        char *advice = ledger_advice(ledger);
-        if (advice)
-            advise(checkup, advice);
+        advise(checkup, ledger_advice(ledger));
         if (ledger_check(ledger, &error) && key)
             ledger_verify_key(ledger, key, &error);
     }
@@ -67,7 +67,7 @@ static bool check_ledger(Checkup *checkup, const Key *key)
 
 typedef struct {
     Checkup *checkup;
-    App *directory;
+    App *app;
     bool unreachable; /* the database is away, and waiting for it once is enough */
 } Queries;
 
@@ -76,7 +76,7 @@ static bool check_query(Queries *queries, QueryKind kind, const char *sql, const
     if (!sql || queries->unreachable)
         return false;
     g_autoptr(GError) error = NULL;
-    if (app_check_query(queries->directory, queries->checkup->config, kind, sql, &error))
+    if (app_check_query(queries->app, queries->checkup->config, kind, sql, &error))
         return true;
     queries->unreachable = error->code != EX_CONFIG;
     if (queries->unreachable)
@@ -112,13 +112,13 @@ static void check_queries(Queries *queries)
 /* Checks every query, and returns the rows of the settings query, or NULL. */
 static json_t *check_application(Checkup *checkup, bool ledger_reached)
 {
-    g_autoptr(App) directory = app_new();
-    Queries queries = {checkup, directory, !ledger_reached && !checkup->config->app_db};
+    g_autoptr(App) app = app_new();
+    Queries queries = {checkup, app, !ledger_reached && !checkup->config->app_db};
     check_queries(&queries);
     if (!check_query(&queries, QUERY_SETTINGS, checkup->config->settings, "settings"))
         return NULL;
     g_autoptr(GError) error = NULL;
-    json_t *rows = app_settings(directory, checkup->config, &error);
+    json_t *rows = app_settings(app, checkup->config, &error);
     failed(checkup, error);
     return rows;
 }
@@ -156,15 +156,6 @@ static void check_event(Checkup *checkup, Templates *templates, const Event *eve
                                         prefix));
 }
 
-static void check_events(Checkup *checkup)
-{
-    const Config *config = checkup->config;
-    g_autoptr(Templates) templates = templates_new(config->template_dir);
-    g_autofree const char **names = table_names(config->events);
-    for (const char **name = names; *name; name++)
-        check_event(checkup, templates, config_event(config, *name));
-}
-
 Checkup checkup_run(Config *config)
 {
     Checkup checkup = {.config = config,
@@ -185,7 +176,10 @@ Checkup checkup_run(Config *config)
 
     defects(&checkup, "", checkup.config->warnings);
     check_routes(&checkup);
-    check_events(&checkup);
+    g_autoptr(Templates) templates = templates_new(checkup.config->template_dir);
+    g_autofree const char **events = table_names(checkup.config->events);
+    for (const char **name = events; *name; name++)
+        check_event(&checkup, templates, config_event(checkup.config, *name));
     if (!checkup.config->enabled && checkup.defects->len == 0)
         advise(&checkup, g_strdup("the master switch is off, so every intent will be skipped; "
                                   "set \"enabled\" to true"));

@@ -6,8 +6,6 @@ ALTER TABLE notify_work RENAME COLUMN rank TO sort_key;
 ALTER TABLE notify_work RENAME COLUMN renewed_after TO retried_after;
 ALTER TABLE notify_work RENAME COLUMN renewed_at TO retried_at;
 
-PRAGMA writable_schema = OFF;
-
 -- The queue ids under which a relay's log last showed a message of ours. feedback/postfix.h has
 -- the form of "messages". From format 1 come the lines that opened an id (step 0), unless a later
 -- one opened it again or removed it (step 4).
