@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2016
 # A ledger of version 1 is upgraded whole. format1/ holds dumps of one that release 0.1.0 made, its
 # key and configuration, a token from one of its mails, and what that release's notify-reconcile
 # show and notify-contact show printed. Each object is named for what became of it. Never remake it.
