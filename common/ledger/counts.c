@@ -198,7 +198,7 @@ Counts counts_take(Ledger *ledger, Millis now, Millis since, Millis max_age)
         .overdue = lane_backlog(ledger, LANE_WATCHED, 0, now),
         .troubled = tally_troubled(ledger, since),
         .paused = paused_among(routes),
-        .strays = db_query_integer(ledger->db, "SELECT count(*) FROM notify_strays", DB_NO_ARGS),
+        .unmatched = db_query_integer(ledger->db, "SELECT count(*) FROM notify_strays", DB_NO_ARGS),
     };
     /* As of time 0 no rank is due, so none is left out. */
     g_autoptr(GArray) heads = lanes_heads(ledger, 0);

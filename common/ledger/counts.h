@@ -34,7 +34,7 @@ typedef struct {
     Backlog review, overdue;
     GPtrArray *troubled; /* of Tally, for all events together, from `since` on */
     GArray *paused;      /* of PausedRoute, by id */
-    int64_t strays;      /* evidence that matches nothing yet */
+    int64_t unmatched;   /* evidence that matches nothing yet */
 } Counts;
 
 Counts counts_take(Ledger *ledger, Millis now, Millis since, Millis max_age);

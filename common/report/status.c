@@ -107,9 +107,9 @@ static void find_troubled(Status *status, const StatusRule *rule)
     add_troubled(status, rule, STATE_SKIPPED, "skipped for a defect");
 }
 
-static void find_strays(Status *status, const StatusRule *rule)
+static void find_unmatched(Status *status, const StatusRule *rule)
 {
-    int64_t count = status->counts.strays;
+    int64_t count = status->counts.unmatched;
     if (count)
         add(status, (StatusFinding){.rule = rule, .backlog = {.count = count}},
             "%s of evidence kept without a match; notify-feedback tries again as it runs.",
@@ -158,7 +158,7 @@ const StatusRule status_rules[] = {
 
     {"due", .remark = true, BACKLOG(due), .what = "due",
      .metric = "due_intents", .help = "Pending intents whose time has come."},
-    {"strays", .remark = true, .find = find_strays,
+    {"strays", .remark = true, .find = find_unmatched,
      .metric = "stray_evidence", .help = "Pieces of evidence that match nothing yet."},
     {"disabled", .remark = true, .find = find_disabled,
      .next = "notify-reconcile list --reason disabled"},
