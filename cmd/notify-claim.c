@@ -1,13 +1,13 @@
-#include "dispatch/claimer.h"
+#include "claim/claimer.h"
 
-static char *limit, *lease, *event, *tenant;
+static char *limit, *lease, **events, **tenants;
 static gboolean follow;
 
 static const GOptionEntry options[] = {
     TEXT_OPTION("limit", &limit, "N", "Claim no more than N intents"),
     TEXT_OPTION("lease", &lease, "DURATION", "How long a claim lasts unless renewed (5m)"),
-    TEXT_OPTION("event", &event, "NAME", "Only intents of this event"),
-    TEXT_OPTION("tenant", &tenant, "NAME", "Only intents of this tenant"),
+    LIST_OPTION("event", &events, "NAME", "Only intents of this event; may be repeated"),
+    LIST_OPTION("tenant", &tenants, "NAME", "Only intents of this tenant; may be repeated"),
     FLAG_OPTION("follow", &follow, "Keep running, and claim intents as they fall due"),
     G_OPTION_ENTRY_NULL,
 };
@@ -15,7 +15,7 @@ static const GOptionEntry options[] = {
 static bool run(const Invocation *invocation, GError **error)
 {
     ClaimOptions chosen = {
-        .limit = INT64_MAX, .lease = 5 * MINUTE, .filter = {event, tenant}, .follow = follow};
+        .limit = INT64_MAX, .lease = 5 * MINUTE, .filter = {events, tenants}, .follow = follow};
     if (!option_integer("limit", limit, 0, INT64_MAX, &chosen.limit, error) ||
         !option_duration("lease", lease, &chosen.lease, error))
         return false;
@@ -24,9 +24,10 @@ static bool run(const Invocation *invocation, GError **error)
     g_autoptr(Context) context = context_open(invocation, NEED_LEDGER, error);
     if (!context)
         return false;
-    if (event && context->config->path && !config_event(context->config, event))
-        return fail(error, EX_USAGE, "--event: %s has no event \"%s\"", context->config->path,
-                    event);
+    for (char **event = events; event && *event && context->config->path; event++)
+        if (!config_event(context->config, *event))
+            return fail(error, EX_USAGE, "--event: %s has no event \"%s\"", context->config->path,
+                        *event);
     return claimer_run(context, &chosen, error);
 }
 

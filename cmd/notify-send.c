@@ -1,4 +1,4 @@
-#include "dispatch/sender.h"
+#include "send/sender.h"
 
 #include <unistd.h>
 
@@ -8,7 +8,7 @@ static char *jobs;
 static gboolean quiet;
 
 static const GOptionEntry options[] = {
-    TEXT_OPTION("jobs", &jobs, "N", "Send up to N messages at once (4)"),
+    TEXT_OPTION("jobs", &jobs, "N", "Send up to N messages at once by each route (4)"),
     QUIET_OPTION(&quiet, "Print only trouble"),
     G_OPTION_ENTRY_NULL,
 };

@@ -127,10 +127,13 @@ busiest() {
     assert_equal "$(states) $(copies)" 'accepted=1 failed=1 1'
 }
 
-@test "many intents for one address are held a window apart" {
+@test "a recipient's next free slot goes to the most urgent intent" {
     configure '.routes.mail.per_recipient = ["2/h"]'
     for n in 1 2 3 4 5 6; do enqueue "order:$n"; done
     pipeline -q
-    assert_equal "$(sql "SELECT (next_at - created_at + 600000) / 3600000 FROM notify_work
-                         WHERE state = 'pending' ORDER BY 1" | xargs)" '1 1 2 2'
+    enqueue urgent priority=9
+    pipeline -q
+    assert_equal "$(states) $(intent urgent reason)" 'accepted=2 pending=5 per_recipient'
+    at_time '+61 minutes' pipeline -q
+    assert_equal "$(states) $(intent urgent state)" 'accepted=4 pending=3 accepted'
 }

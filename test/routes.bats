@@ -49,7 +49,7 @@ add_sms() {
     run -69 at_time '+1 minute' pipeline -q
     run -69 at_time '+2 minutes' pipeline -q
     assert_equal "$(traced connect)" 3
-    assert_equal "$(sql 'SELECT (probe_at - max(ended_at)) / 1000 FROM notify_routes, notify_attempt_log GROUP BY probe_at')" 20
+    assert_equal "$(sql 'SELECT (probe_at - max(ended_at)) / 1000 FROM notify_routes, notify_attempt_log WHERE probe_at > 0 GROUP BY probe_at')" 20
     clear_faults
     run -0 at_time '+3 minutes' pipeline -q
     assert_equal "$(copies) $(states) [$(paused)]" '300 accepted=300 []'
@@ -80,7 +80,7 @@ add_sms() {
     notify-admin resume mail
     fault refuse 'reply=554 5.7.1 Message rejected as spam'
     run -69 pipeline -q --jobs 1
-    assert_equal "$(states) $(paused)" 'failed=10 pending=20 mail'
+    assert_equal "$(states) $(paused)" 'failed=10 pending=20 mail order_created'
     clear_faults
     notify-admin resume mail
     fault refuse at=rcpt

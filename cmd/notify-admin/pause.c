@@ -3,6 +3,7 @@
 
 #include "app/context.h"
 #include "base/text.h"
+#include "ledger/routes.h"
 
 static char *note;
 
@@ -28,10 +29,10 @@ static bool fail_no_route(const Config *config, const char *id, GError **error)
 /* The key and the settings query are left alone if they can be: this may be an emergency. */
 static bool find_route(Context *context, const char *id, GError **error)
 {
-    Health health = ledger_read_route(context->ledger, id);
-    if (!db_check(context->ledger->db, error))
+    g_autoptr(GHashTable) pauses = ledger_read_pauses(context->ledger);
+    if (!ledger_check(context->ledger, error))
         return false;
-    if (health.pause != PAUSE_NONE || config_route(context->config, id))
+    if (g_hash_table_contains(pauses, id) || config_route(context->config, id))
         return true;
     if (context->config->settings && !context_require(context, NEED_SETTINGS, error))
         return false;

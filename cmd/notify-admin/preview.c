@@ -1,9 +1,9 @@
 #include "commands.h"
 
 #include "base/text.h"
-#include "dispatch/preview.h"
 #include "policy/request.h"
 #include "policy/words.h"
+#include "send/preview.h"
 
 #include <gmime/gmime.h>
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 
 #include "app/app.h"
 #include "base/program.h"
-#include "ledger/internal.h"
+#include "ledger/ledger.h"
 
 typedef enum {
     NEED_LEDGER,   /* no key, no secret, no settings query */

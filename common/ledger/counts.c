@@ -2,7 +2,7 @@
 
 #include "base/progress.h"
 #include "ledger/internal.h"
-#include "ledger/lanes.h"
+#include "ledger/queues.h"
 #include "ledger/search.h"
 #include "policy/words.h"
 
@@ -93,62 +93,37 @@ static GPtrArray *tally_troubled(Ledger *ledger, Millis since)
     add_rows(tallies, known,
              db_query(ledger->db,
                       "SELECT '', state, reason, NULL, count(*) FROM notify_work"
-                      " WHERE queue = 'troubled' AND sort_key = 0 AND due_at >= ? GROUP BY 2, 3",
+                      " WHERE queue = 'troubled' AND sort_key = 0 AND turn = ''"
+                      " AND due_at >= ? GROUP BY 2, 3",
                       DB_ARGS(DB_INT(since))));
     g_ptr_array_sort(tallies, by_weight);
     return tallies;
 }
 
-/* The intents of one rank of a lane whose due_at is no later than `until`. */
-static Backlog lane_backlog(Ledger *ledger, const char *lane, int64_t rank, Millis until)
+/* The intents, due by `until`, of the queues from `first` up to but without `end`. */
+static Backlog queues_backlog(Ledger *ledger, const char *first, const char *end, Millis until)
 {
     g_autoptr(Rows) rows = db_query(ledger->db,
                                     "SELECT count(*), min(due_at) FROM notify_work"
-                                    " WHERE queue = ? AND sort_key = ? AND due_at <= ?",
-                                    DB_ARGS(DB_STR(lane), DB_INT(rank), DB_INT(until)));
-    if (!rows_next(rows))
-        return (Backlog){0};
-    return (Backlog){rows_integer(rows, 0), rows_integer(rows, 1)};
+                                    " WHERE queue >= ? AND queue < ? AND due_at <= ?",
+                                    DB_ARGS(DB_STR(first), DB_STR(end), DB_INT(until)));
+    return rows_next(rows) ? (Backlog){rows_integer(rows, 0), rows_integer(rows, 1)} : (Backlog){0};
 }
 
-/* When the first of them was enqueued, retried or past its not_before, whatever held it since. */
-static Millis lane_start(Ledger *ledger, const char *lane, int64_t rank)
+/* Those of one of the queues that have neither priorities nor turns. */
+static Backlog backlog(Ledger *ledger, const char *queue, Millis until)
 {
-    return db_query_integer(
-        ledger->db,
-        "SELECT min(CASE WHEN not_before > queued THEN not_before ELSE queued END) FROM"
-        " (SELECT not_before,"
-        "  CASE WHEN retried_at > 0 THEN retried_at ELSE created_at END AS queued"
-        "  FROM notify_work WHERE queue = ? AND sort_key = ?) waiting",
-        DB_ARGS(DB_STR(lane), DB_INT(rank)));
+    g_autoptr(Rows) rows =
+        db_query(ledger->db,
+                 "SELECT count(*), min(due_at) FROM notify_work"
+                 " WHERE queue = ? AND sort_key = 0 AND turn = '' AND due_at <= ?",
+                 DB_ARGS(DB_STR(queue), DB_INT(until)));
+    return rows_next(rows) ? (Backlog){rows_integer(rows, 0), rows_integer(rows, 1)} : (Backlog){0};
 }
 
 static void paused_route_clear(void *route)
 {
     g_free(((PausedRoute *)route)->id);
-}
-
-static GArray *paused_among(GHashTable *routes)
-{
-    GArray *paused = g_array_new(false, false, sizeof(PausedRoute));
-    g_array_set_clear_func(paused, paused_route_clear);
-    g_autofree const char **ids = table_names(routes);
-    for (const char **id = ids; *id; id++) {
-        const Health *health = g_hash_table_lookup(routes, *id);
-        if (health->pause == PAUSE_NONE)
-            continue;
-        PausedRoute route = {.id = g_strdup(*id), .health = *health};
-        g_array_append_val(paused, route);
-    }
-    return paused;
-}
-
-static PausedRoute *find_paused(const Counts *counts, const char *id)
-{
-    for (guint i = 0; id && i < counts->paused->len; i++)
-        if (g_str_equal(g_array_index(counts->paused, PausedRoute, i).id, id))
-            return &g_array_index(counts->paused, PausedRoute, i);
-    return NULL;
 }
 
 static void merge(Backlog *total, Backlog part)
@@ -158,53 +133,66 @@ static void merge(Backlog *total, Backlog part)
     total->count += part.count;
 }
 
-/* Nothing in the lane was due before `opened`, when its route's rate let it go. */
-static Backlog due_by(Ledger *ledger, const Place *head, Millis opened, Millis time)
+/* What a pause explains is not late, and nothing in a hold was due before the hold opened. */
+static void add_holds(Counts *counts, Ledger *ledger, GHashTable *paused_by_key)
 {
-    if (head->due_at > time || opened > time)
-        return (Backlog){0};
-    Backlog backlog = lane_backlog(ledger, head->lane, head->rank, time);
-    backlog.oldest = MAX(backlog.oldest, opened);
-    return backlog;
-}
-
-static void add_lane(Counts *counts, Ledger *ledger, const Place *head, GHashTable *routes)
-{
-    const char *route = lane_route(head->lane);
-    const Health *health = route ? g_hash_table_lookup(routes, route) : NULL;
-    PausedRoute *paused = find_paused(counts, route);
-    Millis opened = health && !paused ? health->throttled_until : 0;
-    Backlog due = due_by(ledger, head, opened, counts->now);
-    if (paused) {
-        /* Each look at a paused route moves due_at on, which would make a long outage seem new. */
-        Millis start = lane_start(ledger, head->lane, head->rank);
-        due.oldest = MIN(due.oldest, MAX(start, paused->health.paused_at));
-        merge(&paused->waiting, due);
-    } else {
-        merge(&counts->late, due_by(ledger, head, opened, counts->now - counts->max_age));
+    Millis late = counts->now - counts->max_age;
+    g_autoptr(Rows) rows = db_query(
+        ledger->db,
+        "SELECT h.name, h.reason, h.cause, h.opens_at, count(*), min(w.due_at), min(w.created_at),"
+        " count(CASE WHEN w.due_at <= ? THEN 1 END)"
+        " FROM notify_holds h CROSS JOIN notify_work w WHERE w.queue = h.name GROUP BY 1, 2, 3, 4",
+        DB_ARGS(DB_INT(late)));
+    while (rows_next(rows)) {
+        const char *name = rows_text(rows, 0) + strlen(QUEUE_HOLD);
+        g_autofree char *event = g_strndup(name, strcspn(name, "\t"));
+        PausedRoute *paused = g_str_equal(rows_text(rows, 1), reason_word(REASON_ROUTE_PAUSED))
+                                  ? pauses_find(paused_by_key, rows_text(rows, 2), event)
+                                  : NULL;
+        Backlog all = {rows_integer(rows, 4), MAX(rows_integer(rows, 5), rows_integer(rows, 3))};
+        if (paused) {
+            /* A probe moves due_at on, which would make a long outage seem new. */
+            all.oldest =
+                MIN(rows_integer(rows, 5), MAX(rows_integer(rows, 6), paused->status.paused_at));
+            merge(&paused->waiting, all);
+        } else if (all.oldest <= late) {
+            merge(&counts->late, (Backlog){rows_integer(rows, 7), all.oldest});
+        }
+        if (all.oldest <= counts->now)
+            merge(&counts->due, all);
     }
-    merge(&counts->due, due);
 }
 
 Counts counts_take(Ledger *ledger, Millis now, Millis since, Millis max_age)
 {
-    g_autoptr(GHashTable) routes = ledger_read_routes(ledger);
     Counts counts = {
         .now = now,
         .since = since,
         .max_age = max_age,
-        .abandoned = lane_backlog(ledger, LANE_LEASED, 0, now - max_age),
-        .review = lane_backlog(ledger, LANE_REVIEW, 0, NEVER),
-        .overdue = lane_backlog(ledger, LANE_WATCHED, 0, now),
+        .due = queues_backlog(ledger, QUEUE_DUE, QUEUE_DUE_END, NEVER),
+        .late = queues_backlog(ledger, QUEUE_DUE, QUEUE_DUE_END, now - max_age),
+        .abandoned = backlog(ledger, QUEUE_LEASED, now - max_age),
+        .review = backlog(ledger, QUEUE_REVIEW, NEVER),
+        .overdue = backlog(ledger, QUEUE_WATCHED, now),
         .troubled = tally_troubled(ledger, since),
-        .paused = paused_among(routes),
+        .paused = g_array_new(false, false, sizeof(PausedRoute)),
         .unmatched = db_query_integer(ledger->db, "SELECT count(*) FROM notify_strays", DB_NO_ARGS),
     };
-    /* As of time 0 no rank is due, so none is left out. */
-    g_autoptr(GArray) heads = lanes_heads(ledger, 0);
-    for (guint i = 0; i < heads->len; i++)
-        if (lane_pending(g_array_index(heads, Place, i).lane))
-            add_lane(&counts, ledger, &g_array_index(heads, Place, i), routes);
+    merge(&counts.due, backlog(ledger, QUEUE_LATER, now));
+    merge(&counts.late, backlog(ledger, QUEUE_LATER, now - max_age));
+
+    g_autoptr(GHashTable) pauses = ledger_read_pauses(ledger);
+    g_autofree const char **keys = table_names(pauses);
+    g_autoptr(GHashTable) by_key = g_hash_table_new(g_str_hash, g_str_equal);
+    g_array_set_clear_func(counts.paused, paused_route_clear);
+    g_array_set_size(counts.paused, g_hash_table_size(pauses));
+    for (guint i = 0; i < counts.paused->len; i++) {
+        PausedRoute *route = &g_array_index(counts.paused, PausedRoute, i);
+        *route = (PausedRoute){g_strdup(keys[i]),
+                               .status = *(RouteStatus *)g_hash_table_lookup(pauses, keys[i])};
+        g_hash_table_insert(by_key, route->id, route);
+    }
+    add_holds(&counts, ledger, by_key);
     return counts;
 }
 
@@ -212,28 +200,4 @@ void counts_clear(Counts *counts)
 {
     g_ptr_array_unref(counts->troubled);
     g_array_unref(counts->paused);
-}
-
-int64_t counts_troubled(const Counts *counts, State state)
-{
-    int64_t count = 0;
-    for (guint i = 0; i < counts->troubled->len; i++) {
-        const Tally *tally = counts->troubled->pdata[i];
-        count += tally->state == state ? tally->count : 0;
-    }
-    return count;
-}
-
-void counts_outcomes(Ledger *ledger, const int64_t *ids, size_t count,
-                     int64_t counts[OUTCOME_UNKNOWN + 1])
-{
-    g_autofree DbValue *keys = g_new(DbValue, count);
-    for (size_t i = 0; i < count; i++)
-        keys[i] = DB_INT(ids[i]);
-    g_autoptr(Rows) rows =
-        db_query_in(ledger->db, "SELECT outcome, count(*) FROM notify_attempt_log WHERE intent_id",
-                    (DbArgs){keys, count}, "GROUP BY 1");
-    for (Outcome outcome; rows_next(rows);)
-        if (outcome_parse(rows_text(rows, 0), &outcome))
-            counts[outcome] += rows_integer(rows, 1);
 }

@@ -1,7 +1,7 @@
 /* Counts of intents, for reports. Errors stick in the database. */
 #pragma once
 
-#include "ledger/ledger.h"
+#include "ledger/routes.h"
 
 typedef struct {
     char *event;
@@ -20,12 +20,12 @@ typedef struct {
 } Backlog;
 
 typedef struct {
-    char *id;
-    Health health;
+    char *id; /* a scope_key */
+    RouteStatus status;
     Backlog waiting;
 } PausedRoute;
 
-/* What may need an operator, from the lanes and routes alone: finished intents cost it nothing. */
+/* What may need an operator, from the queues and routes alone: finished intents cost it nothing. */
 typedef struct {
     Millis now, since, max_age;
     Backlog due;       /* pending, and its time has come */
@@ -40,9 +40,3 @@ typedef struct {
 Counts counts_take(Ledger *ledger, Millis now, Millis since, Millis max_age);
 void counts_clear(Counts *counts);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Counts, counts_clear)
-
-int64_t counts_troubled(const Counts *counts, State state);
-
-/* Adds the attempts of these intents to `counts`, by the outcome that each was recorded with. */
-void counts_outcomes(Ledger *ledger, const int64_t *ids, size_t count,
-                     int64_t counts[OUTCOME_UNKNOWN + 1]);

@@ -5,7 +5,7 @@
 #include "ledger/enqueue.h"
 
 #include "ledger/internal.h"
-#include "ledger/lanes.h"
+#include "ledger/queues.h"
 #include "ledger/schema.h"
 
 #include <string.h>
@@ -21,21 +21,27 @@ static const DbColumn work_columns[] = {
     {"changed_at", DB_INTEGER}, {"site", DB_TEXT},
     {"priority", DB_INTEGER},   {"not_before", DB_INTEGER},
     {"expires_at", DB_INTEGER}, {"template_version", DB_INTEGER},
-    {"data", DB_TEXT},
+    {"data", DB_TEXT},          {"turn", DB_TEXT},
 };
 static const DbTable work_table = {"notify_work", work_columns, G_N_ELEMENTS(work_columns), 1};
 
 static void create(Db *db, EnqueueRequest *request, int64_t id, Millis now)
 {
-    g_autofree char *lane = lane_of_event(request->key.event);
     Millis due = MAX(now, request->not_before);
+    g_auto(QueuePosition) at = queue_position(&(Intent){.key = request->key,
+                                                        .site = request->site,
+                                                        .priority = request->priority,
+                                                        .expires_at = request->expires_at,
+                                                        .next_at = due,
+                                                        .due = due == now,
+                                                        .attempts = &(GPtrArray){0}});
     db_insert(db, &work_table,
-              DB_ARGS(DB_INT(id), DB_STR(lane), DB_INT(-request->priority), DB_INT(due),
-                      DB_INT(due), db_optional(request->expires_at < due ? request->expires_at : 0),
-                      DB_STR(due > now ? "not_before" : NULL), DB_INT(now), DB_INT(now),
-                      DB_STR(request->site), DB_INT(request->priority),
+              DB_ARGS(DB_INT(id), DB_STR(at.queue), DB_INT(at.sort_key), DB_INT(due), DB_INT(due),
+                      db_optional(at.wake_at), DB_STR(due > now ? "not_before" : NULL), DB_INT(now),
+                      DB_INT(now), DB_STR(request->site), DB_INT(request->priority),
                       db_optional(request->not_before), db_optional(request->expires_at),
-                      db_optional(request->template_version), DB_STR(request->data)));
+                      db_optional(request->template_version), DB_STR(request->data),
+                      DB_STR(at.turn)));
     request->id = id;
     request->created = true;
     request->data_differs = false;

@@ -156,7 +156,7 @@ static void match_items(Ledger *ledger, const Key *key, Item *items, size_t coun
     g_autofree int64_t *ids = g_new(int64_t, count);
     for (size_t i = 0; i < count; i++)
         ids[i] = items[i].intent_id;
-    g_autoptr(GPtrArray) intents = (writing ? ledger_lock : ledger_read)(ledger, ids, count);
+    g_autoptr(GPtrArray) intents = ledger_lock(ledger, ids, count, writing ? DB_LOCK : DB_UNLOCKED);
     find_stored(db, items, count);
     Millis now = db_now(db);
     for (Item *item = items; item < items + count; item++)
@@ -269,7 +269,7 @@ bool ledger_add_result(Ledger *ledger, const LostResult *result, Match *match, b
     if (found && match->result == MATCH_ADDED && !dry_run && !db_failed(ledger->db)) {
         do {
             db_begin(ledger->db);
-            g_autoptr(GPtrArray) intents = ledger_lock(ledger, &result->intent_id, 1);
+            g_autoptr(GPtrArray) intents = ledger_lock(ledger, &result->intent_id, 1, DB_LOCK);
             found = apply_result(intents, result, match, db_now(ledger->db));
             if (found)
                 ledger_save(ledger, intents->pdata[0]);

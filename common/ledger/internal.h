@@ -7,7 +7,8 @@
 #pragma once
 
 #include "db/db.h"
-#include "ledger/ledger.h"
+#include "ledger/exchange.h"
+#include "ledger/routes.h"
 
 struct Ledger {
     Db *db;
@@ -15,7 +16,7 @@ struct Ledger {
 };
 
 /* As ledger_read, and locks them. */
-GPtrArray *ledger_lock(Ledger *ledger, const int64_t *ids, size_t count);
+GPtrArray *ledger_lock(Ledger *ledger, const int64_t *ids, size_t count, DbLock lock);
 
 /*
  * Locks intents that were loaded earlier, and loads again only those that have changed since, or
@@ -31,11 +32,39 @@ GPtrArray *ledger_relock(Ledger *ledger, Intent *const *intents, size_t count);
  */
 void ledger_save(Ledger *ledger, Intent *intent);
 
-Health ledger_lock_route(Ledger *ledger, const char *route_id);
-void ledger_save_route(Ledger *ledger, const char *route_id, const Health *health);
+/*
+ * routes.c. Locking a route's status also guards its limits and connections. statuses_save writes the
+ * statuses that have changed, and opens the holds that wait for them.
+ */
+void statuses_add(Statuses *table, const char *route_id);
+bool statuses_unsettled(const Statuses *table);
+void statuses_lock(Ledger *ledger, Statuses *table);
+void statuses_save(Ledger *ledger, Statuses *table, Millis now);
 
-/* After a route has reopened: what waits for another may be able to use it, so look again. */
-void ledger_reconsider_held(Ledger *ledger);
+/* limits.c. The logs are named with limits_log, and then loaded in one query. */
+GHashTable *limits_new(void);
+GArray *limits_log(GHashTable *logs, const char *scope);
+void limits_load(Ledger *ledger, GHashTable *logs, Millis now);
+void limits_save(Ledger *ledger, GHashTable *logs, Millis now);
+
+typedef struct {
+    int64_t connections;
+    bool came_first; /* one of them was using the route before this process */
+} OtherSenders;
+
+OtherSenders connections_of_others(Ledger *ledger, const char *route_id, Millis now);
+void connections_save(Ledger *ledger, Presence *presence, Millis now);
+bool presence_current(Millis lease_until, Millis now);
+
+/* A column of integers between spaces. numbers_next moves *text on, to "" at the end. */
+int64_t numbers_next(const char **text);
+void numbers_append(GString *text, const int64_t *numbers, size_t count);
+
+/* claims.c. holds_wake opens, by `at`, the holds whose wakes_on is `cause`. */
+void holds_save(Ledger *ledger, const char *name, const Hold *hold, const char *why, int64_t count,
+                Millis now);
+void holds_wake(Ledger *ledger, const char *cause, Millis at);
+void feeds_save(Ledger *ledger, const Feed *feed, Millis now);
 
 /* As ledger_enqueue, within the caller's transaction. */
 void enqueue_write(Db *db, const GPtrArray *requests);

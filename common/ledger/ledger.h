@@ -9,7 +9,6 @@
  */
 #pragma once
 
-#include "policy/health.h"
 #include "policy/intent.h"
 
 typedef struct Ledger Ledger;
@@ -51,11 +50,3 @@ GPtrArray *ledger_read(Ledger *ledger, const int64_t *ids, size_t count);
 
 /* Finds one in such an array; NULL if it is not there. */
 Intent *intents_find(const GPtrArray *intents, int64_t id);
-
-/* The state that workers share for one route, and for every route that has any: id -> Health. */
-Health ledger_read_route(Ledger *ledger, const char *route_id);
-GHashTable *ledger_read_routes(Ledger *ledger);
-
-/* An operator's pause, or the lifting of any pause. */
-bool ledger_pause(Ledger *ledger, const char *route_id, const char *why, GError **error);
-bool ledger_resume(Ledger *ledger, const char *route_id, GError **error);

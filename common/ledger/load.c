@@ -2,7 +2,7 @@
 #include "ledger/internal.h"
 
 #include "base/text.h"
-#include "ledger/lanes.h"
+#include "ledger/queues.h"
 #include "ledger/rows.h"
 
 #define OF_K(form, column, member) ", k." #column
@@ -11,7 +11,8 @@
 // clang-format off
 #define SELECT_INTENTS \
     "SELECT w.id" KEY_ROW(OF_K) WORK_FIXED(OF_W) WORK_OPENED(OF_W) WORK_STATE(OF_W) \
-    ", w.queue, w.due_at, w.facts FROM notify_work w JOIN notify_keys k ON k.id = w.id WHERE w.id"
+    ", w.queue, w.due_at, w.claimer, w.facts" \
+    " FROM notify_work w JOIN notify_keys k ON k.id = w.id WHERE w.id"
 #define SELECT_ATTEMPTS \
     "SELECT intent_id" ATTEMPT_OPENING(OF_W) ATTEMPT_ENDING(OF_W) \
     " FROM notify_attempt_log w WHERE intent_id"
@@ -37,11 +38,14 @@ static Intent *read_intent(Rows *rows, bool *has_facts)
     WORK_OPENED(READ)
     WORK_STATE(READ)
 
-    const char *lane = rows_text(rows, at++);
+    const char *queue = rows_text(rows, at++);
     Millis due_at = rows_integer(rows, at++);
-    intent->troubled = g_strcmp0(lane, LANE_TROUBLED) == 0;
-    intent->confirm_by = g_strcmp0(lane, LANE_WATCHED) == 0 ? due_at : 0;
-    intent->lease_until = g_strcmp0(lane, LANE_LEASED) == 0 ? due_at : 0;
+    intent->due = queue && g_str_has_prefix(queue, QUEUE_DUE);
+    intent->hold = queue && g_str_has_prefix(queue, QUEUE_HOLD) ? g_strdup(queue) : NULL;
+    intent->claimer = g_strdup(rows_text(rows, at++));
+    intent->troubled = g_strcmp0(queue, QUEUE_TROUBLED) == 0;
+    intent->confirm_by = g_strcmp0(queue, QUEUE_WATCHED) == 0 ? due_at : 0;
+    intent->lease_until = g_strcmp0(queue, QUEUE_LEASED) == 0 ? due_at : 0;
     *has_facts = rows_integer(rows, at) > 0;
 
     intent->saved.state = intent->state;
@@ -165,9 +169,9 @@ GPtrArray *ledger_read(Ledger *ledger, const int64_t *ids, size_t count)
     return load(ledger->db, DB_UNLOCKED, ids, count);
 }
 
-GPtrArray *ledger_lock(Ledger *ledger, const int64_t *ids, size_t count)
+GPtrArray *ledger_lock(Ledger *ledger, const int64_t *ids, size_t count, DbLock lock)
 {
-    return load(ledger->db, DB_LOCK, ids, count);
+    return load(ledger->db, lock, ids, count);
 }
 
 GPtrArray *ledger_relock(Ledger *ledger, Intent *const *intents, size_t count)

@@ -72,7 +72,7 @@ static int64_t prune_step(Ledger *ledger, const Walk *walk, Millis cutoff)
     int64_t count;
     do {
         db_begin(ledger->db);
-        g_autoptr(GPtrArray) intents = ledger_lock(ledger, walk->ids, walk->count);
+        g_autoptr(GPtrArray) intents = ledger_lock(ledger, walk->ids, walk->count, DB_LOCK);
         keep_prunable(intents, cutoff);
         for (guint i = 0; i < intents->len; i++)
             prune_intent(ledger->db, ((const Intent *)intents->pdata[i])->id);
@@ -111,7 +111,7 @@ static int64_t adopt_step(Ledger *ledger, const Walk *walk, const char *who)
     do {
         count = 0;
         db_begin(ledger->db);
-        g_autoptr(GPtrArray) intents = ledger_lock(ledger, walk->ids, walk->count);
+        g_autoptr(GPtrArray) intents = ledger_lock(ledger, walk->ids, walk->count, DB_LOCK);
         for (guint i = 0; i < intents->len; i++) {
             if (intent_decide(intents->pdata[i], &decision, db_now(ledger->db)))
                 continue; /* it finished meanwhile */
@@ -158,7 +158,7 @@ static void erase_batch(Ledger *ledger, const int64_t *ids, size_t count, const 
     do {
         after = *total;
         db_begin(ledger->db);
-        g_autoptr(GPtrArray) intents = ledger_lock(ledger, ids, count);
+        g_autoptr(GPtrArray) intents = ledger_lock(ledger, ids, count, DB_LOCK);
         for (guint i = 0; i < intents->len; i++)
             erase_intent(ledger, intents->pdata[i], who, &after);
     } while (db_commit_or_retry(ledger->db));

@@ -1,114 +1,278 @@
-/* The state that all processes share about each route. */
-#include "ledger/internal.h"
+#include "ledger/routes.h"
 
 #include "base/text.h"
+#include "ledger/internal.h"
+#include "ledger/queues.h"
 
 #define SELECT_ROUTES                                                                              \
-    "SELECT route, pause, why, paused_at, failures, probe_at, prober, settings, lost, refused,"    \
-    " last_intent, held_under, throttled_until, pace_us, feeder, held_changed_at FROM "            \
-    "notify_routes"
+    "SELECT route, pause, why, settings, paused_at, probe_at, accepted_at, throttled_until,"       \
+    " saved_at, failures, lost, last_lost, refusals FROM notify_routes"
 
-static const char *const pause_words[] = {
-    [PAUSE_AUTOMATIC] = "automatic", [PAUSE_MANUAL] = "manual"};
+static const char *const state_words[] = {
+    [ROUTE_PAUSED] = "automatic", [ROUTE_PROBING] = "probing", [ROUTE_STOPPED] = "manual"};
 
-static Health read_health(Rows *rows)
+typedef struct {
+    RouteStatus status, saved;
+    char *route; /* the id of the route that it is about, unless it is about many */
+} Row;
+
+struct Statuses {
+    GHashTable *rows;   /* key -> Row */
+    GHashTable *scopes; /* the key of SCOPE_ROUTE_EVENT -> RouteScopes */
+};
+
+char *scope_key(Scope scope, const char *route, const char *event)
 {
-    int pause = word_index(pause_words, G_N_ELEMENTS(pause_words), rows_text(rows, 1));
-    Health health = {.pause = pause < 0 ? PAUSE_MANUAL : (Pause)pause,
-                     .paused_at = rows_integer(rows, 3),
-                     .failures = rows_integer(rows, 4),
-                     .probe_at = rows_integer(rows, 5),
-                     .lost = rows_integer(rows, 8),
-                     .refused = rows_integer(rows, 9),
-                     .last_intent = rows_integer(rows, 10),
-                     .throttled_until = rows_integer(rows, 12),
-                     .pace_us = rows_integer(rows, 13),
-                     .held_changed_at = rows_integer(rows, 15)};
-    text_copy(health.why, sizeof health.why, rows_text(rows, 2));
-    text_copy(health.prober, sizeof health.prober, rows_text(rows, 6));
-    text_copy(health.settings.text, sizeof health.settings.text, rows_text(rows, 7));
-    text_copy(health.held_under.text, sizeof health.held_under.text, rows_text(rows, 11));
-    text_copy(health.feeder, sizeof health.feeder, rows_text(rows, 14));
-    return health;
+    const char *slash = route ? strrchr(route, '/') : NULL;
+    if (scope == SCOPE_NAME)
+        return g_strconcat("*/", slash ? slash + 1 : route, NULL);
+    const char *first = scope == SCOPE_ALL || scope == SCOPE_EVENT ? "*" : route;
+    if (scope == SCOPE_ALL || scope == SCOPE_ROUTE)
+        return g_strdup(first);
+    g_autofree char *word = queue_word(event);
+    return g_strconcat(first, " ", word, NULL);
 }
 
-static Health query_route(Ledger *ledger, const char *route_id, DbLock lock)
+static void row_free(void *row)
 {
-    g_autoptr(Rows) rows =
-        db_select(ledger->db, &(DbSelect){SELECT_ROUTES " WHERE route = ?",
-                                          DB_ARGS(DB_STR(route_id)), .lock = lock});
-    return rows_next(rows) ? read_health(rows) : (Health){0};
+    g_free(((Row *)row)->route);
+    g_free(row);
 }
 
-Health ledger_read_route(Ledger *ledger, const char *route_id)
+Statuses *statuses_new(void)
 {
-    return query_route(ledger, route_id, DB_UNLOCKED);
+    Statuses *table = g_new(Statuses, 1);
+    table->rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, row_free);
+    table->scopes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return table;
 }
 
-Health ledger_lock_route(Ledger *ledger, const char *route_id)
+void statuses_free(Statuses *table)
 {
-    db_upsert(ledger->db, "INSERT INTO notify_routes (route) VALUES (?)", "route", NULL,
-              DB_ARGS(DB_STR(route_id)));
-    return query_route(ledger, route_id, DB_LOCK);
+    g_hash_table_unref(table->rows);
+    g_hash_table_unref(table->scopes);
+    g_free(table);
 }
 
-GHashTable *ledger_read_routes(Ledger *ledger)
+static RouteStatus *add_row(Statuses *table, const char *key, const char *route_id)
 {
-    GHashTable *routes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autoptr(Rows) rows = db_query(ledger->db, SELECT_ROUTES, DB_NO_ARGS);
-    while (rows_next(rows)) {
-        Health health = read_health(rows);
-        g_hash_table_insert(routes, g_strdup(rows_text(rows, 0)),
-                            g_memdup2(&health, sizeof health));
+    Row *row = g_hash_table_lookup(table->rows, key);
+    if (!row) {
+        row = g_new0(Row, 1);
+        row->route = g_strdup(route_id);
+        g_hash_table_insert(table->rows, g_strdup(key), row);
     }
-    return routes;
+    return &row->status;
 }
 
-void ledger_save_route(Ledger *ledger, const char *route_id, const Health *health)
+void statuses_add(Statuses *table, const char *route_id)
 {
-    db_exec(ledger->db,
-            "UPDATE notify_routes SET pause = ?, why = ?, paused_at = ?, failures = ?,"
-            " probe_at = ?, prober = ?, settings = ?, lost = ?, refused = ?, last_intent = ?,"
-            " held_under = ?, throttled_until = ?, pace_us = ?, feeder = ?,"
-            " held_changed_at = ? WHERE route = ?",
-            DB_ARGS(DB_STR(pause_words[health->pause]), DB_STR(health->why),
-                    db_optional(health->paused_at), DB_INT(health->failures),
-                    db_optional(health->probe_at), DB_STR(health->prober),
-                    DB_STR(health->settings.text), DB_INT(health->lost), DB_INT(health->refused),
-                    DB_INT(health->last_intent), DB_STR(health->held_under.text),
-                    db_optional(health->throttled_until), DB_INT(health->pace_us),
-                    DB_STR(health->feeder), db_optional(health->held_changed_at),
-                    DB_STR(route_id)));
+    add_row(table, route_id, route_id);
 }
 
-void ledger_reconsider_held(Ledger *ledger)
+RouteScopes *statuses_scopes(Statuses *table, const Route *route, const char *event)
 {
-    db_exec(
-        ledger->db,
-        "UPDATE notify_routes SET held_under = '' WHERE pause IS NOT NULL OR throttled_until > ?",
-        DB_ARGS(DB_INT(db_now(ledger->db))));
-    db_announce(ledger->db);
+    g_autofree char *name = g_strconcat(route->id, " ", event, NULL);
+    RouteScopes *scopes = g_hash_table_lookup(table->scopes, name);
+    if (scopes)
+        return scopes;
+    scopes = g_new0(RouteScopes, 1);
+    for (Scope scope = 0; scope < SCOPE_COUNT; scope++) {
+        g_autofree char *key = scope_key(scope, route->id, event);
+        scopes->of[scope] = add_row(table, key, scope >= SCOPE_ROUTE ? route->id : NULL);
+        scopes->settings[scope] = route->digest;
+    }
+    g_hash_table_insert(table->scopes, g_steal_pointer(&name), scopes);
+    return scopes;
 }
 
-bool ledger_pause(Ledger *ledger, const char *route_id, const char *why, GError **error)
+static RouteStatus read_status(Rows *rows)
+{
+    int state = word_index(state_words, G_N_ELEMENTS(state_words), rows_text(rows, 1));
+    RouteStatus status = {.state = state < 0 ? ROUTE_STOPPED : (RouteState)state,
+                          .paused_at = rows_integer(rows, 4),
+                          .probe_at = rows_integer(rows, 5),
+                          .accepted_at = rows_integer(rows, 6),
+                          .throttled_until = rows_integer(rows, 7),
+                          .saved_at = rows_integer(rows, 8),
+                          .failures = rows_integer(rows, 9),
+                          .lost = rows_integer(rows, 10),
+                          .last_lost = rows_integer(rows, 11)};
+    text_copy(status.why, sizeof status.why, rows_text(rows, 2));
+    text_copy(status.settings.text, sizeof status.settings.text, rows_text(rows, 3));
+    /* A run that is complete has paused the scope, and is of no more use. */
+    const char *at = rows_text(rows, 12);
+    while (at && *at && status.refusal_count < REFUSALS_TO_PAUSE - 1) {
+        Refusal *refusal = &status.refusals[status.refusal_count++];
+        refusal->intent = numbers_next(&at);
+        refusal->attempt = numbers_next(&at);
+        refusal->recipient = numbers_next(&at);
+    }
+    return status;
+}
+
+static void read_rows(Ledger *ledger, Statuses *table, DbLock lock)
+{
+    guint count = g_hash_table_size(table->rows);
+    g_autofree const char **names = table_names(table->rows);
+    g_autofree DbValue *keys = g_new(DbValue, count);
+    for (guint i = 0; i < count; i++) {
+        keys[i] = DB_STR(names[i]);
+        if (lock && ((Row *)g_hash_table_lookup(table->rows, names[i]))->route)
+            db_upsert(ledger->db, "INSERT INTO notify_routes (route) VALUES (?)", "route", NULL,
+                      DB_ARGS(keys[i]));
+    }
+    if (!count)
+        return;
+    g_autoptr(Rows) rows = db_select(
+        ledger->db, &(DbSelect){SELECT_ROUTES " WHERE route", .in = &(DbArgs){keys, count},
+                                .rest = "ORDER BY route", .lock = lock});
+    while (rows_next(rows)) {
+        Row *row = g_hash_table_lookup(table->rows, rows_text(rows, 0));
+        row->status = read_status(rows);
+        memcpy(&row->saved, &row->status, sizeof row->saved);
+    }
+}
+
+void ledger_read_statuses(Ledger *ledger, Statuses *table)
+{
+    read_rows(ledger, table, DB_UNLOCKED);
+}
+
+void statuses_lock(Ledger *ledger, Statuses *table)
+{
+    read_rows(ledger, table, DB_LOCK);
+}
+
+bool statuses_unsettled(const Statuses *table)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, table->rows);
+    for (void *row; g_hash_table_iter_next(&each, NULL, &row);)
+        if (((Row *)row)->route && route_unsettled(&((Row *)row)->status))
+            return true;
+    return false;
+}
+
+static void save_row(Db *db, const char *key, const RouteStatus *status, Millis now)
+{
+    g_autoptr(GString) run = g_string_new(NULL);
+    for (const Refusal *at = status->refusals; at < status->refusals + status->refusal_count; at++)
+        numbers_append(run, (int64_t[]){at->intent, at->attempt, at->recipient}, 3);
+    db_exec(db,
+            "UPDATE notify_routes SET pause = ?, why = ?, settings = ?, paused_at = ?,"
+            " probe_at = ?, accepted_at = ?, throttled_until = ?, saved_at = ?, failures = ?,"
+            " lost = ?, last_lost = ?, refusals = ? WHERE route = ?",
+            DB_ARGS(DB_STR(state_words[status->state]), DB_STR(status->why),
+                    DB_STR(status->settings.text), db_optional(status->paused_at),
+                    db_optional(status->probe_at), db_optional(status->accepted_at),
+                    db_optional(status->throttled_until), DB_INT(now), DB_INT(status->failures),
+                    DB_INT(status->lost), DB_INT(status->last_lost), DB_STR(run->str),
+                    DB_STR(key)));
+}
+
+void statuses_save(Ledger *ledger, Statuses *table, Millis now)
+{
+    g_autofree const char **keys = table_names(table->rows);
+    for (const char **key = keys; *key; key++) {
+        const Row *row = g_hash_table_lookup(table->rows, *key);
+        const RouteStatus *status = &row->status;
+        // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): copied
+        // whole
+        if (memcmp(status, &row->saved, sizeof *status) == 0)
+            continue;
+        save_row(ledger->db, *key, status, now);
+        if (row->route && status->state == ROUTE_OPEN && row->saved.state != ROUTE_OPEN) {
+            holds_wake(ledger, row->route, 0);
+            holds_wake(ledger, ANY_ROUTE, 0);
+        } else if (row->route && status->state == ROUTE_PAUSED) {
+            holds_wake(ledger, row->route, status->probe_at);
+        }
+    }
+}
+
+GHashTable *ledger_read_pauses(Ledger *ledger)
+{
+    GHashTable *pauses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(Rows) rows =
+        db_query(ledger->db, SELECT_ROUTES " WHERE pause IS NOT NULL", DB_NO_ARGS);
+    while (rows_next(rows)) {
+        RouteStatus status = read_status(rows);
+        g_hash_table_insert(pauses, g_strdup(rows_text(rows, 0)),
+                            g_memdup2(&status, sizeof status));
+    }
+    return pauses;
+}
+
+void *pauses_find(GHashTable *pauses, const char *route_id, const char *event)
+{
+    void *found = NULL;
+    for (Scope scope = 0; !found && scope < SCOPE_COUNT; scope++) {
+        g_autofree char *key = scope_key(scope, route_id, event);
+        found = g_hash_table_lookup(pauses, key);
+    }
+    return found;
+}
+
+bool ledger_pause(Ledger *ledger, const char *key, const char *why, GError **error)
 {
     do {
         db_begin(ledger->db);
-        Health health = ledger_lock_route(ledger, route_id);
-        health_pause(&health, why, db_now(ledger->db));
-        ledger_save_route(ledger, route_id, &health);
+        g_autoptr(Statuses) table = statuses_new();
+        RouteStatus *status = add_row(table, key, key);
+        statuses_lock(ledger, table);
+        route_stop(status, why, db_now(ledger->db));
+        statuses_save(ledger, table, db_now(ledger->db));
     } while (db_commit_or_retry(ledger->db));
     return db_check(ledger->db, error);
 }
 
-bool ledger_resume(Ledger *ledger, const char *route_id, GError **error)
+/* The route's id in a key, or "*". */
+static char *route_of(const char *key)
+{
+    return g_strndup(key, strcspn(key, " "));
+}
+
+bool ledger_resume(Ledger *ledger, const char *key, GError **error)
 {
     do {
         db_begin(ledger->db);
-        Health health = ledger_lock_route(ledger, route_id);
-        health_resume(&health);
-        ledger_save_route(ledger, route_id, &health);
-        ledger_reconsider_held(ledger);
+        g_autoptr(GHashTable) pauses = ledger_read_pauses(ledger);
+        g_autoptr(Statuses) table = statuses_new();
+        g_autoptr(GPtrArray) within = g_ptr_array_new();
+        g_autofree const char **paused = table_names(pauses);
+        g_ptr_array_add(within, add_row(table, key, key));
+        for (const char **each = paused; *each; each++) {
+            g_autofree char *route = route_of(*each);
+            if (g_str_equal(route, key))
+                g_ptr_array_add(within, add_row(table, *each, route));
+        }
+        statuses_lock(ledger, table);
+        for (guint i = 0; i < within->len; i++)
+            route_resume(within->pdata[i]);
+        statuses_save(ledger, table, db_now(ledger->db));
     } while (db_commit_or_retry(ledger->db));
     return db_check(ledger->db, error);
+}
+
+void ledger_lift_outdated_pauses(Ledger *ledger)
+{
+    g_autoptr(GHashTable) pauses = ledger_read_pauses(ledger);
+    g_autofree const char **keys = table_names(pauses);
+    for (const char **key = keys; *key; key++) {
+        g_autofree char *id = route_of(*key);
+        const Route *route = config_route(ledger->config, id);
+        const Digest *settings = route ? &route->digest : &(Digest){"gone"};
+        RouteStatus *seen = g_hash_table_lookup(pauses, *key);
+        route_review(seen, settings, seen->saved_at);
+        for (bool again = seen->state == ROUTE_OPEN; again;
+             again = db_commit_or_retry(ledger->db)) {
+            db_begin(ledger->db);
+            g_autoptr(Statuses) table = statuses_new();
+            RouteStatus *status = add_row(table, *key, id);
+            statuses_lock(ledger, table);
+            route_review(status, settings, db_now(ledger->db));
+            statuses_save(ledger, table, db_now(ledger->db));
+        }
+    }
 }

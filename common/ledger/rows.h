@@ -43,7 +43,7 @@
     X(TEXT, directory_version, directory_version) X(TEXT, address, address) \
     X(TEXT, fingerprint, fingerprint) X(TEXT, message_id, message_id) \
     X(INT, retry_after, retry.retry_after) X(INT, resend_after, retry.resend_after) \
-    X(INT, next_step, retry.next_step) X(INT, paced, paced)
+    X(INT, next_step, retry.next_step)
 
 #define ATTEMPT_ENDING(X) \
     X(INT, n, n) X(OPT, ended_at, ended_at) X(WORD, outcome, verdict.outcome) \

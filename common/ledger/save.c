@@ -1,8 +1,7 @@
 /* Intents into rows, and what must be written in the same commit. */
 #include "ledger/internal.h"
 
-#include "ledger/lanes.h"
-#include "ledger/pace.h"
+#include "ledger/queues.h"
 #include "ledger/rows.h"
 
 #define FIRST_POLL MINUTE
@@ -27,7 +26,8 @@ enum { TYPE_TEXT = DB_TEXT, TYPE_CHARS = DB_TEXT, TYPE_WORD = DB_TEXT };
 
 static const DbTable work_table = DB_TABLE("notify_work", 1,
     {"id", DB_INTEGER}, {"queue", DB_TEXT}, {"sort_key", DB_INTEGER}, {"due_at", DB_INTEGER},
-    {"wake_at", DB_INTEGER}, {"facts", DB_INTEGER} WORK_OPENED(COLUMN) WORK_STATE(COLUMN));
+    {"wake_at", DB_INTEGER}, {"turn", DB_TEXT}, {"claimer", DB_TEXT},
+    {"facts", DB_INTEGER} WORK_OPENED(COLUMN) WORK_STATE(COLUMN));
 static const DbTable opened_table = DB_TABLE("notify_work", 1,
     {"id", DB_INTEGER} WORK_OPENED(COLUMN));
 static const DbTable erased_table = DB_TABLE("notify_work", 1,
@@ -74,8 +74,6 @@ static void save_attempt(Ledger *ledger, const Intent *intent, Attempt *attempt)
     attempt->saved = open ? SAVED_OPEN : SAVED_ENDED;
     if (open)
         return;
-    if (attempt->paced)
-        pace_end(db, intent->id, attempt);
     if (verdict->blame == BLAME_DEAD_ADDRESS)
         suppress_address(db, intent, attempt, "dead");
     expect_receipt(ledger, intent, attempt, unless_empty(verdict->remote_id).text,
@@ -105,12 +103,12 @@ static void save_work(Db *db, const Intent *intent)
         db_update(db, &opened_table, DB_ARGS(DB_INT(intent->id) WORK_OPENED(VALUE)));
         return;
     }
-    Place place = lane_place(intent);
+    g_auto(QueuePosition) at = queue_position(intent);
     db_update(db, &work_table,
-              DB_ARGS(DB_INT(intent->id), DB_STR(place.lane), DB_INT(place.rank),
-                      db_optional(place.due_at), db_optional(place.wake_at),
+              DB_ARGS(DB_INT(intent->id), DB_STR(at.queue), DB_INT(at.sort_key),
+                      db_optional(at.due_at), db_optional(at.wake_at), DB_STR(at.turn),
+                      DB_STR(intent->state == STATE_CLAIMED ? intent->claimer : NULL),
                       DB_INT(intent->facts->len) WORK_OPENED(VALUE) WORK_STATE(VALUE)));
-    g_free(place.lane);
 }
 
 void ledger_save(Ledger *ledger, Intent *intent)

@@ -2,7 +2,7 @@
 
 #include "base/worker.h"
 #include "ledger/internal.h"
-#include "ledger/lanes.h"
+#include "ledger/queues.h"
 #include "policy/words.h"
 
 #define STRETCH 2000 /* how many intents one brief read may cover */
@@ -74,9 +74,10 @@ static void add_filter(Where *where, const Filter *filter, Db *db)
              " AND COALESCE(a.site || '/', '') || a.route",
              filter->routes, "))");
     if (filter->overdue)
-        add(where, " AND w.queue || '' = '" LANE_WATCHED "' AND w.due_at <= ?", DB_INT(db_now(db)));
+        add(where, " AND w.queue || '' = '" QUEUE_WATCHED "' AND w.due_at <= ?",
+            DB_INT(db_now(db)));
     if (filter->troubled)
-        g_string_append(where->sql, " AND w.queue || '' = '" LANE_TROUBLED "'");
+        g_string_append(where->sql, " AND w.queue || '' = '" QUEUE_TROUBLED "'");
 }
 
 static int by_id(const void *a, const void *b)
@@ -123,19 +124,18 @@ static void apply_filter(Db *db, const Filter *filter, GPtrArray *intents)
 void search_make_page(Ledger *ledger, const Filter *filter, GPtrArray *intents)
 {
     apply_filter(ledger->db, filter, intents);
-    g_autoptr(GHashTable) routes = NULL;
+    const char *hold = NULL;
+    Millis opens_at = 0;
     for (guint i = 0; i < intents->len; i++) {
         Intent *intent = intents->pdata[i];
+        if (intent->hold && g_strcmp0(hold, intent->hold) != 0)
+            opens_at = db_query_integer(
+                ledger->db, "SELECT opens_at FROM notify_holds WHERE name = ? AND opens_at < ?",
+                DB_ARGS(DB_STR(hold = intent->hold), DB_INT(NEVER)));
         if (intent->state != STATE_PENDING)
             intent->next_at = 0;
-        if (!intent->held_for)
-            continue;
-        routes = routes ? routes : ledger_read_routes(ledger);
-        const Health *route = g_hash_table_lookup(routes, intent->held_for);
-        if (route)
-            intent->next_at = MAX(intent->next_at, route->throttled_until);
-        if (route && route->pause == PAUSE_AUTOMATIC)
-            intent->next_at = MAX(intent->next_at, route->probe_at);
+        else if (intent->hold)
+            intent->next_at = MAX(intent->next_at, opens_at);
     }
 }
 
@@ -143,11 +143,11 @@ void search_make_page(Ledger *ledger, const Filter *filter, GPtrArray *intents)
 static const char *queue_of(const Filter *filter)
 {
     if (filter->overdue)
-        return LANE_WATCHED;
+        return QUEUE_WATCHED;
     if (filter->troubled)
-        return LANE_TROUBLED;
+        return QUEUE_TROUBLED;
     char **states = filter->states;
-    return states && !states[1] && g_str_equal(*states, state_word(STATE_REVIEW)) ? LANE_REVIEW
+    return states && !states[1] && g_str_equal(*states, state_word(STATE_REVIEW)) ? QUEUE_REVIEW
                                                                                   : NULL;
 }
 
@@ -236,7 +236,7 @@ GArray *ledger_decide(Ledger *ledger, const Filter *filter, const GPtrArray *pag
     dry_run |= !page->len; /* no lock for nothing */
     if (!dry_run)
         db_begin(ledger->db);
-    g_autoptr(GPtrArray) intents = (dry_run ? ledger_read : ledger_lock)(ledger, ids, page->len);
+    g_autoptr(GPtrArray) intents = ledger_lock(ledger, ids, page->len, dry_run ? DB_UNLOCKED : DB_LOCK);
     apply_filter(ledger->db, filter, intents);
 
     g_autoptr(GArray) results = g_array_new(false, false, sizeof(DecisionResult));

@@ -3,7 +3,19 @@
 
 #include "base/text.h"
 
-static void attempt_free(Attempt *attempt)
+Attempt *attempt_copy(const Attempt *attempt)
+{
+    Attempt *copy = g_memdup2(attempt, sizeof *attempt);
+    char **texts[] = {
+        &copy->worker,   &copy->route,       &copy->site,      &copy->why_main,
+        &copy->provider, &copy->template,    &copy->sign_name, &copy->directory_version,
+        &copy->address,  &copy->fingerprint, &copy->message_id};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        *texts[i] = g_strdup(*texts[i]);
+    return copy;
+}
+
+void attempt_free(Attempt *attempt)
 {
     g_free(attempt->worker);
     g_free(attempt->route);
@@ -48,7 +60,9 @@ void intent_free(Intent *intent)
     g_free(intent->site);
     g_free(intent->data);
     g_free(intent->defect);
+    g_free(intent->hold);
     g_free(intent->held_for);
+    g_free(intent->claimer);
     g_ptr_array_unref(intent->attempts);
     g_ptr_array_unref(intent->facts);
     g_free(intent);
@@ -238,6 +252,7 @@ void change_state(Intent *intent, State state, Reason reason, Millis now)
     intent->cancelling = intent->cancelling && state == STATE_REVIEW;
     intent->changed_at = now;
     intent->changed = true;
+    g_clear_pointer(&intent->hold, g_free);
     g_clear_pointer(&intent->held_for, g_free);
 }
 
@@ -245,6 +260,7 @@ void change_to_pending(Intent *intent, Reason reason, Millis next_at, Millis now
 {
     change_state(intent, STATE_PENDING, reason, now);
     intent->next_at = next_at;
+    intent->due = next_at <= now;
 }
 
 void change_abandon(Intent *intent, Attempt *attempt, const char *why, Millis now)

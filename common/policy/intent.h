@@ -94,7 +94,6 @@ typedef struct {
     RetryPlan retry;
     Verdict verdict;
     bool lapsed; /* ended as unknown by recovery, not by its worker */
-    bool paced;  /* it counts against a rate */
     enum { UNSAVED, SAVED_OPEN, SAVED_ENDED } saved; /* the ledger's own bookkeeping */
 } Attempt;
 
@@ -148,9 +147,12 @@ typedef struct {
     Millis changed_at, next_at;
     Millis deadline;   /* when it expires, once a sender has worked that out */
     Millis confirm_by; /* when it turns overdue, while that is being watched */
-    char *held_for;    /* the id of the route whose pause or rate it waits for */
+    bool due;          /* it is pending, and waits for nothing but a worker */
+    char *hold;        /* the name of the hold that it waits in, or NULL */
+    char *held_for;    /* the id of the route whose pause or rate that is about */
 
     int64_t claim;
+    char *claimer; /* the notify-claim that made it, while it stands */
     Millis claimed_at, lease, lease_until;
 
     int64_t retried_after; /* attempts up to this one precede the last retry */
@@ -176,6 +178,9 @@ Intent *intent_new(void);
 void intent_free(Intent *intent);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Intent, intent_free)
 
+Attempt *attempt_copy(const Attempt *attempt);
+void attempt_free(Attempt *attempt);
+
 /* "ROUTE" or "SITE/ROUTE". */
 char *attempt_route_id(const Attempt *attempt);
 
@@ -198,18 +203,21 @@ const Attempt *intent_attempt_concerned(const Intent *intent, const Fact *eviden
 /* Whether `claim` is the current one and has begun no attempt. */
 bool intent_holds(const Intent *intent, int64_t claim);
 
-/* Workers. All but the last three require intent_holds. */
-void intent_claim(Intent *intent, Millis lease, Millis now); /* of a pending intent */
+/* Of a pending intent. intent_wake makes it due, whatever it was waiting for. */
+void intent_wake(Intent *intent);
+void intent_claim(Intent *intent, Millis lease, Millis now);
+
+/* Of one whose claim stands, with no attempt open. intent_hold also takes a pending one. */
 void intent_hand_back(Intent *intent, Millis now);
-void intent_hold(Intent *intent, Reason reason, Millis until, Millis now);
-void intent_hold_for_route(Intent *intent, Reason reason, const char *route_id, Millis now);
+void intent_delay(Intent *intent, Reason reason, Millis until, Millis now);
+void intent_hold(Intent *intent, Reason reason, const char *hold, const char *route_id, Millis now);
 /* Skips, expires or fails it, as the reason says; or moves it to review if a copy may exist. */
 void intent_close(Intent *intent, Reason reason, bool defect, const char *note, Millis now);
 /* Takes the attempt, and numbers it. */
 void intent_begin(Intent *intent, Attempt *attempt, Millis now);
+
 /* Ends attempt n, or keeps the verdict as a late result. False if that is on record already. */
 bool intent_finish(Intent *intent, int64_t n, const Verdict *verdict, Millis now);
-void intent_renew(Intent *intent, Millis now);
 void intent_lapse(Intent *intent, bool worker_alive, Millis now);
 
 typedef enum { EVIDENCE_ADDED, EVIDENCE_REPEATED, EVIDENCE_UNFOUNDED } EvidenceResult;

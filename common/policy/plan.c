@@ -218,6 +218,38 @@ bool event_has_any_route(const Config *config, const Event *event)
     return event_has_route(config, event, "default", NULL);
 }
 
+static void mix(uint64_t *hash, const char *text, int64_t number)
+{
+    *hash = (*hash ^ g_str_hash(text ? text : "")) * UINT64_C(1099511628211) + (uint64_t)number;
+}
+
+static void mix_step(uint64_t *hash, GHashTable *routes, GHashTable *templates, const char *name)
+{
+    const Route *route = g_hash_table_lookup(routes, name);
+    const TemplateChoice *template = templates ? g_hash_table_lookup(templates, name) : NULL;
+    mix(hash, route ? route->digest.text : NULL, 0);
+    mix(hash, template ? template->name : NULL, template != NULL);
+}
+
+int64_t plan_basis(const Config *config, const char *event_name, const char *site_name)
+{
+    const Event *event = config_event(config, event_name);
+    const Site *site = site_name ? config_site(config, site_name) : NULL;
+    uint64_t hash = config->enabled;
+    if (!event)
+        return 1;
+    QuietHours quiet = event->quiet_hours;
+    mix(&hash, quiet.from == quiet.until ? NULL : g_time_zone_get_identifier(config->timezone),
+        quiet.from * DAY + quiet.until);
+    mix(&hash, site && site->enabled ? site->tenant : NULL, event->enabled);
+    for (char **name = event->send; *name; name++) {
+        mix_step(&hash, config->routes, event->templates, *name);
+        if (site)
+            mix_step(&hash, site->routes, g_hash_table_lookup(site->templates, event_name), *name);
+    }
+    return (int64_t)(hash >> 2 | 2);
+}
+
 bool plan_has_backup(const Plan *plan, int step)
 {
     if (step + 1 >= plan->count)

@@ -46,6 +46,9 @@ bool event_has_route(const Config *config, const Event *event, const char *tenan
                      const char *site);
 bool event_has_any_route(const Config *config, const Event *event);
 
+/* A hash of the settings that decide by which route, and when, this event and site may send. */
+int64_t plan_basis(const Config *config, const char *event, const char *site);
+
 /* Whether the step after plan->steps[step] may stand in for it while it is paused. */
 bool plan_has_backup(const Plan *plan, int step);
 

@@ -1,19 +1,20 @@
 /* What claims, attempts and evidence do to an intent. */
 #include "policy/changes.h"
 
+void intent_wake(Intent *intent)
+{
+    g_clear_pointer(&intent->hold, g_free);
+    g_clear_pointer(&intent->held_for, g_free);
+    intent->due = intent->changed = true;
+}
+
 void intent_claim(Intent *intent, Millis lease, Millis now)
 {
     change_state(intent, STATE_CLAIMED, intent->reason, now);
     intent->claim++;
     intent->claimed_at = now;
     intent->lease = lease;
-    intent_renew(intent, now);
-}
-
-void intent_renew(Intent *intent, Millis now)
-{
-    intent->lease_until = now + intent->lease;
-    intent->changed = true;
+    intent->lease_until = now + lease;
 }
 
 static void end_claim(Intent *intent, FactKind kind, Reason reason, const char *note, Millis now)
@@ -36,25 +37,22 @@ void intent_hand_back(Intent *intent, Millis now)
 {
     end_claim(intent, FACT_RETURNED, REASON_NONE, NULL, now);
     change_to_pending(intent, intent->reason, intent->next_at, now);
+    intent->due = true;
 }
 
-void intent_hold(Intent *intent, Reason reason, Millis until, Millis now)
+void intent_delay(Intent *intent, Reason reason, Millis until, Millis now)
 {
     end_claim(intent, FACT_HELD, reason, NULL, now);
     change_to_pending(intent, reason, until, now);
 }
 
-static void wait_for_route(Intent *intent, Reason reason, const char *route_id, Millis now)
+void intent_hold(Intent *intent, Reason reason, const char *hold, const char *route_id, Millis now)
 {
-    /* A rate keeps the order. A pause sends it to the back, where one pass cannot meet it again. */
-    change_to_pending(intent, reason, reason == REASON_RATE ? intent->next_at : now, now);
+    if (intent->state == STATE_CLAIMED)
+        end_claim(intent, FACT_HELD, reason, route_id, now);
+    change_to_pending(intent, reason, MIN(intent->next_at, now), now);
+    intent->hold = g_strdup(hold);
     intent->held_for = g_strdup(route_id);
-}
-
-void intent_hold_for_route(Intent *intent, Reason reason, const char *route_id, Millis now)
-{
-    end_claim(intent, FACT_HELD, reason, route_id, now);
-    wait_for_route(intent, reason, route_id, now);
 }
 
 static void give_up(Intent *intent, Reason reason, Millis now)
@@ -97,9 +95,7 @@ static void follow(Intent *intent, const Attempt *attempt, const Verdict *verdic
     if (intent->cancelling) {
         change_state(intent, unknown ? STATE_REVIEW : STATE_CANCELLED, REASON_CANCELLED, now);
     } else if (deferred && verdict->blame == BLAME_ROUTE) {
-        g_autofree char *route_id = attempt_route_id(attempt);
-        wait_for_route(intent, REASON_ROUTE_PAUSED, route_id, now);
-        intent->next_at += verdict->retry_after;
+        change_to_pending(intent, REASON_ROUTE_PAUSED, now, now);
     } else if ((unknown || deferred) && wait >= 0) {
         change_to_pending(intent, unknown ? REASON_UNKNOWN : REASON_DEFERRED,
                           now + MAX(wait, verdict->retry_after), now);
@@ -167,6 +163,7 @@ void intent_lapse(Intent *intent, bool worker_alive, Millis now)
     if (!attempt) {
         end_claim(intent, FACT_LAPSED, REASON_NONE, NULL, now);
         change_to_pending(intent, intent->reason, intent->next_at, now);
+        intent->due = true;
         return;
     }
     change_abandon(intent, attempt,

@@ -1,6 +1,7 @@
 #include "report/story.h"
 
 #include "base/worker.h"
+#include "ledger/routes.h"
 #include "report/prose.h"
 
 #include <inttypes.h>
@@ -105,12 +106,13 @@ static void suggest_cure(Advice *advice)
 static bool advise_paused(Advice *advice)
 {
     const char *route = advice->intent->held_for;
-    Health health = ledger_read_route(advice->context->ledger, route);
-    if (health.pause == PAUSE_NONE)
+    g_autoptr(GHashTable) pauses = ledger_read_pauses(advice->context->ledger);
+    const RouteStatus *pause = pauses_find(pauses, route, advice->intent->key.event);
+    if (!pause)
         return false;
-    g_string_append_printf(advice->meaning, " Route %s is paused: %s.", route, health.why);
-    if (health.pause == PAUSE_AUTOMATIC)
-        say_when(advice, "The next probe is due at", health.probe_at);
+    g_string_append_printf(advice->meaning, " Route %s is paused: %s.", route, pause->why);
+    if (pause->state == ROUTE_PAUSED)
+        say_when(advice, "The next probe is due at", pause->probe_at);
     g_autofree char *word = prose_word(route);
     g_autofree char *command = g_strconcat("notify-admin resume ", word, NULL);
     suggest(advice, "Once the route is in order", command);

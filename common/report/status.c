@@ -41,27 +41,30 @@ static void find_backlog(Status *status, const StatusRule *rule)
 
 static void add_paused(Status *status, const StatusRule *rule, const PausedRoute *route)
 {
-    const Health *health = &route->health;
+    const RouteStatus *pause = &route->status;
     Millis now = status->counts.now;
     g_autoptr(GString) rest = g_string_new(NULL);
     if (route->waiting.count)
         g_string_printf(rest, "It holds %s. ", prose_count(route->waiting.count, "intent").text);
-    if (health->pause == PAUSE_MANUAL)
+    if (pause->state == ROUTE_STOPPED)
         g_string_append(rest, "An operator paused it, so it stays so until resumed.");
-    else if (health->probe_at > now)
+    else if (pause->probe_at > now)
         g_string_append_printf(rest, "The next probe is in %s; if it is mended, skip the wait.",
-                               prose_span(health->probe_at - now + SECOND - 1).text);
+                               prose_span(pause->probe_at - now + SECOND - 1).text);
     else
         g_string_append(rest, "The next message for it will probe it.");
 
-    g_autofree char *word = prose_word(route->id);
+    const char *event = strchr(route->id, ' ');
+    g_autofree char *id = g_strndup(route->id, strcspn(route->id, " "));
+    g_autofree char *word = prose_word(id);
     StatusFinding finding = {.rule = rule,
                              .next = g_strconcat("notify-admin resume ", word, NULL),
                              .route = route->id,
-                             .backlog = {route->waiting.count, health->paused_at}};
-    add(status, finding, "Route %s has been paused since %s%s%s%s %s", route->id,
-        prose_moment(health->paused_at, now).text, *health->why ? ": " : "", health->why,
-        g_str_has_suffix(health->why, ".") ? "" : ".", rest->str);
+                             .backlog = {route->waiting.count, pause->paused_at}};
+    add(status, finding, "Route %s has been paused%s%s since %s%s%s%s %s", id,
+        event ? " for event" : "", event ? event : "", prose_moment(pause->paused_at, now).text,
+        *pause->why ? ": " : "", pause->why, g_str_has_suffix(pause->why, ".") ? "" : ".",
+        rest->str);
 }
 
 static void find_paused(Status *status, const StatusRule *rule)

@@ -4,7 +4,7 @@ ALTER TABLE notify_work RENAME COLUMN lane TO queue;
 ALTER TABLE notify_work RENAME COLUMN rank TO sort_key;
 ALTER TABLE notify_work RENAME COLUMN renewed_after TO retried_after;
 ALTER TABLE notify_work RENAME COLUMN renewed_at TO retried_at;
-ALTER INDEX IF EXISTS notify_work_lane RENAME TO notify_work_queue;
+DROP INDEX IF EXISTS notify_work_lane;
 
 -- The queue ids under which a relay's log last showed a message of ours. feedback/postfix.h has
 -- the form of "messages". From format 1 come the lines that opened an id (step 0), unless a later
@@ -24,3 +24,65 @@ FROM (SELECT queue, instance, step, at, received_at, report::json ->> 'token' AS
 WHERE place = 1 AND step = 0
 GROUP BY queue HAVING max(token) <> '';
 DROP TABLE notify_queue_lines;
+
+-- notify-internals(7) lists the queues. What was held is due, and a sender will hold it anew.
+ALTER TABLE notify_work ADD COLUMN turn text COLLATE "C" NOT NULL DEFAULT '';
+ALTER TABLE notify_work ADD COLUMN claimer text;
+UPDATE notify_work SET queue = 'later', sort_key = 0, held_for = NULL,
+    wake_at = least(due_at, coalesce(deadline, expires_at, due_at))
+WHERE queue IS NOT NULL AND state = 'pending' AND due_at > date_part('epoch', now()) * 1000;
+UPDATE notify_work SET held_for = NULL, wake_at = NULL,
+    queue = (SELECT 'due:' || substr(event, 1, 100) FROM notify_keys k WHERE k.id = notify_work.id)
+        || chr(9) || substr(coalesce(site, ''), 1, 100),
+    turn = (SELECT substr(tenant, 1, 100) FROM notify_keys k WHERE k.id = notify_work.id)
+WHERE queue IS NOT NULL AND state = 'pending' AND queue <> 'later';
+
+-- Why the intents in the queue of this name wait: the Hold of ledger/queues.h.
+CREATE TABLE notify_holds (
+    name text COLLATE "C" NOT NULL PRIMARY KEY,
+    reason text NOT NULL,
+    cause text,
+    wakes_on text COLLATE "C",
+    opens_at bigint NOT NULL,
+    basis bigint NOT NULL,
+    why text,
+    returns bigint NOT NULL, -- how many times an intent has been put in it,
+    since bigint NOT NULL,   -- when first,
+    held_at bigint NOT NULL  -- and when last
+);
+
+-- What running senders tell notify-claim: the Feed of ledger/queues.h.
+CREATE TABLE notify_feeds (
+    worker text COLLATE "C" NOT NULL,
+    stream text COLLATE "C" NOT NULL,
+    claimer text NOT NULL,
+    room bigint NOT NULL,
+    priority bigint NOT NULL,
+    limited bigint NOT NULL,
+    lease_until bigint NOT NULL,
+    PRIMARY KEY (worker, stream)
+);
+
+-- The RouteStatus of each scope in policy/route.h.
+DELETE FROM notify_routes WHERE pause IS NULL;
+ALTER TABLE notify_routes RENAME COLUMN last_intent TO last_lost;
+ALTER TABLE notify_routes DROP COLUMN prober, DROP COLUMN refused, DROP COLUMN held_under,
+    DROP COLUMN held_changed_at, DROP COLUMN pace_us, DROP COLUMN feeder,
+    ADD COLUMN accepted_at bigint, ADD COLUMN saved_at bigint,
+    ADD COLUMN refusals text; -- of each: its intent, its attempt, and a hash of its recipient
+
+-- The recent sends that a scope's limits count. Four numbers make an entry: the limit's window,
+-- how many sends, when they started, and how long they took.
+CREATE TABLE notify_limits (
+    scope text COLLATE "C" NOT NULL PRIMARY KEY,
+    sends text NOT NULL,
+    forget_at bigint NOT NULL
+);
+INSERT INTO notify_limits (scope, sends, forget_at)
+SELECT scope, string_agg(' ' || keep_for || ' ' || count || ' ' || at || ' 0', ''), max(at + keep_for)
+FROM (SELECT p.scope, p.keep_for, count(*) AS count,
+             max(least(p.at, coalesce(a.ended_at, a.started_at, p.at))) AS at
+      FROM notify_pace p LEFT JOIN notify_attempt_log a ON a.intent_id = p.intent_id AND a.n = p.n
+      GROUP BY p.scope, p.keep_for, p.at * 128 / p.keep_for) AS slots
+GROUP BY scope;
+DROP TABLE notify_pace;

@@ -13,11 +13,12 @@ CREATE UNIQUE INDEX IF NOT EXISTS notify_keys_key
     ON notify_keys (notify_key(tenant, event, object, version, recipient));
 CREATE INDEX IF NOT EXISTS notify_keys_object
     ON notify_keys (substr(object, 1, 200), substr(recipient, 1, 200));
-CREATE INDEX IF NOT EXISTS notify_work_queue ON notify_work (queue, sort_key, due_at, id)
+CREATE INDEX IF NOT EXISTS notify_work_queue ON notify_work (queue, sort_key, turn, due_at, id)
     WHERE queue IS NOT NULL;
 CREATE INDEX IF NOT EXISTS notify_work_wake ON notify_work (wake_at) WHERE wake_at IS NOT NULL;
-CREATE INDEX IF NOT EXISTS notify_pace_scope ON notify_pace (scope, at);
-CREATE INDEX IF NOT EXISTS notify_pace_forget ON notify_pace (forget_at);
+CREATE INDEX IF NOT EXISTS notify_holds_opens ON notify_holds (opens_at);
+CREATE INDEX IF NOT EXISTS notify_holds_wakes ON notify_holds (wakes_on);
+CREATE INDEX IF NOT EXISTS notify_limits_forget ON notify_limits (forget_at);
 -- Finds a batch of people by one list, however many tenants use the same ids.
 CREATE INDEX IF NOT EXISTS notify_contacts_person ON notify_contacts ((tenant || '/' || recipient));
 CREATE INDEX IF NOT EXISTS notify_receipts_remote ON notify_receipts (remote_id);
@@ -67,11 +68,11 @@ SELECT k.id, k.tenant, k.event, k.object, k.version, k.recipient, w.site, w.data
     to_timestamp(w.expires_at / 1000.0) AS expires_at,
     w.template_version, w.state, w.reason, w.attempts, w.copies_min, w.copies_max, w.delivery,
     to_timestamp(w.created_at / 1000.0) AS created_at,
-    CASE WHEN w.state = 'pending' THEN to_timestamp(greatest(w.next_at, r.throttled_until,
-        CASE WHEN r.pause = 'automatic' THEN r.probe_at END) / 1000.0) END AS next_at
+    CASE WHEN w.state = 'pending' THEN to_timestamp(greatest(w.next_at, h.opens_at) / 1000.0)
+        END AS next_at
 FROM notify_keys k
 JOIN notify_work w ON w.id = k.id
-LEFT JOIN notify_routes r ON r.route = w.held_for;
+LEFT JOIN notify_holds h ON h.name = w.queue AND h.opens_at < 253402300799999;
 
 CREATE OR REPLACE VIEW notify_attempts AS
 SELECT intent_id, n, claim, worker,
@@ -194,10 +195,14 @@ BEGIN
         RETURN NEW;
     END IF;
 
-    INSERT INTO notify_work (id, queue, sort_key, due_at, next_at, wake_at, reason, created_at,
-        changed_at, site, priority, not_before, expires_at, template_version, defect, data)
-    VALUES (new_id, 'event:' || substr(NEW.event, 1, 200), -coalesce(urgency, 0), due, due,
-        CASE WHEN closes < due THEN closes END,
+    INSERT INTO notify_work (id, queue, sort_key, turn, due_at, next_at, wake_at, reason,
+        created_at, changed_at, site, priority, not_before, expires_at, template_version, defect, data)
+    VALUES (new_id, CASE WHEN due > now_ms THEN 'later' ELSE 'due:' || substr(NEW.event, 1, 100)
+            || chr(9) || substr(coalesce(NEW.site, ''), 1, 100) END,
+        CASE WHEN due > now_ms THEN 0 ELSE -coalesce(urgency, 0) END,
+        CASE WHEN due > now_ms THEN ''
+            ELSE substr(coalesce(nullif(NEW.tenant, ''), 'default'), 1, 100) END, due, due,
+        CASE WHEN due > now_ms THEN least(due, closes) END,
         CASE WHEN due > now_ms THEN 'not_before' END,
         now_ms, now_ms, nullif(NEW.site, ''), coalesce(urgency, 0), opens, closes, edition,
         CASE

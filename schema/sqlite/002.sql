@@ -24,3 +24,79 @@ FROM (SELECT queue, instance, step, at, received_at, json_extract(report, '$.tok
 WHERE place = 1 AND step = 0
 GROUP BY queue HAVING max(token) <> '';
 DROP TABLE notify_queue_lines;
+
+-- notify-internals(7) lists the queues. What was held is due, and a sender will hold it anew.
+ALTER TABLE notify_work ADD COLUMN turn TEXT NOT NULL DEFAULT '';
+ALTER TABLE notify_work ADD COLUMN claimer TEXT;
+UPDATE notify_work SET queue = 'later', sort_key = 0, held_for = NULL,
+    wake_at = min(due_at, coalesce(deadline, expires_at, due_at))
+WHERE queue IS NOT NULL AND state = 'pending' AND due_at > CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER);
+UPDATE notify_work SET held_for = NULL, wake_at = NULL,
+    queue = (SELECT 'due:' || substr(event, 1, 100) FROM notify_keys k WHERE k.id = notify_work.id)
+        || char(9) || substr(coalesce(site, ''), 1, 100),
+    turn = (SELECT substr(tenant, 1, 100) FROM notify_keys k WHERE k.id = notify_work.id)
+WHERE queue IS NOT NULL AND state = 'pending' AND queue <> 'later';
+
+-- Why the intents in the queue of this name wait: the Hold of ledger/queues.h.
+CREATE TABLE notify_holds (
+    name TEXT NOT NULL PRIMARY KEY,
+    reason TEXT NOT NULL,
+    cause TEXT,
+    wakes_on TEXT,
+    opens_at INTEGER NOT NULL,
+    basis INTEGER NOT NULL,
+    why TEXT,
+    returns INTEGER NOT NULL, -- how many times an intent has been put in it,
+    since INTEGER NOT NULL,   -- when first,
+    held_at INTEGER NOT NULL  -- and when last
+) WITHOUT ROWID;
+
+-- What running senders tell notify-claim: the Feed of ledger/queues.h.
+CREATE TABLE notify_feeds (
+    worker TEXT NOT NULL,
+    stream TEXT NOT NULL,
+    claimer TEXT NOT NULL,
+    room INTEGER NOT NULL,
+    priority INTEGER NOT NULL,
+    limited INTEGER NOT NULL,
+    lease_until INTEGER NOT NULL,
+    PRIMARY KEY (worker, stream)
+) WITHOUT ROWID;
+
+-- The RouteStatus of each scope in policy/route.h.
+CREATE TEMP TABLE paused AS SELECT * FROM notify_routes WHERE pause IS NOT NULL;
+DROP TABLE notify_routes;
+CREATE TABLE notify_routes (
+    route TEXT NOT NULL PRIMARY KEY,
+    pause TEXT, -- NULL, automatic, probing or manual
+    why TEXT,
+    settings TEXT,
+    paused_at INTEGER,
+    probe_at INTEGER,
+    accepted_at INTEGER,
+    throttled_until INTEGER,
+    saved_at INTEGER,
+    failures INTEGER,
+    lost INTEGER,
+    last_lost INTEGER,
+    refusals TEXT -- of each: its intent, its attempt, and a hash of its recipient
+) WITHOUT ROWID;
+INSERT INTO notify_routes (route, pause, why, settings, paused_at, probe_at, failures)
+SELECT route, pause, why, settings, paused_at, probe_at, failures FROM temp.paused;
+DROP TABLE temp.paused;
+
+-- The recent sends that a scope's limits count. Four numbers make an entry: the limit's window,
+-- how many sends, when they started, and how long they took.
+CREATE TABLE notify_limits (
+    scope TEXT NOT NULL PRIMARY KEY,
+    sends TEXT NOT NULL,
+    forget_at INTEGER NOT NULL
+);
+INSERT INTO notify_limits (scope, sends, forget_at)
+SELECT scope, group_concat(' ' || keep_for || ' ' || count || ' ' || at || ' 0', ''), max(at + keep_for)
+FROM (SELECT p.scope, p.keep_for, count(*) AS count,
+             max(min(p.at, coalesce(a.ended_at, a.started_at, p.at))) AS at
+      FROM notify_pace p LEFT JOIN notify_attempt_log a ON a.intent_id = p.intent_id AND a.n = p.n
+      GROUP BY p.scope, p.keep_for, p.at * 128 / p.keep_for) AS slots
+GROUP BY scope;
+DROP TABLE notify_pace;

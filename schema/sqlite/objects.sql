@@ -4,11 +4,12 @@ PRAGMA writable_schema = OFF;
 
 CREATE UNIQUE INDEX IF NOT EXISTS notify_keys_key
     ON notify_keys (object, recipient, event, tenant, version);
-CREATE INDEX IF NOT EXISTS notify_work_queue ON notify_work (queue, sort_key, due_at)
+CREATE INDEX IF NOT EXISTS notify_work_queue ON notify_work (queue, sort_key, turn, due_at)
     WHERE queue IS NOT NULL;
 CREATE INDEX IF NOT EXISTS notify_work_wake ON notify_work (wake_at) WHERE wake_at IS NOT NULL;
-CREATE INDEX IF NOT EXISTS notify_pace_scope ON notify_pace (scope, at);
-CREATE INDEX IF NOT EXISTS notify_pace_forget ON notify_pace (forget_at);
+CREATE INDEX IF NOT EXISTS notify_holds_opens ON notify_holds (opens_at);
+CREATE INDEX IF NOT EXISTS notify_holds_wakes ON notify_holds (wakes_on);
+CREATE INDEX IF NOT EXISTS notify_limits_forget ON notify_limits (forget_at);
 -- Finds a batch of people by one list, however many tenants use the same ids.
 CREATE INDEX IF NOT EXISTS notify_contacts_person ON notify_contacts ((tenant || '/' || recipient));
 CREATE INDEX IF NOT EXISTS notify_receipts_remote ON notify_receipts (remote_id);
@@ -56,12 +57,10 @@ SELECT k.id, k.tenant, k.event, k.object, k.version, k.recipient, w.site, w.data
     w.template_version, w.state, w.reason, w.attempts, w.copies_min, w.copies_max, w.delivery,
     strftime('%Y-%m-%dT%H:%M:%fZ', w.created_at / 1000.0, 'unixepoch') AS created_at,
     CASE WHEN w.state = 'pending' THEN strftime('%Y-%m-%dT%H:%M:%fZ',
-        max(w.next_at, coalesce(r.throttled_until, 0),
-            CASE WHEN r.pause = 'automatic' THEN coalesce(r.probe_at, 0) ELSE 0 END) / 1000.0,
-        'unixepoch') END AS next_at
+        max(w.next_at, coalesce(h.opens_at, 0)) / 1000.0, 'unixepoch') END AS next_at
 FROM notify_keys k
 JOIN notify_work w ON w.id = k.id
-LEFT JOIN notify_routes r ON r.route = w.held_for;
+LEFT JOIN notify_holds h ON h.name = w.queue AND h.opens_at < 253402300799999;
 
 DROP VIEW IF EXISTS notify_attempts;
 CREATE VIEW notify_attempts AS
@@ -104,14 +103,15 @@ BEGIN
             THEN CAST(NEW.recipient AS INTEGER) ELSE NEW.recipient END AS TEXT), ''))
     ON CONFLICT DO NOTHING;
 
-    INSERT INTO notify_work (id, queue, sort_key, due_at, next_at, wake_at, reason, created_at,
-        changed_at, site, priority, not_before, expires_at, template_version, defect, data)
-    SELECT id, 'event:' || substr(event, 1, 200), -coalesce(priority, 0), due, due,
-        CASE WHEN expires_at < due THEN expires_at END,
+    INSERT INTO notify_work (id, queue, sort_key, turn, due_at, next_at, wake_at, reason,
+        created_at, changed_at, site, priority, not_before, expires_at, template_version, defect, data)
+    SELECT id, CASE WHEN due > now THEN 'later'
+            ELSE 'due:' || substr(event, 1, 100) || char(9) || substr(site, 1, 100) END,
+        CASE WHEN due > now THEN 0 ELSE -coalesce(priority, 0) END,
+        CASE WHEN due > now THEN '' ELSE substr(tenant, 1, 100) END, due, due,
+        CASE WHEN due > now THEN min(due, coalesce(expires_at, due)) END,
         CASE WHEN due > now THEN 'not_before' END,
-        now, now,
-        nullif(CAST(CASE WHEN typeof(NEW.site) = 'real' AND NEW.site = CAST(NEW.site AS INTEGER)
-            THEN CAST(NEW.site AS INTEGER) ELSE NEW.site END AS TEXT), ''),
+        now, now, nullif(site, ''),
         coalesce(priority, 0), not_before, expires_at, template_version,
         CASE
             WHEN priority IS NULL AND NEW.priority <> ''
@@ -126,7 +126,10 @@ BEGIN
         END,
         CASE WHEN NOT too_large THEN nullif(CAST(NEW.data AS TEXT), '') END
     FROM (
-        SELECT id, event, tenant || event || object || version || recipient AS whole_key, now,
+        SELECT id, event, tenant, now,
+            tenant || event || object || version || recipient AS whole_key,
+            coalesce(CAST(CASE WHEN typeof(NEW.site) = 'real' AND NEW.site = CAST(NEW.site AS INTEGER)
+                THEN CAST(NEW.site AS INTEGER) ELSE NEW.site END AS TEXT), '') AS site,
             max(now, CASE WHEN opens <= 253402300799999 THEN opens ELSE 0 END) AS due,
             CASE WHEN opens <= 253402300799999 THEN max(opens, 1) END AS not_before,
             CASE WHEN closes <= 253402300799999 THEN max(closes, 1) END AS expires_at,

@@ -97,7 +97,7 @@ static void give_up_claim(World *world)
     if (way == 0)
         intent_hand_back(intent, world->now);
     else if (way == 1)
-        intent_hold_for_route(intent, REASON_RATE, "a", world->now);
+        intent_hold(intent, REASON_RATE, "hold:", "a", world->now);
     else
         intent_close(intent, way == 2 ? REASON_EXPIRED : REASON_NO_CONTACT, true, NULL, world->now);
 }

@@ -1,4 +1,4 @@
-#include "dispatch/results.h"
+#include "send/results.h"
 
 #include "base/progress.h"
 #include "policy/words.h"
@@ -12,13 +12,13 @@ enum { MOST_REMEMBERED = 32 };
 
 struct Results {
     Output *output;
-    bool quiet, table, lost;
+    bool quiet, table;
     Millis flush_at, summary_at;
-    int64_t ended[STATE_CANCELLED + 1][REASON_NO_LONGER_DUE + 1]; /* since the last summary */
+    int64_t ended[STATE_COUNT][REASON_COUNT]; /* since the last summary */
     int64_t done;
     GHashTable *said;
     Millis said_since;
-    int status[TROUBLE_KINDS];
+    GHashTable *troubles; /* key -> exit status */
 };
 
 Results *results_new(Format format, bool quiet)
@@ -31,6 +31,7 @@ Results *results_new(Format format, bool quiet)
     results->table = format == FORMAT_TABLE;
     results->flush_at = results->summary_at = NEVER;
     results->said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    results->troubles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return results;
 }
 
@@ -38,6 +39,7 @@ void results_free(Results *results)
 {
     output_free(results->output);
     g_hash_table_unref(results->said);
+    g_hash_table_unref(results->troubles);
     g_free(results);
 }
 
@@ -46,12 +48,13 @@ static const char *unless_empty(const char *text)
     return *text ? text : NULL;
 }
 
-static json_t *result_line(const Job *job, bool attempted, const char *state, const char *reason)
+static json_t *result_line(const Change *change, const char *state, const char *reason)
 {
-    const Verdict *verdict = attempted ? &job->verdict : &(const Verdict){0};
-    return json_pack("{sI so so ss? ss? so ss? ss?}", "id", (json_int_t)job->id, "event",
-                     json_text_or_null(job->intent->key.event), "attempt",
-                     attempted ? json_integer(job->attempt) : json_null(), "outcome",
+    int64_t attempt = change->answer.kind == ANSWER_STALE ? 0 : change->answer.attempt;
+    const Verdict *verdict = attempt ? &change->verdict : &(const Verdict){0};
+    return json_pack("{sI so so ss? ss? so ss? ss?}", "id", (json_int_t)change->intent->id, "event",
+                     json_text_or_null(change->intent->key.event), "attempt",
+                     attempt ? json_integer(attempt) : json_null(), "outcome",
                      outcome_word(verdict->outcome), "stage", stage_word(verdict->stage), "code",
                      json_text_or_null(unless_empty(verdict->code)), "state", state, "reason",
                      reason);
@@ -64,42 +67,43 @@ static void print(Results *results, json_t *line)
     results->flush_at = MIN(results->flush_at, clock_steady() + (results->table ? SECOND / 2 : 0));
 }
 
-void results_add(Results *results, const Job *job, State state, Reason reason)
+void results_add(Results *results, const Change *change)
 {
+    const Answer *answer = &change->answer;
+    State state = answer->state;
+    if (answer->pause && !change->route->unusable_because) {
+        results_trouble(results, change->route->id, EX_UNAVAILABLE, "%s", answer->pause);
+    } else if (change->verdict.outcome == OUTCOME_ACCEPTED &&
+               g_hash_table_size(results->troubles)) {
+        g_hash_table_remove(results->troubles, change->route->id);
+        g_hash_table_remove(results->troubles, change->intent->key.event);
+    }
+    if (answer->kind == ANSWER_STALE && !results->quiet)
+        print(results, result_line(change, state_word(state), "stale_claim"));
+    if (!answer_ends_claim(answer->kind))
+        return;
     if (state == STATE_REVIEW || state == STATE_FAILED || state == STATE_EXPIRED ||
-        (state == STATE_SKIPPED && job->ruling.defect)) {
-        results->ended[state][reason]++;
+        (state == STATE_SKIPPED && change->defect)) {
+        results->ended[state][answer->reason]++;
         results->summary_at = MIN(results->summary_at, clock_steady() + SUMMARY_EVERY);
     }
     if (results->quiet)
         progress_show("handled", ++results->done);
     else
-        print(results, result_line(job, job->attempt, state_word(state), reason_word(reason)));
+        print(results, result_line(change, state_word(state), reason_word(answer->reason)));
 }
 
-void results_stale(Results *results, const Job *job)
+void results_unrecorded(Results *results, const Change *change)
 {
-    if (!results->quiet)
-        print(results, result_line(job, false, state_word(job->intent->state), "stale_claim"));
-}
-
-bool results_lost(const Results *results)
-{
-    return results->lost;
-}
-
-void results_unrecorded(Results *results, const Job *job)
-{
-    results->lost = true;
-    const Verdict *verdict = &job->verdict;
-    g_autoptr(json_t) line = result_line(job, true, NULL, NULL);
-    json_object_update_new(line,
-                           json_pack("{sb sI ss ss? so so sI}", "recorded", false, "claim",
-                                     (json_int_t)job->claim, "message_id", job->message->message_id,
-                                     "blame", blame_word(verdict->blame), "reply",
-                                     json_text_or_null(unless_empty(verdict->reply)), "remote_id",
-                                     json_text_or_null(unless_empty(verdict->remote_id)),
-                                     "retry_after", (json_int_t)verdict->retry_after));
+    const Verdict *verdict = &change->verdict;
+    g_autoptr(json_t) line = result_line(change, NULL, NULL);
+    json_object_update_new(
+        line,
+        json_pack("{sb sI ss ss? so so sI}", "recorded", false, "claim", (json_int_t)change->claim,
+                  "message_id", change->attempt->message_id, "blame", blame_word(verdict->blame),
+                  "reply", json_text_or_null(unless_empty(verdict->reply)), "remote_id",
+                  json_text_or_null(unless_empty(verdict->remote_id)), "retry_after",
+                  (json_int_t)verdict->retry_after));
     /* Always JSON, whatever the format, since notify-feedback has to read it back. */
     output_flush(results->output, NULL);
     g_autoptr(Output) json = output_new(FORMAT_JSON, NULL);
@@ -119,10 +123,11 @@ static int gravity(int status)
     return status != EX_OK;
 }
 
-void results_trouble(Results *results, Trouble kind, int status, const char *format, ...)
+void results_trouble(Results *results, const char *key, int status, const char *format, ...)
 {
-    if (gravity(status) > gravity(results->status[kind]))
-        results->status[kind] = status;
+    key = key ? key : "";
+    if (gravity(status) > gravity(GPOINTER_TO_INT(g_hash_table_lookup(results->troubles, key))))
+        g_hash_table_insert(results->troubles, g_strdup(key), GINT_TO_POINTER(status));
     if (clock_steady() - results->said_since > REPEAT_AFTER) {
         g_hash_table_remove_all(results->said);
         results->said_since = clock_steady();
@@ -138,21 +143,11 @@ void results_trouble(Results *results, Trouble kind, int status, const char *for
     g_hash_table_add(results->said, text);
 }
 
-bool results_troubled(const Results *results, Trouble kind)
-{
-    return results->status[kind] != EX_OK;
-}
-
-void results_mended(Results *results, Trouble kind)
-{
-    results->status[kind] = EX_OK;
-}
-
 static void summarise(Results *results)
 {
     g_autoptr(GString) line = g_string_new(NULL);
-    for (State state = 0; state <= STATE_CANCELLED; state++) {
-        for (Reason reason = 0; reason <= REASON_NO_LONGER_DUE; reason++) {
+    for (State state = 0; state < STATE_COUNT; state++) {
+        for (Reason reason = 0; reason < REASON_COUNT; reason++) {
             if (!results->ended[state][reason])
                 continue;
             g_string_append_printf(line, "%s%" PRId64 " %s%s", line->len ? ", " : "",
@@ -189,8 +184,9 @@ bool results_finish(Results *results, GError **error)
     bool written = output_flush(results->output, error);
     summarise(results);
     int status = EX_OK;
-    for (Trouble kind = 0; kind < TROUBLE_KINDS; kind++)
-        if (gravity(results->status[kind]) > gravity(status))
-            status = results->status[kind];
+    g_autoptr(GList) troubles = g_hash_table_get_values(results->troubles);
+    for (const GList *at = troubles; at; at = at->next)
+        if (gravity(GPOINTER_TO_INT(at->data)) > gravity(status))
+            status = GPOINTER_TO_INT(at->data);
     return written && (status == EX_OK || fail_quietly(error, status));
 }

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "app/context.h"
-#include "ledger/lanes.h"
+#include "claim/turns.h"
 
 typedef struct {
     int64_t limit;
     Millis lease;
-    LaneFilter filter;
+    ClaimFilter filter;
     bool follow;
 } ClaimOptions;
 

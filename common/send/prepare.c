@@ -1,0 +1,447 @@
+#include "send/prepare.h"
+
+#include "base/redact.h"
+#include "base/worker.h"
+#include "ledger/routes.h"
+#include "policy/token.h"
+
+#include <inttypes.h>
+
+#define QUERIES_FOR (SECOND / 5) /* then the rest of a batch goes back, to let others have a turn  \
+                                  */
+
+enum { COMPOSED_AT_ONCE = 512 * 1024 }; /* bytes */
+
+typedef struct {
+    Context *context;
+    Templates *templates;
+    Preparation **works; /* those that are being planned */
+    size_t count;
+    Millis now;
+    Statuses *routes;
+} Batch;
+
+void preparation_reset(Preparation *work)
+{
+    change_reset(&work->change);
+    message_free(work->message);
+    json_decref(work->data);
+    contact_clear(&work->contact);
+    g_clear_pointer(&work->config, config_unref);
+    g_clear_error(&work->trouble);
+    g_free(work->trouble_key);
+    g_free(work->fault);
+    g_free(work->avoid);
+    *work = (Preparation){.change = work->change, .rehearsal = work->rehearsal};
+}
+
+const Step *preparation_step(const Preparation *work)
+{
+    return &work->plan.steps[work->step];
+}
+
+static bool going(const Preparation *work)
+{
+    return work->change.kind == CHANGE_OPEN ||
+           (work->rehearsal && work->change.hold.reason == REASON_QUIET_HOURS);
+}
+
+/* Copies the strings. */
+static void decide(Preparation *work, ChangeKind kind, Hold hold, const char *note)
+{
+    Change *change = &work->change;
+    g_free(change->hold.cause);
+    g_free(change->hold.wakes_on);
+    g_free(change->note);
+    change->kind = kind;
+    change->hold = (Hold){hold.reason, g_strdup(hold.cause), g_strdup(hold.wakes_on), hold.until,
+                          change->hold.basis};
+    change->note = g_strdup(note);
+    change->route = NULL;
+}
+
+static void close_for(Preparation *work, Obstacle obstacle)
+{
+    decide(work, CHANGE_CLOSE, (Hold){.reason = obstacle.reason}, obstacle.note);
+    work->change.defect = obstacle.defect;
+}
+
+static void close_for_data(Preparation *work, const char *note)
+{
+    close_for(work, (Obstacle){REASON_BAD_DATA, true, note});
+}
+
+static void note_trouble(Preparation *work, const char *key, int status, const char *text)
+{
+    if (work->trouble)
+        return;
+    fail(&work->trouble, status, "%s", text);
+    work->trouble_key = g_strdup(key);
+}
+
+static void hold_for_query(Preparation *work, const GError *error)
+{
+    decide(work, CHANGE_HOLD, (Hold){.reason = REASON_QUERY_FAILED, .until = HOLD_POLLED}, NULL);
+    g_autofree char *text = g_strconcat(error->message, "; its intents stay pending", NULL);
+    note_trouble(work, work->event->name, error->code, text);
+}
+
+/* The rules that need no look-up. */
+static void pass_gate(Preparation *work, Millis now)
+{
+    Change *change = &work->change;
+    const Intent *intent = change->intent;
+    change->revision = intent->revision;
+    if (!intent_holds(intent, change->claim))
+        return;
+    change->kind = CHANGE_OPEN;
+    work->event = config_event(work->config, intent->key.event);
+    change->deadline = work->event ? plan_deadline(work->event, intent) : 0;
+    Obstacle obstacle = plan_gate(work->config, work->event, intent, now);
+    if (obstacle.reason)
+        close_for(work, obstacle);
+    else if (intent->next_at > now && intent->deadline && intent->deadline <= now &&
+             intent->reason != REASON_QUIET_HOURS)
+        /* It was woken early, to expire, but "expires" has since been raised. */
+        decide(work, CHANGE_DELAY, (Hold){.reason = intent->reason, .until = intent->next_at},
+               NULL);
+}
+
+static void pass_quiet_hours(Preparation *work, Millis now)
+{
+    QuietHours hours = work->event->quiet_hours;
+    if (hours.from == hours.until)
+        return;
+    g_autoptr(GTimeZone) own =
+        work->contact.timezone ? timezone_find(work->contact.timezone) : NULL;
+    Millis until = plan_quiet_until(hours, own ? own : work->config->timezone, now);
+    if (until > now)
+        decide(work, CHANGE_HOLD, (Hold){REASON_QUIET_HOURS, time_text(until).text, .until = until},
+               NULL);
+}
+
+static void choose_steps(Preparation *work)
+{
+    work->plan =
+        plan_steps(work->config, work->event, work->change.intent, &work->contact, work->faulty);
+    if (work->plan.count)
+        return;
+    if (work->plan.obstacle.reason == REASON_NO_TEMPLATE && work->fault)
+        work->plan.obstacle = (Obstacle){REASON_NO_TEMPLATE, true, work->fault};
+    close_for(work, work->plan.obstacle);
+}
+
+static char *recipient_scope(const Key *key, const Step *step, const IntentKey *whose)
+{
+    if (!step->route->per_recipient.count)
+        return NULL;
+    Digest who = step->address ? KEY_DIGEST(key, "pace", step->address->folded)
+                               : KEY_DIGEST(key, "pace", whose->tenant, whose->recipient);
+    return g_strconcat("address:", who.text, ":", step->route->id, NULL);
+}
+
+/*
+ * Takes the first step whose route is open or due a probe. If there is none, it waits for the last,
+ * until the first moment at which any of them may serve.
+ */
+static void choose_route(const Batch *batch, Preparation *work)
+{
+    Change *change = &work->change;
+    const char *event = work->event->name;
+    Millis until = NEVER;
+    for (work->step = 0;; work->step++) {
+        const Route *route = preparation_step(work)->route;
+        const RouteScopes *scopes = statuses_scopes(batch->routes, route, event);
+        Admission admission = route_admit(scopes, batch->now);
+        change->has_backup = plan_has_backup(&work->plan, work->step);
+        if (change->has_backup && g_strcmp0(work->avoid, route->id) == 0)
+            continue;
+        if (admission.kind == ADMIT || admission.kind == ADMIT_AS_PROBE || work->rehearsal) {
+            change->route = route;
+            change->probe = admission.kind == ADMIT_AS_PROBE;
+            g_free(change->recipient_scope);
+            change->recipient_scope =
+                recipient_scope(batch->context->key, preparation_step(work), &change->intent->key);
+            return;
+        }
+        g_autofree char *line = pause_line(scopes, &admission, route->id, event);
+        if (line)
+            note_trouble(work, route->id, route->unusable_because ? EX_CONFIG : EX_UNAVAILABLE,
+                         line);
+        until = MIN(until, admission.until);
+        bool paused = admission.kind == WAIT_FOR_PAUSE;
+        if (paused && change->has_backup && admission.scope > SCOPE_EVENT)
+            continue;
+        decide(work, CHANGE_HOLD,
+               (Hold){paused ? REASON_ROUTE_PAUSED : REASON_RATE, route->id,
+                      work->step ? ANY_ROUTE : route->id,
+                      /* The commit checks only this route for a resume that came just now. */
+                      .until = work->step ? MIN(until, batch->now + 5 * MINUTE) : until},
+               NULL);
+        change->route = route;
+        return;
+    }
+}
+
+static bool read_data(Preparation *work)
+{
+    const char *text = work->change.intent->data;
+    g_autoptr(GError) error = NULL;
+    work->data = text ? json_parse(text, strlen(text), &error) : json_object();
+    if (json_is_null(work->data))
+        work->data = json_object();
+    if (json_is_object(work->data))
+        return true;
+    g_autofree char *note = g_strconcat("data: ", error ? error->message : "not an object", NULL);
+    close_for_data(work, note);
+    return false;
+}
+
+/* `answer` is the query's, if it came with those of the whole batch. */
+static void pass_event_query(const Batch *batch, Preparation *work, json_t *answer)
+{
+    g_autoptr(json_t) row = NULL;
+    g_autoptr(GError) error = NULL;
+    switch (app_event_row(batch->context->app, work->config, work->event, &work->change.intent->key,
+                          answer, &row, &error)) {
+    case LOOKUP_FOUND:
+        json_object_update(work->data, row);
+        break;
+    case LOOKUP_NONE:
+        close_for(work, (Obstacle){.reason = REASON_NO_LONGER_DUE});
+        break;
+    case LOOKUP_OTHER_TENANT:
+        close_for_data(work, "the event's query does not bind :tenant");
+        break;
+    case LOOKUP_AMBIGUOUS:
+        close_for_data(work, "the event's query returned more than one row");
+        break;
+    case LOOKUP_FAILED:
+        g_clear_error(&work->trouble);
+        g_clear_pointer(&work->trouble_key, g_free);
+        hold_for_query(work, error);
+    }
+}
+
+static bool look_up_contacts(const Batch *batch, GError **error)
+{
+    g_autofree const IntentKey **keys = g_new(const IntentKey *, batch->count);
+    g_autofree Preparation **asking = g_new(Preparation *, batch->count);
+    g_autofree Contact *contacts = g_new0(Contact, batch->count);
+    size_t count = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        Preparation *work = batch->works[i];
+        if (going(work) && plan_needs_contact(work->config, work->event, work->change.intent)) {
+            asking[count] = work;
+            keys[count++] = &work->change.intent->key;
+        }
+    }
+    if (!context_lookup(batch->context, keys, contacts, count, error))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        asking[i]->contact = contacts[i];
+    return true;
+}
+
+/* The event's query comes last, so that it speaks of the moment of sending and overrules a skip. */
+static void ask_event(const Batch *batch, const GPtrArray *asking)
+{
+    const Event *event = asking->len ? ((Preparation *)asking->pdata[0])->event : NULL;
+    if (!event || !event->query)
+        return;
+    Millis began = clock_steady();
+    g_autofree const IntentKey **keys = g_new(const IntentKey *, asking->len);
+    for (guint i = 0; i < asking->len; i++)
+        keys[i] = &((Preparation *)asking->pdata[i])->change.intent->key;
+    g_autoptr(json_t) answers =
+        app_ask_ahead(batch->context->app, batch->context->config, event->query, keys, asking->len);
+    for (guint i = 0; i < asking->len; i++) {
+        if (i == 0 || answers || clock_steady() - began < QUERIES_FOR)
+            pass_event_query(batch, asking->pdata[i], json_array_get(answers, i));
+        else
+            preparation_reset(asking->pdata[i]);
+    }
+}
+
+static void choose_plans(const Batch *batch, GPtrArray *asking)
+{
+    int64_t basis = 0;
+    const char *basis_site = NULL;
+    for (size_t i = 0; i < batch->count; i++) {
+        Preparation *work = batch->works[i];
+        const Intent *intent = work->change.intent;
+        if (!going(work))
+            continue;
+        if (!basis || g_strcmp0(basis_site, intent->site) != 0)
+            basis = plan_basis(work->config, intent->key.event, basis_site = intent->site);
+        work->change.hold.basis = basis;
+        if (work->contact.lookup == LOOKUP_FAILED) {
+            hold_for_query(work, work->contact.error);
+            continue;
+        }
+        choose_steps(work);
+        if (work->plan.count)
+            pass_quiet_hours(work, batch->now);
+        for (int step = 0; going(work) && step < work->plan.count; step++)
+            statuses_scopes(batch->routes, work->plan.steps[step].route, work->event->name);
+        if ((going(work) || !work->plan.count) && read_data(work))
+            g_ptr_array_add(asking, work);
+    }
+}
+
+static bool plan(const Batch *batch, GError **error)
+{
+    Ledger *ledger = batch->context->ledger;
+    for (size_t i = 0; i < batch->count; i++) {
+        batch->works[i]->config = config_ref(batch->context->config);
+        pass_gate(batch->works[i], batch->now);
+    }
+    if (!ledger_check(ledger, error) || !look_up_contacts(batch, error))
+        return false;
+    g_autoptr(GPtrArray) asking = g_ptr_array_new();
+    choose_plans(batch, asking);
+    ledger_read_statuses(ledger, batch->routes);
+    if (!ledger_check(ledger, error))
+        return false;
+    /* What has to wait for a route is asked about when its time comes. */
+    for (guint i = asking->len; i-- > 0;) {
+        Preparation *work = asking->pdata[i];
+        if (going(work))
+            choose_route(batch, work);
+        if (!going(work) && work->change.kind == CHANGE_HOLD)
+            g_ptr_array_remove_index(asking, i);
+    }
+    ask_event(batch, asking);
+    Millis planned_at = clock_steady();
+    for (size_t i = 0; i < batch->count; i++)
+        batch->works[i]->planned_at = batch->works[i]->config ? planned_at : 0;
+    return true;
+}
+
+static json_t *pick_fields(const json_t *data, const char *const *fields)
+{
+    json_t *picked = json_object();
+    for (; *fields; fields++)
+        if (json_object_get(data, *fields))
+            json_object_set(picked, *fields, json_object_get(data, *fields));
+    return picked;
+}
+
+static const char *earlier_message_id(const Preparation *work, const Channel *channel)
+{
+    const GPtrArray *attempts = work->change.intent->attempts;
+    for (guint i = 0; i < attempts->len; i++) {
+        const Attempt *attempt = attempts->pdata[i];
+        if (config_channel(work->config, attempt->provider) == channel)
+            return attempt->message_id;
+    }
+    return NULL;
+}
+
+static char *unsubscribe_url(const Preparation *work, const Key *key)
+{
+    if (!work->event->unsubscribe_url)
+        return NULL;
+    Token token = token_make(key, TOKEN_UNSUBSCRIBE, work->change.intent);
+    GString *url = g_string_new(work->event->unsubscribe_url);
+    g_string_replace(url, "{{token}}", token_text(&token).text, 0);
+    return g_string_free(url, false);
+}
+
+static Message *make_message(const Batch *batch, const Preparation *work, GError **error)
+{
+    const Intent *intent = work->change.intent;
+    const Step *step = preparation_step(work);
+    const char *const *fields =
+        (const char *const *)(step->template && step->template->fields ? step->template->fields
+                                                                       : work->event->fields);
+    g_autoptr(json_t) data = pick_fields(work->data, fields);
+    g_autofree char *unsubscribe = unsubscribe_url(work, batch->context->key);
+    Token token = token_make(batch->context->key, TOKEN_MESSAGE, intent);
+    TokenText shared = token_text(&token);
+    token.attempt = intent->attempt_count + 1;
+    TokenText own = token_text(&token);
+    Draft draft = {.route = step->route,
+                   .key = &intent->key,
+                   .site = intent->site,
+                   .address = step->address ? step->address->text : NULL,
+                   .template = step->address && step->template ? step->template->name : NULL,
+                   .locale = work->contact.locale,
+                   .template_version = intent->template_version,
+                   .templates = batch->templates,
+                   .fields = fields,
+                   .data = data,
+                   .token = shared.text,
+                   .attempt_token = own.text,
+                   .message_id = earlier_message_id(work, step->route->channel),
+                   .unsubscribe_url = unsubscribe,
+                   .created_at = intent->created_at,
+                   .now = batch->now};
+    return message_compose(&draft, error);
+}
+
+static Attempt *make_attempt(const Preparation *work)
+{
+    const Step *step = preparation_step(work);
+    Attempt *attempt = g_new0(Attempt, 1);
+    attempt->worker = g_strdup(worker_self());
+    attempt->route = g_strdup(step->route->name);
+    attempt->site = g_strdup(step->route->site);
+    attempt->why_main = g_strdup(step->why_main);
+    attempt->provider = g_strdup(step->route->provider);
+    attempt->template = g_strdup(work->message->template);
+    attempt->sign_name = g_strdup(work->message->sign_name);
+    attempt->message_id = g_strdup(work->message->message_id);
+    attempt->retry =
+        plan_retry(work->event, work->change.intent, &work->plan, work->step, g_random_double());
+    if (step->address) {
+        attempt->directory_version = g_strdup(work->contact.version);
+        attempt->address = mask_address(step->address->text);
+        attempt->fingerprint = g_strdup(step->address->fingerprint.text);
+    }
+    return attempt;
+}
+
+/* A faulty template passes the intent on to its next step. */
+static void compose(const Batch *batch, Preparation *work)
+{
+    while (going(work) && !work->message &&
+           (work->rehearsal || !work->change.route->unusable_because)) {
+        g_autoptr(GError) error = NULL;
+        work->message = make_message(batch, work, &error);
+        if (work->message) {
+            work->change.attempt = make_attempt(work);
+        } else if (error->code == EX_DATAERR) {
+            close_for_data(work, error->message);
+        } else {
+            work->faulty |= 1U << preparation_step(work)->index;
+            g_free(work->fault);
+            work->fault = g_strdup(error->message);
+            choose_steps(work);
+            if (going(work))
+                choose_route(batch, work);
+        }
+    }
+}
+
+bool prepare(Context *context, Templates *templates, Preparation *const *works, size_t count,
+             GError **error)
+{
+    g_autofree Preparation **unplanned = g_new(Preparation *, count);
+    g_autoptr(Statuses) routes = statuses_new();
+    Batch batch = {context, templates, unplanned, 0, ledger_now(context->ledger), routes};
+    for (size_t i = 0; i < count; i++)
+        if (!works[i]->planned_at)
+            unplanned[batch.count++] = works[i];
+    if (!plan(&batch, error)) {
+        for (size_t i = 0; i < batch.count; i++)
+            preparation_reset(unplanned[i]);
+        return false;
+    }
+    for (size_t i = 0, bytes = 0; i < count && bytes < COMPOSED_AT_ONCE; i++) {
+        if (works[i]->compose && works[i]->planned_at)
+            compose(&batch, works[i]);
+        bytes += works[i]->message ? works[i]->message->body->len : 0;
+    }
+    return true;
+}

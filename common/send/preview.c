@@ -1,0 +1,52 @@
+#include "send/preview.h"
+
+#include "send/prepare.h"
+
+void preview_clear(Preview *preview)
+{
+    g_clear_pointer(&preview->note, g_free);
+    g_clear_pointer(&preview->message, message_free);
+}
+
+/* The intent as it would be just after a retry and a claim, with no history. */
+static Intent *as_if_claimed(const Intent *intent, Millis now)
+{
+    Intent *copy = intent_new();
+    const IntentKey *key = &intent->key;
+    copy->id = intent->id;
+    copy->key = (IntentKey){g_strdup(key->tenant), g_strdup(key->event), g_strdup(key->object),
+                            g_strdup(key->version), g_strdup(key->recipient)};
+    copy->site = g_strdup(intent->site);
+    copy->data = g_strdup(intent->data);
+    copy->defect = g_strdup(intent->defect);
+    copy->template_version = intent->template_version;
+    copy->attempt_count = intent->attempt_count;
+    copy->not_before = intent->not_before;
+    copy->expires_at = intent->expires_at;
+    copy->created_at = intent->created_at ? intent->created_at : now;
+    copy->retried_at = intent->state == STATE_PENDING ? intent->retried_at : now;
+    copy->state = STATE_CLAIMED;
+    return copy;
+}
+
+bool preview_intent(Context *context, const Intent *intent, Preview *preview, GError **error)
+{
+    Millis now = ledger_now(context->ledger);
+    g_autoptr(Intent) copy = as_if_claimed(intent, now);
+    g_autoptr(Templates) templates = templates_new(context->config->template_dir);
+    Preparation work = {.change.intent = copy, .compose = true, .rehearsal = true};
+    bool planned = prepare(context, templates, &(Preparation *){&work}, 1, error);
+    if (planned && work.trouble)
+        planned = fail(error, work.trouble->code, "%s", work.trouble->message);
+
+    *preview = (Preview){.reason = work.change.hold.reason};
+    preview->note = g_strdup(work.message ? preparation_step(&work)->why_main : work.change.note);
+    if (work.message) {
+        preview->route = preparation_step(&work)->route;
+        preview->message = g_steal_pointer(&work.message);
+        if (intent->not_before > now)
+            preview->reason = REASON_NOT_BEFORE;
+    }
+    preparation_reset(&work);
+    return planned;
+}

@@ -1,0 +1,743 @@
+/* Each route's queue of jobs and its connections. No route waits for another. */
+#include "send/job.h"
+
+#include "base/text.h"
+
+#include <sys/resource.h>
+
+#define PLAN_TRUSTED SECOND
+#define PROBE_PATIENCE SECOND /* then jobs that have a backup stop waiting for the probe */
+#define IDLE_LIMIT (5 * SECOND)
+#define SHARED_IDLE_LIMIT (SECOND / 2) /* where "connections" makes others wait for it */
+#define CEILING_TRUSTED (5 * SECOND)
+#define CONNECTIONS_PATIENCE (5 * SECOND) /* while other senders hold them all */
+#define RECENTLY (SECOND / 2)
+
+enum { OTHER_DESCRIPTORS = 64, MOST_DELAYED = 256, LATENCY_SAMPLES = 32, MOST_BURST = 256 };
+
+/* How this sender stands with a route. Its pauses are everyone's, and are in the ledger. */
+typedef enum {
+    USE_UNPROVEN, /* one connection goes first, so that a wrong password costs one login */
+    USE_PROVEN,
+    USE_FAULTED, /* nothing starts until the fault is on record */
+} RouteUse;
+
+typedef struct {
+    Config *config; /* holds the route */
+    const Route *route;
+    RouteUse use;
+    bool listed; /* among the changed */
+
+    GQueue jobs;         /* by priority, then by turn */
+    GQueue probes;       /* jobs for a pause that is due a probe */
+    GHashTable *tenants; /* "EVENT TENANT" -> the turn of its last job */
+    int64_t turn;        /* of the last job to leave */
+    guint readying;      /* jobs that left the head to have their messages made */
+    const Job *probe;    /* the one that is under way */
+    Millis probing_since;
+
+    GPtrArray *lines;
+    guint ceiling; /* the server refused a connection beyond so many */
+    Millis ceiling_until;
+    Millis resume_at;  /* when its rate allows the next send */
+    Millis fastest[2]; /* of the latest sends, and of those before */
+    guint samples;
+
+    Presence presence; /* the recorder's while `telling` */
+    bool telling;
+    int64_t told_open, told_wanted, granted;
+    Millis told_at, starved_since;
+} RouteQueue;
+
+/* A connection, and what it is being used for. */
+struct Line {
+    Connection *connection;
+    RouteQueue *queue;
+    Digest settings; /* of the route, when it was opened */
+    bool ready;
+    Job *job;
+    char *recipient_scope; /* of that job */
+    Millis idle_since;
+};
+
+typedef struct {
+    Job *job;
+    Millis until;
+} Delayed;
+
+struct Routes {
+    Network *network;
+    GHashTable *queues;   /* route id -> RouteQueue */
+    GPtrArray *changed;   /* the queues that routes_assign should look at */
+    GPtrArray *throttled; /* and those that it should at their resume_at */
+    GPtrArray *untold;    /* the queues whose presence is out of date */
+    GArray *delayed;      /* of Delayed: jobs that wait a moment for their recipient's limits */
+    GHashTable *dead;     /* fingerprint -> when its suppression was recorded, or NEVER */
+    guint lines, most_lines, sending;
+};
+
+static void line_free(void *data)
+{
+    Line *line = data;
+    connection_close(line->connection);
+    g_free(line->recipient_scope);
+    g_free(line);
+}
+
+static void queue_free(void *data)
+{
+    RouteQueue *queue = data;
+    g_ptr_array_unref(queue->lines);
+    g_hash_table_unref(queue->tenants);
+    config_unref(queue->config);
+    g_free((char *)queue->presence.route_id);
+    g_free(queue);
+}
+
+/* A connection may need two descriptors while it is being made. */
+static guint allowed_lines(void)
+{
+    struct rlimit limit = {1024, 1024};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
+        limit.rlim_cur = limit.rlim_max;
+    return (guint)(CLAMP(limit.rlim_cur, OTHER_DESCRIPTORS + 8, 65536) - OTHER_DESCRIPTORS) / 2;
+}
+
+Routes *routes_new(void)
+{
+    Routes *routes = g_new0(Routes, 1);
+    routes->network = network_new();
+    routes->queues = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, queue_free);
+    routes->changed = g_ptr_array_new();
+    routes->throttled = g_ptr_array_new();
+    routes->untold = g_ptr_array_new();
+    routes->delayed = g_array_new(false, false, sizeof(Delayed));
+    routes->dead = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    routes->most_lines = allowed_lines();
+    return routes;
+}
+
+void routes_free(Routes *routes)
+{
+    g_hash_table_unref(routes->queues);
+    g_hash_table_unref(routes->dead);
+    g_ptr_array_unref(routes->changed);
+    g_ptr_array_unref(routes->throttled);
+    g_ptr_array_unref(routes->untold);
+    g_array_unref(routes->delayed);
+    network_free(routes->network);
+    g_free(routes);
+}
+
+guint routes_sending(const Routes *routes)
+{
+    return routes->sending;
+}
+
+bool routes_idle(const Routes *routes)
+{
+    return g_hash_table_size(routes->queues) == 0;
+}
+
+static void touch(Routes *routes, RouteQueue *queue)
+{
+    if (!queue->listed)
+        g_ptr_array_add(routes->changed, queue);
+    queue->listed = true;
+}
+
+/* The only place where the use of a route changes. */
+static void use_enter(RouteQueue *queue, RouteUse use)
+{
+    g_assert(use != USE_PROVEN || queue->use == USE_UNPROVEN);
+    queue->use = use;
+}
+
+/* The queue follows the settings of the last job to come. */
+static RouteQueue *queue_for(Routes *routes, const Preparation *work)
+{
+    const Route *route = work->change.route;
+    RouteQueue *queue = g_hash_table_lookup(routes->queues, route->id);
+    if (!queue) {
+        queue = g_new0(RouteQueue, 1);
+        queue->tenants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+        queue->lines = g_ptr_array_new_with_free_func(line_free);
+        queue->presence.route_id = g_strdup(route->id);
+        g_hash_table_insert(routes->queues, (char *)queue->presence.route_id, queue);
+    } else if (queue->route == route) {
+        return queue;
+    } else if (!g_str_equal(queue->route->digest.text, route->digest.text)) {
+        queue->resume_at = queue->ceiling_until = 0;
+        if (queue->use == USE_PROVEN)
+            use_enter(queue, USE_UNPROVEN);
+    }
+    g_clear_pointer(&queue->config, config_unref);
+    queue->config = config_ref(work->config);
+    queue->route = route;
+    return queue;
+}
+
+/* Each event and tenant has one job in each turn, so a newcomer goes near the front. */
+static int64_t take_turn(RouteQueue *queue, const Job *job)
+{
+    char *name = g_strconcat(job->work.event->name, " ", job->tenant, NULL);
+    int64_t *last = g_hash_table_lookup(queue->tenants, name);
+    if (last)
+        g_free(name);
+    else
+        g_hash_table_insert(queue->tenants, name, last = g_new0(int64_t, 1));
+    return *last = MAX(*last, queue->turn) + 1;
+}
+
+static bool precedes(const Job *a, const Job *b)
+{
+    if (a->priority != b->priority)
+        return a->priority > b->priority;
+    return a->turn != b->turn ? a->turn < b->turn : a->id < b->id;
+}
+
+static void enqueue(RouteQueue *queue, Job *job)
+{
+    GQueue *jobs = &queue->jobs;
+    if (job->turn <= queue->turn + 1) {
+        GList *after = jobs->head;
+        while (after && !precedes(job, after->data))
+            after = after->next;
+        g_queue_insert_before_link(jobs, after, &job->link);
+    } else {
+        GList *before = jobs->tail;
+        while (before && precedes(job, before->data))
+            before = before->prev;
+        g_queue_insert_after_link(jobs, before, &job->link);
+    }
+}
+
+void routes_add(Sender *sender, Job *job)
+{
+    Routes *routes = sender->routes;
+    Change *change = &job->work.change;
+    RouteQueue *queue = queue_for(routes, &job->work);
+    if (job->turn && queue->readying && change->answer.kind == ANSWER_STALE)
+        queue->readying--;
+    if (!job->turn)
+        job->turn = take_turn(queue, job);
+    if (change->answer.kind == ANSWER_DELAYED)
+        g_array_append_vals(routes->delayed, &(Delayed){job, clock_steady() + change->answer.wait},
+                            1);
+    else if (change->probe)
+        g_queue_push_tail_link(&queue->probes, &job->link);
+    else
+        enqueue(queue, job);
+    change->answer.kind = ANSWER_STALE;
+    touch(routes, queue);
+}
+
+static void move_all(Sender *sender, GQueue *jobs, void (*move)(Sender *, Job *))
+{
+    while (jobs->length)
+        move(sender, g_queue_pop_head_link(jobs)->data);
+}
+
+/* Other senders have all the connections that there are, so this one adds nothing. */
+static void decline(Sender *sender, Job *job)
+{
+    stream_limit(job->stream, FEED_DECLINED, 0);
+    job_hand_back(sender, job);
+}
+
+static void close_line(Routes *routes, Line *line)
+{
+    routes->lines--;
+    touch(routes, line->queue);
+    g_ptr_array_remove_fast(line->queue->lines, line);
+}
+
+static guint count_lines(const RouteQueue *queue, bool ready, bool used)
+{
+    guint count = 0;
+    for (guint i = 0; i < queue->lines->len; i++) {
+        const Line *line = queue->lines->pdata[i];
+        count += line->ready == ready && (line->job != NULL) == used;
+    }
+    return count;
+}
+
+static Line *idle_line(Routes *routes, RouteQueue *queue)
+{
+    for (guint i = queue->lines->len; i-- > 0;) {
+        Line *line = queue->lines->pdata[i];
+        if (!line->ready || line->job)
+            continue;
+        if (connection_usable(line->connection) &&
+            g_str_equal(line->settings.text, queue->route->digest.text))
+            return line;
+        close_line(routes, line);
+    }
+    return NULL;
+}
+
+/* Half the descriptors are kept for routes that have none, and the last of those for main's. */
+static bool may_connect(const Sender *sender, const RouteQueue *queue)
+{
+    const Routes *routes = sender->routes;
+    guint lines = queue->lines->len;
+    guint eighths = lines ? 4 : 8 - (queue->route->site != NULL);
+    return lines < sender->most_busy && (lines == 0 || queue->use == USE_PROVEN) &&
+           routes->lines < routes->most_lines * eighths / 8 &&
+           (!queue->route->connections || lines < queue->granted) &&
+           (lines < queue->ceiling || clock_steady() >= queue->ceiling_until);
+}
+
+static void open_line(Routes *routes, RouteQueue *queue)
+{
+    Line *line = g_new0(Line, 1);
+    line->queue = queue;
+    line->settings = queue->route->digest;
+    line->connection = connection_open(routes->network, queue->config, queue->route, line);
+    g_ptr_array_add(queue->lines, line);
+    routes->lines++;
+}
+
+/* Those that have been tried least are the least likely to be at fault; and of them the newest. */
+static GList *best_probe(const RouteQueue *queue)
+{
+    GList *best = queue->probes.head;
+    for (GList *at = best; at; at = at->next) {
+        const Intent *intent = ((Job *)at->data)->work.change.intent;
+        const Intent *rival = ((Job *)best->data)->work.change.intent;
+        if (intent->attempt_count < rival->attempt_count ||
+            (intent->attempt_count == rival->attempt_count && intent->id > rival->id))
+            best = at;
+    }
+    return best;
+}
+
+static Job *take_next(RouteQueue *queue)
+{
+    bool probing = queue->probes.length && !queue->probe;
+    GList *link = probing ? best_probe(queue) : queue->jobs.head;
+    if (link)
+        g_queue_unlink(probing ? &queue->probes : &queue->jobs, link);
+    return link ? link->data : NULL;
+}
+
+/* Whether its queries are recent, and came after the news that its address is dead. */
+static bool plan_current(const Routes *routes, const Preparation *work)
+{
+    const Address *address = preparation_step(work)->address;
+    const Millis *dead = address && g_hash_table_size(routes->dead)
+                             ? g_hash_table_lookup(routes->dead, address->fingerprint.text)
+                             : NULL;
+    return clock_steady() - work->planned_at <= PLAN_TRUSTED && (!dead || work->planned_at > *dead);
+}
+
+/* One job for each recipient may wait here for its limits. Any more wait in the ledger. */
+static void weigh_recipient(const Routes *routes, const RouteQueue *queue, Change *change)
+{
+    change->may_delay = routes->delayed->len < MOST_DELAYED;
+    for (guint i = 0; i < routes->delayed->len; i++)
+        change->may_delay &=
+            g_strcmp0(g_array_index(routes->delayed, Delayed, i).job->work.change.recipient_scope,
+                      change->recipient_scope) != 0;
+    change->behind_own = false;
+    for (guint i = 0; i < queue->lines->len; i++)
+        change->behind_own |= g_strcmp0(((Line *)queue->lines->pdata[i])->recipient_scope,
+                                        change->recipient_scope) == 0;
+}
+
+static void start(Sender *sender, Line *line, Job *job)
+{
+    RouteQueue *queue = line->queue;
+    Change *change = &job->work.change;
+    if (change->recipient_scope)
+        weigh_recipient(sender->routes, queue, change);
+    change->fastest = queue->samples < LATENCY_SAMPLES ? queue->fastest[0]
+                                                       : MIN(queue->fastest[0], queue->fastest[1]);
+    change->may_yield = !sender->fed;
+    if (change->probe) {
+        queue->probe = job;
+        queue->probing_since = queue->probing_since ? queue->probing_since : clock_steady();
+    }
+    queue->turn = MAX(queue->turn, job->turn);
+    line->recipient_scope = g_strdup(change->recipient_scope);
+    line->job = job;
+    job->line = line;
+    job_enter(sender, job, JOB_OPENING);
+}
+
+static void refuse(Sender *sender, RouteQueue *queue, const Verdict *verdict)
+{
+    Job *job = take_next(queue);
+    use_enter(queue, job ? USE_FAULTED : USE_UNPROVEN);
+    if (!job)
+        return;
+    job->work.change.kind = CHANGE_REFUSED;
+    job->work.change.verdict = *verdict;
+    job_enter(sender, job, JOB_RECORDING);
+}
+
+static void refuse_unusable(Sender *sender, RouteQueue *queue)
+{
+    const Route *route = queue->route;
+    Verdict verdict = {.outcome = OUTCOME_DEFERRED, .blame = BLAME_ROUTE};
+    text_copy(verdict.reply, sizeof verdict.reply, route->unusable_because);
+    results_trouble(sender->results, route->id, EX_CONFIG, "route %s cannot be used: %s", route->id,
+                    route->unusable_because);
+    refuse(sender, queue, &verdict);
+}
+
+static guint startable(const RouteQueue *queue)
+{
+    return queue->jobs.length + (queue->probes.length && !queue->probe);
+}
+
+static void pair_jobs(Sender *sender, RouteQueue *queue)
+{
+    Routes *routes = sender->routes;
+    for (Line *line; startable(queue) && (line = idle_line(routes, queue)) &&
+                     (!queue->readying || count_lines(queue, true, false) > queue->readying);) {
+        Job *job = take_next(queue);
+        bool current = plan_current(routes, &job->work);
+        if (current && job->work.message) {
+            start(sender, line, job);
+            continue;
+        }
+        if (!current)
+            preparation_reset(&job->work);
+        job->work.compose = true;
+        queue->readying++;
+        job_enter(sender, job, JOB_PREPARING);
+    }
+    for (guint coming = count_lines(queue, false, false);
+         coming < startable(queue) && may_connect(sender, queue); coming++)
+        open_line(routes, queue);
+}
+
+/* Behind a rate, what is beyond a stream's stock waits in the ledger, and says why. */
+static void hold_overflow(Sender *sender, RouteQueue *queue)
+{
+    for (Job *job; (job = g_queue_peek_tail(&queue->jobs)) &&
+                   job->work.change.intent->reason != REASON_RATE &&
+                   stream_overflows(job->stream, queue->jobs.length);) {
+        Change *change = &job->work.change;
+        g_queue_pop_tail_link(&queue->jobs);
+        change->kind = CHANGE_HOLD;
+        change->hold = (Hold){REASON_RATE, g_strdup(queue->route->id), g_strdup(queue->route->id),
+                              0, change->hold.basis};
+        job_enter(sender, job, JOB_RECORDING);
+    }
+}
+
+/* Without "connections", others need only know whether this sender has any. */
+static Presence wanted_presence(const Sender *sender, const RouteQueue *queue)
+{
+    Presence presence = {queue->presence.route_id, .most = queue->route->connections};
+    int64_t work = startable(queue) + queue->readying + count_lines(queue, true, true);
+    presence.present =
+        queue->lines->len || queue->jobs.length || queue->probes.length || queue->readying;
+    presence.open =
+        presence.most ? queue->lines->len : queue->lines->len > count_lines(queue, false, false);
+    if (presence.most)
+        presence.wanted = MIN(MAX(work, presence.open), sender->most_busy);
+    return presence;
+}
+
+static void review_presence(Sender *sender, RouteQueue *queue, bool ask_again)
+{
+    Presence wanted = wanted_presence(sender, queue);
+    bool changed =
+        wanted.present != (queue->told_at != 0) ||
+        (wanted.most ? wanted.wanted != queue->told_wanted : wanted.open != queue->told_open);
+    if (queue->telling || !(changed || (ask_again && wanted.present)))
+        return;
+    queue->presence = wanted;
+    queue->granted = MIN(queue->granted, MAX(wanted.wanted, wanted.open));
+    queue->telling = true;
+    g_ptr_array_add(sender->routes->untold, queue);
+}
+
+static void assign(Sender *sender, RouteQueue *queue)
+{
+    Routes *routes = sender->routes;
+    if (sender->stopping) {
+        move_all(sender, &queue->jobs, job_hand_back);
+        move_all(sender, &queue->probes, job_hand_back);
+    }
+    hold_overflow(sender, queue);
+    if (queue->use != USE_FAULTED && queue->route->unusable_because && startable(queue))
+        refuse_unusable(sender, queue);
+    if (queue->use != USE_FAULTED && queue->resume_at <= clock_steady())
+        pair_jobs(sender, queue);
+    /* Idle connections give way when descriptors run short, and at the end. */
+    bool over = sender->stopping || (!sender->fed && !g_hash_table_size(sender->jobs));
+    bool spare = over || routes->lines > routes->most_lines / 2;
+    for (guint i = queue->lines->len; spare && !startable(queue) && !queue->readying && i-- > 0;)
+        if (!((Line *)queue->lines->pdata[i])->job)
+            close_line(routes, queue->lines->pdata[i]);
+    review_presence(sender, queue, false);
+}
+
+Millis routes_assign(Sender *sender)
+{
+    Routes *routes = sender->routes;
+    Millis now = clock_steady();
+    Millis next = NEVER;
+    for (guint i = routes->delayed->len; i-- > 0;) {
+        Delayed delayed = g_array_index(routes->delayed, Delayed, i);
+        if (delayed.until > now && !sender->stopping) {
+            next = MIN(next, delayed.until);
+            continue;
+        }
+        g_array_remove_index_fast(routes->delayed, i);
+        routes_add(sender, delayed.job);
+    }
+    for (guint i = routes->throttled->len; i-- > 0;) {
+        RouteQueue *queue = routes->throttled->pdata[i];
+        if (queue->resume_at <= now)
+            touch(routes, g_ptr_array_remove_index_fast(routes->throttled, i));
+        else
+            next = MIN(next, queue->resume_at);
+    }
+    for (guint i = 0; i < routes->changed->len; i++) {
+        RouteQueue *queue = routes->changed->pdata[i];
+        assign(sender, queue);
+        queue->listed = false;
+    }
+    g_ptr_array_set_size(routes->changed, 0);
+    return next;
+}
+
+void routes_send(Sender *sender, Job *job)
+{
+    sender->routes->sending++;
+    job->work.change.sent_at = clock_steady();
+    connection_send(job->line->connection, job->work.message);
+}
+
+static void release(Routes *routes, Job *job)
+{
+    Line *line = g_steal_pointer(&job->line);
+    line->job = NULL;
+    line->idle_since = clock_steady();
+    g_clear_pointer(&line->recipient_scope, g_free);
+    touch(routes, line->queue);
+}
+
+static void note_dead(Routes *routes, const Job *job, Millis recorded_at)
+{
+    const Address *address = preparation_step(&job->work)->address;
+    if (address && job->work.change.verdict.blame == BLAME_DEAD_ADDRESS)
+        g_hash_table_insert(routes->dead, g_strdup(address->fingerprint.text),
+                            g_memdup2(&recorded_at, sizeof recorded_at));
+}
+
+static void take_verdict(Sender *sender, Line *line, const Verdict *verdict)
+{
+    RouteQueue *queue = line->queue;
+    Job *job = line->job;
+    Change *change = &job->work.change;
+    change->kind = CHANGE_FINISH;
+    change->verdict = *verdict;
+    change->answered_at = clock_steady();
+    Millis took = change->answered_at - change->sent_at;
+    if (queue->samples++ % LATENCY_SAMPLES == 0) {
+        queue->fastest[1] = queue->samples > 1 ? queue->fastest[0] : took;
+        queue->fastest[0] = took;
+    }
+    queue->fastest[0] = MIN(queue->fastest[0], took);
+    if (verdict->blame == BLAME_ROUTE)
+        use_enter(queue, USE_FAULTED);
+    sender->routes->sending--;
+    note_dead(sender->routes, job, NEVER);
+    release(sender->routes, job);
+    g_clear_pointer(&job->work.message, message_free);
+    job_enter(sender, job, JOB_RECORDING);
+}
+
+static void fail_to_connect(Sender *sender, Line *line, const Verdict *verdict)
+{
+    RouteQueue *queue = line->queue;
+    close_line(sender->routes, line);
+    /* Beside connections that work, this is the server's limit on them, and no fault. */
+    queue->ceiling = queue->lines->len - count_lines(queue, false, false);
+    queue->ceiling_until = queue->ceiling ? clock_steady() + CEILING_TRUSTED : 0;
+    if (!queue->ceiling && queue->use != USE_FAULTED)
+        refuse(sender, queue, verdict);
+}
+
+void routes_wait(Sender *sender, struct pollfd *others, size_t count, int64_t micros)
+{
+    Routes *routes = sender->routes;
+    network_wait(routes->network, others, count, micros);
+    for (ConnectionEvent event; network_next(routes->network, &event);) {
+        Line *line = event.owner;
+        touch(routes, line->queue);
+        if (event.kind == CONNECTION_READY) {
+            line->ready = true;
+            line->idle_since = clock_steady();
+            if (line->queue->use == USE_UNPROVEN)
+                use_enter(line->queue, USE_PROVEN);
+        } else if (line->job) {
+            take_verdict(sender, line, &event.verdict);
+        } else {
+            fail_to_connect(sender, line, &event.verdict);
+        }
+    }
+}
+
+static void replan_event(Sender *sender, RouteQueue *queue, const char *event)
+{
+    for (GList *at = queue->jobs.head, *next; at; at = next) {
+        Job *job = at->data;
+        next = at->next;
+        if (!event || g_str_equal(job->work.event->name, event)) {
+            g_queue_unlink(&queue->jobs, at);
+            job_replan(sender, job);
+        }
+    }
+}
+
+void routes_answered(Sender *sender, Job *job)
+{
+    Routes *routes = sender->routes;
+    const Change *change = &job->work.change;
+    const Answer *answer = &change->answer;
+    RouteQueue *queue = g_hash_table_lookup(routes->queues, change->route->id);
+    if (!queue || change->kind == CHANGE_HOLD || answer->kind == ANSWER_OPENED)
+        return;
+    touch(routes, queue);
+    if (job->line)
+        release(routes, job);
+    note_dead(routes, job, clock_steady());
+    if (answer->kind == ANSWER_THROTTLED) {
+        if (!g_ptr_array_find(routes->throttled, queue, NULL))
+            g_ptr_array_add(routes->throttled, queue);
+        queue->resume_at = clock_steady() + answer->wait;
+    }
+    bool fault = change->kind != CHANGE_OPEN && change->verdict.blame == BLAME_ROUTE;
+    if ((fault || change->kind == CHANGE_REFUSED) && queue->use == USE_FAULTED)
+        use_enter(queue, USE_UNPROVEN);
+    if (answer->kind == ANSWER_CROWDED) {
+        stream_limit(job->stream, FEED_DECLINED, 0);
+        move_all(sender, &queue->jobs, decline);
+    } else if (answer->closed) {
+        replan_event(sender, queue, fault ? NULL : job->work.event->name);
+    }
+    if (queue->probe == job)
+        queue->probe = NULL;
+    if (change->probe && change->kind != CHANGE_OPEN) {
+        queue->probing_since = 0;
+        move_all(sender, &queue->probes, job_replan);
+    }
+}
+
+static void leave_slow_probe(Sender *sender, RouteQueue *queue, Millis now)
+{
+    if (!queue->probes.length && !queue->probe)
+        queue->probing_since = 0;
+    else if (!queue->probing_since)
+        queue->probing_since = now;
+    if (now - queue->probing_since < PROBE_PATIENCE)
+        return;
+    GList *kept = queue->probe ? NULL : best_probe(queue);
+    for (GList *at = queue->probes.head, *next; at; at = next) {
+        Job *job = at->data;
+        next = at->next;
+        if (at == kept || !job->work.change.has_backup)
+            continue;
+        g_queue_unlink(&queue->probes, at);
+        preparation_reset(&job->work);
+        job->work.avoid = g_strdup(queue->route->id);
+        job_enter(sender, job, JOB_PREPARING);
+    }
+}
+
+/* Tells the streams in the queue when it is the route, and not this sender, that can do no more. */
+static void pass_on_limit(Sender *sender, RouteQueue *queue, Millis now)
+{
+    const Route *route = queue->route;
+    bool throttled = queue->resume_at && now < queue->resume_at + RECENTLY;
+    bool capped = route->connections && queue->told_at &&
+                  (queue->granted < queue->told_wanted || queue->granted == route->connections);
+    int64_t burst = throttled ? MOST_BURST : 0;
+    for (int i = 0; throttled && i < route->rate.count; i++)
+        burst = MIN(burst, route->rate.each[i].count);
+    for (GList *at = queue->jobs.head; at && (throttled || capped || now < queue->ceiling_until);
+         at = at->next)
+        stream_limit(((Job *)at->data)->stream, throttled ? FEED_HOLDING : FEED_LIMITED, burst);
+
+    if (!capped || queue->granted || !startable(queue))
+        queue->starved_since = now;
+    if (now - queue->starved_since > CONNECTIONS_PATIENCE) {
+        move_all(sender, &queue->jobs, decline);
+        move_all(sender, &queue->probes, decline);
+    }
+}
+
+static gboolean forgotten(void *fingerprint G_GNUC_UNUSED, void *at, void *now)
+{
+    return *(Millis *)now - *(Millis *)at > MINUTE;
+}
+
+void routes_tick(Sender *sender)
+{
+    Routes *routes = sender->routes;
+    Millis now = clock_steady();
+    g_hash_table_foreach_remove(routes->dead, forgotten, &now);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, routes->queues);
+    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
+        RouteQueue *queue = value;
+        bool waiting = queue->jobs.length || queue->probes.length;
+        if (!waiting && !queue->lines->len && !queue->told_at && !queue->telling &&
+            !queue->listed && queue->use != USE_FAULTED && !queue->probe) {
+            g_ptr_array_remove_fast(routes->throttled, queue);
+            g_hash_table_iter_remove(&each);
+            continue;
+        }
+        queue->readying = 0; /* those may have gone elsewhere, or be slow */
+        if (!waiting || g_hash_table_size(queue->tenants) > 4 * queue->jobs.length + 64)
+            g_hash_table_remove_all(queue->tenants);
+        Millis idle_limit = queue->route->connections ? SHARED_IDLE_LIMIT : IDLE_LIMIT;
+        for (guint i = queue->lines->len; i-- > 0;) {
+            Line *line = queue->lines->pdata[i];
+            if (line->ready && !line->job && now - line->idle_since > idle_limit)
+                close_line(routes, line);
+        }
+        leave_slow_probe(sender, queue, now);
+        pass_on_limit(sender, queue, now);
+        review_presence(sender, queue,
+                        now - queue->told_at > PRESENCE_LEASE / 3 ||
+                            queue->granted < MIN(queue->told_wanted, queue->route->connections));
+        touch(routes, queue);
+    }
+}
+
+bool routes_have_presences(const Routes *routes)
+{
+    return routes->untold->len > 0;
+}
+
+void routes_take_presences(Routes *routes, GPtrArray *presences)
+{
+    for (guint i = 0; i < routes->untold->len; i++)
+        g_ptr_array_add(presences, &((RouteQueue *)routes->untold->pdata[i])->presence);
+    g_ptr_array_set_size(routes->untold, 0);
+}
+
+void routes_presences_recorded(Routes *routes, const GPtrArray *presences)
+{
+    for (guint i = 0; i < presences->len; i++) {
+        const Presence *told = presences->pdata[i];
+        RouteQueue *queue = g_hash_table_lookup(routes->queues, told->route_id);
+        queue->telling = false;
+        queue->told_at = told->present ? clock_steady() : 0;
+        queue->told_open = told->open;
+        queue->told_wanted = told->wanted;
+        queue->granted = told->granted;
+        if (!queue->starved_since)
+            queue->starved_since = clock_steady();
+        touch(routes, queue);
+    }
+}
