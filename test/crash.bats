@@ -123,7 +123,7 @@ lapsed() { notify-claim --limit 0 && [[ $(states) != *claimed* ]]; }
         sender=$PID
         wait_until at_least $((before + 8)) copies
         [[ $end == claimer ]] || kill "$sender"
-        [[ $end == sender ]] || kill "$claimer"
+        [[ $end == sender ]] || kill "$claimer" || ended "$claimer"
         finish "$claimer"
         finish "$sender"
         assert_equal "$status $(sql "SELECT count(*) FROM notify_intents WHERE state NOT IN ('pending', 'accepted')")" '0 0'

@@ -92,7 +92,7 @@ orders() {
 
 @test "the view and the program store the same intent" {
     local columns=(queue sort_key due_at next_at wake_at reason site priority not_before expires_at template_version defect data)
-    local expected='event:order_created|-7|4102444800250|4102444800250|4000000000000|not_before|east|7|4102444800250|4000000000000|2||{"a":"é"}'
+    local expected='later|0|4102444800250|4102444800250|4000000000000|not_before|east|7|4102444800250|4000000000000|2||{"a":"é"}'
     enqueue by:sql site=east priority=7 not_before=2100-01-01T08:00:00.25+08:00 expires_at=4000000000 \
         template_version=2 'data={"a":"é"}'
     notify-enqueue --event order_created --object by:flags --site east --priority 7 --template-version 2 \

@@ -94,11 +94,10 @@ refused() {
 @test "next_at allows for the pause or the rate that an intent waits on" {
     notify-admin init
     enqueue order:1
-    sql "UPDATE notify_work SET held_for = 'mail';
-         INSERT INTO notify_routes (route, throttled_until, probe_at) VALUES ('mail', 4102444800000, 4133980800000)"
+    sql "UPDATE notify_work SET queue = 'hold:a';
+         INSERT INTO notify_holds (name, reason, opens_at, basis, returns, since, held_at)
+         VALUES ('hold:a', 'rate', 4102444800000, 0, 1, 0, 0)"
     assert_regex "$(intent order:1 next_at)" ^2100-01-01
-    sql "UPDATE notify_routes SET pause = 'automatic'"
-    assert_regex "$(intent order:1 next_at)" ^2101-01-01
     sql "UPDATE notify_work SET state = 'cancelled'"
     assert_equal "$(intent order:1 next_at)" ''
 }

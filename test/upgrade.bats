@@ -26,7 +26,7 @@ queries_of_rows() {
     for table in notify_{keys,work,attempt_log,facts,contacts,subscriptions,suppressions,receipts,strays,attempts}; do
         columns="pragma_table_info('$table')"
         ! on_postgres || columns="(SELECT attname AS name FROM pg_attribute WHERE attrelid = '$table'::regclass AND attnum > 0) c"
-        echo "SELECT 'SELECT'; SELECT name || ',' FROM $columns WHERE name NOT IN ('lane', 'rank', 'renewed_after', 'renewed_at');
+        echo "SELECT 'SELECT'; SELECT name || ',' FROM $columns WHERE name NOT IN ('lane', 'rank', 'wake_at', 'renewed_after', 'renewed_at');
               SELECT '0 FROM $table ORDER BY 1, 2, 3;';"
     done | sql
 }

@@ -294,6 +294,7 @@ static bool plan(const Batch *batch, GError **error)
     Ledger *ledger = batch->context->ledger;
     for (size_t i = 0; i < batch->count; i++) {
         batch->works[i]->config = config_ref(batch->context->config);
+        batch->works[i]->begun_at = clock_steady();
         pass_gate(batch->works[i], batch->now);
     }
     if (!ledger_check(ledger, error) || !look_up_contacts(batch, error))

@@ -329,7 +329,7 @@ static bool plan_current(const Routes *routes, const Preparation *work)
     const Millis *dead = address && g_hash_table_size(routes->dead)
                              ? g_hash_table_lookup(routes->dead, address->fingerprint.text)
                              : NULL;
-    return clock_steady() - work->planned_at <= PLAN_TRUSTED && (!dead || work->planned_at > *dead);
+    return clock_steady() - work->planned_at <= PLAN_TRUSTED && (!dead || work->begun_at > *dead);
 }
 
 /* One job for each recipient may wait here for its limits. Any more wait in the ledger. */

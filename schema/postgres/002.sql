@@ -28,10 +28,10 @@ DROP TABLE notify_queue_lines;
 -- notify-internals(7) lists the queues. What was held is due, and a sender will hold it anew.
 ALTER TABLE notify_work ADD COLUMN turn text COLLATE "C" NOT NULL DEFAULT '';
 ALTER TABLE notify_work ADD COLUMN claimer text;
-UPDATE notify_work SET queue = 'later', sort_key = 0, held_for = NULL,
+UPDATE notify_work SET queue = 'later', sort_key = 0,
     wake_at = least(due_at, coalesce(deadline, expires_at, due_at))
 WHERE queue IS NOT NULL AND state = 'pending' AND due_at > date_part('epoch', now()) * 1000;
-UPDATE notify_work SET held_for = NULL, wake_at = NULL,
+UPDATE notify_work SET wake_at = NULL,
     queue = (SELECT 'due:' || substr(event, 1, 100) FROM notify_keys k WHERE k.id = notify_work.id)
         || chr(9) || substr(coalesce(site, ''), 1, 100),
     turn = (SELECT substr(tenant, 1, 100) FROM notify_keys k WHERE k.id = notify_work.id)
@@ -69,7 +69,8 @@ ALTER TABLE notify_routes RENAME COLUMN last_intent TO last_lost;
 ALTER TABLE notify_routes DROP COLUMN prober, DROP COLUMN refused, DROP COLUMN held_under,
     DROP COLUMN held_changed_at, DROP COLUMN pace_us, DROP COLUMN feeder,
     ADD COLUMN accepted_at bigint, ADD COLUMN saved_at bigint,
-    ADD COLUMN refusals text; -- of each: its intent, its attempt, and a hash of its recipient
+    -- Of each refusal: its intent, its attempt, and a hash of its recipient.
+    ADD COLUMN refusals text;
 
 -- The recent sends that a scope's limits count. Four numbers make an entry: the limit's window,
 -- how many sends, when they started, and how long they took.

@@ -28,10 +28,10 @@ DROP TABLE notify_queue_lines;
 -- notify-internals(7) lists the queues. What was held is due, and a sender will hold it anew.
 ALTER TABLE notify_work ADD COLUMN turn TEXT NOT NULL DEFAULT '';
 ALTER TABLE notify_work ADD COLUMN claimer TEXT;
-UPDATE notify_work SET queue = 'later', sort_key = 0, held_for = NULL,
+UPDATE notify_work SET queue = 'later', sort_key = 0,
     wake_at = min(due_at, coalesce(deadline, expires_at, due_at))
 WHERE queue IS NOT NULL AND state = 'pending' AND due_at > CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER);
-UPDATE notify_work SET held_for = NULL, wake_at = NULL,
+UPDATE notify_work SET wake_at = NULL,
     queue = (SELECT 'due:' || substr(event, 1, 100) FROM notify_keys k WHERE k.id = notify_work.id)
         || char(9) || substr(coalesce(site, ''), 1, 100),
     turn = (SELECT substr(tenant, 1, 100) FROM notify_keys k WHERE k.id = notify_work.id)
