@@ -25,15 +25,18 @@ WHERE place = 1 AND step = 0
 GROUP BY queue HAVING max(token) <> '';
 DROP TABLE notify_queue_lines;
 
--- notify-internals(7) lists the queues. What was held is due, and a sender will hold it anew.
+-- notify-internals(7) lists the queues.
 ALTER TABLE notify_work ADD COLUMN turn text COLLATE "C" NOT NULL DEFAULT '';
 ALTER TABLE notify_work ADD COLUMN claimer text;
 UPDATE notify_work SET queue = 'later', sort_key = 0,
     wake_at = least(due_at, coalesce(deadline, expires_at, due_at))
-WHERE queue IS NOT NULL AND state = 'pending' AND due_at > date_part('epoch', now()) * 1000;
-UPDATE notify_work SET wake_at = NULL,
-    queue = (SELECT 'due:' || substr(event, 1, 100) FROM notify_keys k WHERE k.id = notify_work.id)
-        || chr(9) || substr(coalesce(site, ''), 1, 100),
+WHERE queue IS NOT NULL AND state = 'pending' AND held_for IS NULL
+    AND due_at > date_part('epoch', now()) * 1000;
+UPDATE notify_work SET wake_at = CASE WHEN held_for IS NOT NULL THEN wake_at END,
+    queue = CASE WHEN held_for IS NULL THEN 'due:' ELSE 'hold:' END
+        || (SELECT substr(event, 1, 100) FROM notify_keys k WHERE k.id = notify_work.id)
+        || chr(9) || substr(coalesce(site, ''), 1, 100)
+        || coalesce(chr(9) || reason || ' ' || held_for, ''),
     turn = (SELECT substr(tenant, 1, 100) FROM notify_keys k WHERE k.id = notify_work.id)
 WHERE queue IS NOT NULL AND state = 'pending' AND queue <> 'later';
 
@@ -50,6 +53,13 @@ CREATE TABLE notify_holds (
     since bigint NOT NULL,   -- when first,
     held_at bigint NOT NULL  -- and when last
 );
+-- With no basis, they open at the first run, and a sender holds their intents anew if need be.
+INSERT INTO notify_holds (name, reason, cause, wakes_on, opens_at, basis, returns, since, held_at)
+SELECT w.queue, w.reason, w.held_for, w.held_for,
+    max(CASE r.pause WHEN 'manual' THEN 253402300799999 WHEN 'automatic' THEN r.probe_at
+        ELSE coalesce(r.throttled_until, 0) END), 0, count(*), min(w.changed_at), 0
+FROM notify_work w LEFT JOIN notify_routes r ON r.route = w.held_for
+WHERE w.queue >= 'hold:' AND w.queue < 'hold;' GROUP BY w.queue, w.reason, w.held_for;
 
 -- What running senders tell notify-claim: the Feed of ledger/queues.h.
 CREATE TABLE notify_feeds (
