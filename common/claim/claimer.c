@@ -78,8 +78,10 @@ static bool deliver(Claimer *claimer, const GArray *order, GError **error)
         return true;
     claimer->done = true;
     ledger_hand_back(claimer->ledger, claimer->batch);
-    if (!ledger_check(claimer->ledger, error) || stop_requested())
-        return stop_requested() && !*error;
+    if (!ledger_check(claimer->ledger, error))
+        return false;
+    if (stop_requested())
+        return true;
     return unheard ? fail(error, unheard->code, "%s", unheard->message)
                    : fail_quietly(error, EX_IOERR);
 }
@@ -126,8 +128,7 @@ static void survey(Claimer *claimer, Millis now)
     claimer->next_at = woke ? 0 : MIN(MIN(next.lapse_at, next.wake_at), next.open_at);
     if (claimer->left == 0)
         return;
-    review_holds(claimer, now,
-                 next.open_at != NEVER || ledger_has_closed_holds(claimer->ledger, now));
+    review_holds(claimer, now, next.any_closed);
     turns_survey(claimer->turns, now);
 }
 

@@ -35,12 +35,6 @@ static char *stream_of_hold(const char *name)
     return g_strndup(name + strlen(QUEUE_HOLD), strrchr(name, '\t') - name - strlen(QUEUE_HOLD));
 }
 
-bool ledger_has_closed_holds(Ledger *ledger, Millis now)
-{
-    return db_query_integer(ledger->db, "SELECT 1 FROM notify_holds WHERE opens_at > ? LIMIT 1",
-                            DB_ARGS(DB_INT(now)));
-}
-
 void ledger_open_outdated_holds(Ledger *ledger, const Config *config)
 {
     Db *db = ledger->db;
@@ -156,10 +150,11 @@ NextTimes ledger_next_times(Ledger *ledger, Millis now)
         " (SELECT wake_at FROM notify_work WHERE wake_at IS NOT NULL ORDER BY wake_at LIMIT 1),"
         " (SELECT opens_at FROM notify_holds WHERE opens_at > ? ORDER BY opens_at LIMIT 1)",
         DB_ARGS(DB_INT(now)));
-    Millis times[3] = {NEVER, NEVER, NEVER};
+    Millis times[3] = {0};
     for (int i = rows_next(rows) ? 0 : 3; i < 3; i++)
-        times[i] = rows_integer(rows, i) ? rows_integer(rows, i) : NEVER;
-    return (NextTimes){times[0], times[1], times[2]};
+        times[i] = rows_integer(rows, i);
+    return (NextTimes){times[0] ? times[0] : NEVER, times[1] ? times[1] : NEVER,
+                       times[2] ? times[2] : NEVER, times[2] != 0};
 }
 
 static void candidate_clear(void *candidate)

@@ -23,6 +23,7 @@ typedef struct {
     Millis lapse_at; /* of the first lease */
     Millis wake_at;  /* of the first intent that waits for a time */
     Millis open_at;  /* of the first hold that is still closed */
+    bool any_closed;
 } NextTimes;
 
 /* Each is NEVER if there is none. */
@@ -62,9 +63,6 @@ int64_t ledger_wake(Ledger *ledger);
 
 /* Of Feed: those of the senders that are running. */
 GArray *ledger_read_feeds(Ledger *ledger, Millis now);
-
-/* Whether any hold is closed until a time, so that a change of settings could matter to it. */
-bool ledger_has_closed_holds(Ledger *ledger, Millis now);
 
 /* Opens the holds that were closed under other settings than these, or before the clock went back.
  */

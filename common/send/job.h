@@ -22,7 +22,7 @@ typedef struct Streams Streams;
 typedef struct Stream Stream;
 typedef struct Preparers Preparers;
 typedef struct Routes Routes;
-typedef struct Line Line;
+typedef struct Slot Slot;
 typedef struct Recorder Recorder;
 
 typedef struct {
@@ -39,7 +39,7 @@ typedef struct {
 
     /* Set by routes.c. */
     int64_t turn; /* its place among those of its priority */
-    Line *line;   /* the connection that is its own, while it is opening or sending */
+    Slot *slot;   /* the connection that is its own, while it is opening or sending */
 
     Preparation work; /* another thread's while it is preparing, opening or recording */
 } Job;

@@ -5,10 +5,9 @@
 #include "ledger/routes.h"
 #include "policy/token.h"
 
-#include <inttypes.h>
-
-#define QUERIES_FOR (SECOND / 5) /* then the rest of a batch goes back, to let others have a turn  \
-                                  */
+#define QUERIES_FOR                                                                                \
+    (SECOND / 5) /* then the rest of a batch goes back, to let others have a turn                  \
+                  */
 
 enum { COMPOSED_AT_ONCE = 512 * 1024 }; /* bytes */
 

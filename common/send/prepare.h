@@ -18,7 +18,7 @@ typedef struct {
     char *avoid;          /* the id of a route to give up for a backup, or NULL */
 
     Millis planned_at; /* on clock_steady; 0 if there is no plan. A plan is kept, to compose by */
-    Millis begun_at; /* likewise: no query of the plan is older */
+    Millis begun_at;   /* likewise: no query of the plan is older */
     Config *config;    /* the plan points into this, and into the contact */
     const Event *event;
     Contact contact;

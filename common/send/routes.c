@@ -36,7 +36,7 @@ typedef struct {
     const Job *probe;    /* the one that is under way */
     Millis probing_since;
 
-    GPtrArray *lines;
+    GPtrArray *slots;
     guint ceiling; /* the server refused a connection beyond so many */
     Millis ceiling_until;
     Millis resume_at;  /* when its rate allows the next send */
@@ -50,7 +50,7 @@ typedef struct {
 } RouteQueue;
 
 /* A connection, and what it is being used for. */
-struct Line {
+struct Slot {
     Connection *connection;
     RouteQueue *queue;
     Digest settings; /* of the route, when it was opened */
@@ -73,21 +73,21 @@ struct Routes {
     GPtrArray *untold;    /* the queues whose presence is out of date */
     GArray *delayed;      /* of Delayed: jobs that wait a moment for their recipient's limits */
     GHashTable *dead;     /* fingerprint -> when its suppression was recorded, or NEVER */
-    guint lines, most_lines, sending;
+    guint slots, most_slots, sending;
 };
 
-static void line_free(void *data)
+static void slot_free(void *data)
 {
-    Line *line = data;
-    connection_close(line->connection);
-    g_free(line->recipient_scope);
-    g_free(line);
+    Slot *slot = data;
+    connection_close(slot->connection);
+    g_free(slot->recipient_scope);
+    g_free(slot);
 }
 
 static void queue_free(void *data)
 {
     RouteQueue *queue = data;
-    g_ptr_array_unref(queue->lines);
+    g_ptr_array_unref(queue->slots);
     g_hash_table_unref(queue->tenants);
     config_unref(queue->config);
     g_free((char *)queue->presence.route_id);
@@ -95,7 +95,7 @@ static void queue_free(void *data)
 }
 
 /* A connection may need two descriptors while it is being made. */
-static guint allowed_lines(void)
+static guint allowed_slots(void)
 {
     struct rlimit limit = {1024, 1024};
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -114,7 +114,7 @@ Routes *routes_new(void)
     routes->untold = g_ptr_array_new();
     routes->delayed = g_array_new(false, false, sizeof(Delayed));
     routes->dead = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    routes->most_lines = allowed_lines();
+    routes->most_slots = allowed_slots();
     return routes;
 }
 
@@ -162,7 +162,7 @@ static RouteQueue *queue_for(Routes *routes, const Preparation *work)
     if (!queue) {
         queue = g_new0(RouteQueue, 1);
         queue->tenants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-        queue->lines = g_ptr_array_new_with_free_func(line_free);
+        queue->slots = g_ptr_array_new_with_free_func(slot_free);
         queue->presence.route_id = g_strdup(route->id);
         g_hash_table_insert(routes->queues, (char *)queue->presence.route_id, queue);
     } else if (queue->route == route) {
@@ -246,33 +246,33 @@ static void decline(Sender *sender, Job *job)
     job_hand_back(sender, job);
 }
 
-static void close_line(Routes *routes, Line *line)
+static void close_slot(Routes *routes, Slot *slot)
 {
-    routes->lines--;
-    touch(routes, line->queue);
-    g_ptr_array_remove_fast(line->queue->lines, line);
+    routes->slots--;
+    touch(routes, slot->queue);
+    g_ptr_array_remove_fast(slot->queue->slots, slot);
 }
 
-static guint count_lines(const RouteQueue *queue, bool ready, bool used)
+static guint count_slots(const RouteQueue *queue, bool ready, bool used)
 {
     guint count = 0;
-    for (guint i = 0; i < queue->lines->len; i++) {
-        const Line *line = queue->lines->pdata[i];
-        count += line->ready == ready && (line->job != NULL) == used;
+    for (guint i = 0; i < queue->slots->len; i++) {
+        const Slot *slot = queue->slots->pdata[i];
+        count += slot->ready == ready && (slot->job != NULL) == used;
     }
     return count;
 }
 
-static Line *idle_line(Routes *routes, RouteQueue *queue)
+static Slot *idle_slot(Routes *routes, RouteQueue *queue)
 {
-    for (guint i = queue->lines->len; i-- > 0;) {
-        Line *line = queue->lines->pdata[i];
-        if (!line->ready || line->job)
+    for (guint i = queue->slots->len; i-- > 0;) {
+        Slot *slot = queue->slots->pdata[i];
+        if (!slot->ready || slot->job)
             continue;
-        if (connection_usable(line->connection) &&
-            g_str_equal(line->settings.text, queue->route->digest.text))
-            return line;
-        close_line(routes, line);
+        if (connection_usable(slot->connection) &&
+            g_str_equal(slot->settings.text, queue->route->digest.text))
+            return slot;
+        close_slot(routes, slot);
     }
     return NULL;
 }
@@ -281,22 +281,22 @@ static Line *idle_line(Routes *routes, RouteQueue *queue)
 static bool may_connect(const Sender *sender, const RouteQueue *queue)
 {
     const Routes *routes = sender->routes;
-    guint lines = queue->lines->len;
-    guint eighths = lines ? 4 : 8 - (queue->route->site != NULL);
-    return lines < sender->most_busy && (lines == 0 || queue->use == USE_PROVEN) &&
-           routes->lines < routes->most_lines * eighths / 8 &&
-           (!queue->route->connections || lines < queue->granted) &&
-           (lines < queue->ceiling || clock_steady() >= queue->ceiling_until);
+    guint slots = queue->slots->len;
+    guint eighths = slots ? 4 : 8 - (queue->route->site != NULL);
+    return slots < sender->most_busy && (slots == 0 || queue->use == USE_PROVEN) &&
+           routes->slots < routes->most_slots * eighths / 8 &&
+           (!queue->route->connections || slots < queue->granted) &&
+           (slots < queue->ceiling || clock_steady() >= queue->ceiling_until);
 }
 
-static void open_line(Routes *routes, RouteQueue *queue)
+static void open_slot(Routes *routes, RouteQueue *queue)
 {
-    Line *line = g_new0(Line, 1);
-    line->queue = queue;
-    line->settings = queue->route->digest;
-    line->connection = connection_open(routes->network, queue->config, queue->route, line);
-    g_ptr_array_add(queue->lines, line);
-    routes->lines++;
+    Slot *slot = g_new0(Slot, 1);
+    slot->queue = queue;
+    slot->settings = queue->route->digest;
+    slot->connection = connection_open(routes->network, queue->config, queue->route, slot);
+    g_ptr_array_add(queue->slots, slot);
+    routes->slots++;
 }
 
 /* Those that have been tried least are the least likely to be at fault; and of them the newest. */
@@ -341,14 +341,14 @@ static void weigh_recipient(const Routes *routes, const RouteQueue *queue, Chang
             g_strcmp0(g_array_index(routes->delayed, Delayed, i).job->work.change.recipient_scope,
                       change->recipient_scope) != 0;
     change->behind_own = false;
-    for (guint i = 0; i < queue->lines->len; i++)
-        change->behind_own |= g_strcmp0(((Line *)queue->lines->pdata[i])->recipient_scope,
+    for (guint i = 0; i < queue->slots->len; i++)
+        change->behind_own |= g_strcmp0(((Slot *)queue->slots->pdata[i])->recipient_scope,
                                         change->recipient_scope) == 0;
 }
 
-static void start(Sender *sender, Line *line, Job *job)
+static void start(Sender *sender, Slot *slot, Job *job)
 {
-    RouteQueue *queue = line->queue;
+    RouteQueue *queue = slot->queue;
     Change *change = &job->work.change;
     if (change->recipient_scope)
         weigh_recipient(sender->routes, queue, change);
@@ -360,9 +360,9 @@ static void start(Sender *sender, Line *line, Job *job)
         queue->probing_since = queue->probing_since ? queue->probing_since : clock_steady();
     }
     queue->turn = MAX(queue->turn, job->turn);
-    line->recipient_scope = g_strdup(change->recipient_scope);
-    line->job = job;
-    job->line = line;
+    slot->recipient_scope = g_strdup(change->recipient_scope);
+    slot->job = job;
+    job->slot = slot;
     job_enter(sender, job, JOB_OPENING);
 }
 
@@ -395,12 +395,12 @@ static guint startable(const RouteQueue *queue)
 static void pair_jobs(Sender *sender, RouteQueue *queue)
 {
     Routes *routes = sender->routes;
-    for (Line *line; startable(queue) && (line = idle_line(routes, queue)) &&
-                     (!queue->readying || count_lines(queue, true, false) > queue->readying);) {
+    for (Slot *slot; startable(queue) && (slot = idle_slot(routes, queue)) &&
+                     (!queue->readying || count_slots(queue, true, false) > queue->readying);) {
         Job *job = take_next(queue);
         bool current = plan_current(routes, &job->work);
         if (current && job->work.message) {
-            start(sender, line, job);
+            start(sender, slot, job);
             continue;
         }
         if (!current)
@@ -409,9 +409,9 @@ static void pair_jobs(Sender *sender, RouteQueue *queue)
         queue->readying++;
         job_enter(sender, job, JOB_PREPARING);
     }
-    for (guint coming = count_lines(queue, false, false);
+    for (guint coming = count_slots(queue, false, false);
          coming < startable(queue) && may_connect(sender, queue); coming++)
-        open_line(routes, queue);
+        open_slot(routes, queue);
 }
 
 /* Behind a rate, what is beyond a stream's stock waits in the ledger, and says why. */
@@ -433,11 +433,11 @@ static void hold_overflow(Sender *sender, RouteQueue *queue)
 static Presence wanted_presence(const Sender *sender, const RouteQueue *queue)
 {
     Presence presence = {queue->presence.route_id, .most = queue->route->connections};
-    int64_t work = startable(queue) + queue->readying + count_lines(queue, true, true);
+    int64_t work = startable(queue) + queue->readying + count_slots(queue, true, true);
     presence.present =
-        queue->lines->len || queue->jobs.length || queue->probes.length || queue->readying;
+        queue->slots->len || queue->jobs.length || queue->probes.length || queue->readying;
     presence.open =
-        presence.most ? queue->lines->len : queue->lines->len > count_lines(queue, false, false);
+        presence.most ? queue->slots->len : queue->slots->len > count_slots(queue, false, false);
     if (presence.most)
         presence.wanted = MIN(MAX(work, presence.open), sender->most_busy);
     return presence;
@@ -471,10 +471,10 @@ static void assign(Sender *sender, RouteQueue *queue)
         pair_jobs(sender, queue);
     /* Idle connections give way when descriptors run short, and at the end. */
     bool over = sender->stopping || (!sender->fed && !g_hash_table_size(sender->jobs));
-    bool spare = over || routes->lines > routes->most_lines / 2;
-    for (guint i = queue->lines->len; spare && !startable(queue) && !queue->readying && i-- > 0;)
-        if (!((Line *)queue->lines->pdata[i])->job)
-            close_line(routes, queue->lines->pdata[i]);
+    bool spare = over || routes->slots > routes->most_slots / 2;
+    for (guint i = queue->slots->len; spare && !startable(queue) && !queue->readying && i-- > 0;)
+        if (!((Slot *)queue->slots->pdata[i])->job)
+            close_slot(routes, queue->slots->pdata[i]);
     review_presence(sender, queue, false);
 }
 
@@ -512,16 +512,16 @@ void routes_send(Sender *sender, Job *job)
 {
     sender->routes->sending++;
     job->work.change.sent_at = clock_steady();
-    connection_send(job->line->connection, job->work.message);
+    connection_send(job->slot->connection, job->work.message);
 }
 
 static void release(Routes *routes, Job *job)
 {
-    Line *line = g_steal_pointer(&job->line);
-    line->job = NULL;
-    line->idle_since = clock_steady();
-    g_clear_pointer(&line->recipient_scope, g_free);
-    touch(routes, line->queue);
+    Slot *slot = g_steal_pointer(&job->slot);
+    slot->job = NULL;
+    slot->idle_since = clock_steady();
+    g_clear_pointer(&slot->recipient_scope, g_free);
+    touch(routes, slot->queue);
 }
 
 static void note_dead(Routes *routes, const Job *job, Millis recorded_at)
@@ -532,10 +532,10 @@ static void note_dead(Routes *routes, const Job *job, Millis recorded_at)
                             g_memdup2(&recorded_at, sizeof recorded_at));
 }
 
-static void take_verdict(Sender *sender, Line *line, const Verdict *verdict)
+static void take_verdict(Sender *sender, Slot *slot, const Verdict *verdict)
 {
-    RouteQueue *queue = line->queue;
-    Job *job = line->job;
+    RouteQueue *queue = slot->queue;
+    Job *job = slot->job;
     Change *change = &job->work.change;
     change->kind = CHANGE_FINISH;
     change->verdict = *verdict;
@@ -555,12 +555,12 @@ static void take_verdict(Sender *sender, Line *line, const Verdict *verdict)
     job_enter(sender, job, JOB_RECORDING);
 }
 
-static void fail_to_connect(Sender *sender, Line *line, const Verdict *verdict)
+static void fail_to_connect(Sender *sender, Slot *slot, const Verdict *verdict)
 {
-    RouteQueue *queue = line->queue;
-    close_line(sender->routes, line);
+    RouteQueue *queue = slot->queue;
+    close_slot(sender->routes, slot);
     /* Beside connections that work, this is the server's limit on them, and no fault. */
-    queue->ceiling = queue->lines->len - count_lines(queue, false, false);
+    queue->ceiling = queue->slots->len - count_slots(queue, false, false);
     queue->ceiling_until = queue->ceiling ? clock_steady() + CEILING_TRUSTED : 0;
     if (!queue->ceiling && queue->use != USE_FAULTED)
         refuse(sender, queue, verdict);
@@ -571,17 +571,17 @@ void routes_wait(Sender *sender, struct pollfd *others, size_t count, int64_t mi
     Routes *routes = sender->routes;
     network_wait(routes->network, others, count, micros);
     for (ConnectionEvent event; network_next(routes->network, &event);) {
-        Line *line = event.owner;
-        touch(routes, line->queue);
+        Slot *slot = event.owner;
+        touch(routes, slot->queue);
         if (event.kind == CONNECTION_READY) {
-            line->ready = true;
-            line->idle_since = clock_steady();
-            if (line->queue->use == USE_UNPROVEN)
-                use_enter(line->queue, USE_PROVEN);
-        } else if (line->job) {
-            take_verdict(sender, line, &event.verdict);
+            slot->ready = true;
+            slot->idle_since = clock_steady();
+            if (slot->queue->use == USE_UNPROVEN)
+                use_enter(slot->queue, USE_PROVEN);
+        } else if (slot->job) {
+            take_verdict(sender, slot, &event.verdict);
         } else {
-            fail_to_connect(sender, line, &event.verdict);
+            fail_to_connect(sender, slot, &event.verdict);
         }
     }
 }
@@ -607,7 +607,7 @@ void routes_answered(Sender *sender, Job *job)
     if (!queue || change->kind == CHANGE_HOLD || answer->kind == ANSWER_OPENED)
         return;
     touch(routes, queue);
-    if (job->line)
+    if (job->slot)
         release(routes, job);
     note_dead(routes, job, clock_steady());
     if (answer->kind == ANSWER_THROTTLED) {
@@ -690,7 +690,7 @@ void routes_tick(Sender *sender)
     for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
         RouteQueue *queue = value;
         bool waiting = queue->jobs.length || queue->probes.length;
-        if (!waiting && !queue->lines->len && !queue->told_at && !queue->telling &&
+        if (!waiting && !queue->slots->len && !queue->told_at && !queue->telling &&
             !queue->listed && queue->use != USE_FAULTED && !queue->probe) {
             g_ptr_array_remove_fast(routes->throttled, queue);
             g_hash_table_iter_remove(&each);
@@ -700,10 +700,10 @@ void routes_tick(Sender *sender)
         if (!waiting || g_hash_table_size(queue->tenants) > 4 * queue->jobs.length + 64)
             g_hash_table_remove_all(queue->tenants);
         Millis idle_limit = queue->route->connections ? SHARED_IDLE_LIMIT : IDLE_LIMIT;
-        for (guint i = queue->lines->len; i-- > 0;) {
-            Line *line = queue->lines->pdata[i];
-            if (line->ready && !line->job && now - line->idle_since > idle_limit)
-                close_line(routes, line);
+        for (guint i = queue->slots->len; i-- > 0;) {
+            Slot *slot = queue->slots->pdata[i];
+            if (slot->ready && !slot->job && now - slot->idle_since > idle_limit)
+                close_slot(routes, slot);
         }
         leave_slow_probe(sender, queue, now);
         pass_on_limit(sender, queue, now);
