@@ -177,8 +177,8 @@ void statuses_save(Ledger *ledger, Statuses *table, Millis now)
     for (const char **key = keys; *key; key++) {
         const Row *row = g_hash_table_lookup(table->rows, *key);
         const RouteStatus *status = &row->status;
-        // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): copied
-        // whole
+        /* Padding that differs costs only a needless write. */
+        // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c)
         if (memcmp(status, &row->saved, sizeof *status) == 0)
             continue;
         save_row(ledger->db, *key, status, now);

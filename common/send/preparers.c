@@ -152,7 +152,7 @@ static void read_intents(Thread *thread)
         return;
     Ledger *ledger = preparer->context->ledger;
     Job **jobs = (Job **)preparer->jobs->pdata;
-    g_autofree int64_t *ids = g_new(int64_t, preparer->jobs->len);
+    g_autofree int64_t *ids = g_new0(int64_t, preparer->jobs->len);
     for (guint i = 0; i < preparer->jobs->len; i++)
         ids[i] = jobs[i]->id;
     g_autoptr(GPtrArray) intents = ledger_read(ledger, ids, preparer->jobs->len);
