@@ -85,14 +85,6 @@ static bool enqueue_lines(Batch *batch, Lines *lines, const Config *config, GErr
     }
 }
 
-static bool add_flags(Batch *batch, const json_t *flags, const Config *config, GError **error)
-{
-    EnqueueRequest *request = enqueue_request_parse(flags, config, error);
-    if (request)
-        g_ptr_array_add(batch->requests, request);
-    return request != NULL;
-}
-
 static bool check_usage(const Invocation *invocation, const json_t *flags, GError **error)
 {
     bool by_flags = json_object_size(flags) > 0;
@@ -111,17 +103,20 @@ static bool run(const Invocation *invocation, GError **error)
     if (!flags || !check_usage(invocation, flags, error))
         return false;
     g_autoptr(Config) config = config_load(PROVIDERS, invocation->config, invocation->db, error);
-    if (!config)
-        return false;
-    g_autoptr(Ledger) ledger = ledger_open(config, error);
+    g_autoptr(Ledger) ledger = config ? ledger_open(config, error) : NULL;
     if (!ledger)
         return false;
 
     g_autoptr(Output) output = output_new(invocation->format, NULL);
     g_autoptr(GPtrArray) requests = enqueue_requests_new();
     Batch batch = {.ledger = ledger, .output = output, .requests = requests};
-    if (json_object_size(flags) > 0)
-        return add_flags(&batch, flags, config, error) && commit(&batch, error);
+    if (json_object_size(flags) > 0) {
+        EnqueueRequest *request = enqueue_request_parse(flags, config, error);
+        if (!request)
+            return false;
+        g_ptr_array_add(requests, request);
+        return commit(&batch, error);
+    }
     g_autoptr(Lines) lines =
         lines_open(invocation->argument_count ? invocation->arguments[0] : "-", error);
     return lines && enqueue_lines(&batch, lines, config, error);

@@ -34,7 +34,7 @@ static Intent *stored_intent(Context *context, const char *argument, GError **er
     return NULL;
 }
 
-static Intent *made_up_intent(Context *context, json_t *flags, GError **error)
+static Intent *intent_from_flags(Context *context, json_t *flags, GError **error)
 {
     if (!json_object_get(flags, "object"))
         json_object_set_new(flags, "object", json_string("preview"));
@@ -111,7 +111,7 @@ static void print_lines(const char *text)
     }
 }
 
-static void print_for_people(json_t *record)
+static void print_text(json_t *record)
 {
     static const char *const bodies[] = {"text", "html", "body", NULL};
     for (void *at = json_object_iter(record); at; at = json_object_iter_next(record, at)) {
@@ -140,7 +140,7 @@ static bool print(const Intent *intent, const Preview *preview, Format format, G
         return print_raw(preview, error);
     g_autoptr(json_t) record = describe(intent, preview);
     if (format == FORMAT_TABLE) {
-        print_for_people(record);
+        print_text(record);
         return true;
     }
     g_autoptr(Output) output = output_new(format, NULL);
@@ -160,7 +160,7 @@ static bool run(const Invocation *invocation, GError **error)
     g_autoptr(Context) context = context_open(invocation, NEED_SETTINGS, error);
     if (!context)
         return false;
-    g_autoptr(Intent) intent = by_flags ? made_up_intent(context, flags, error)
+    g_autoptr(Intent) intent = by_flags ? intent_from_flags(context, flags, error)
                                         : stored_intent(context, invocation->arguments[0], error);
     g_auto(Preview) preview = {0};
     return intent && preview_intent(context, intent, &preview, error) &&

@@ -6,17 +6,12 @@
 
 #include <unistd.h>
 
-static GString *read_input(GError **error)
-{
-    if (!isatty(STDIN_FILENO))
-        return fd_read(STDIN_FILENO, "stdin", LIMIT_SECRET, error);
-    return g_string_new(getpass("Secret: "));
-}
-
 /* Takes it as a secret file is taken: without a BOM or the final newline. */
 static char *read_secret(GError **error)
 {
-    g_autoptr(GString) input = read_input(error);
+    g_autoptr(GString) input = isatty(STDIN_FILENO)
+                                   ? g_string_new(getpass("Secret: "))
+                                   : fd_read(STDIN_FILENO, "stdin", LIMIT_SECRET, error);
     if (!input)
         return NULL;
     if (g_str_has_prefix(input->str, BOM))

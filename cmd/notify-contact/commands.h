@@ -14,11 +14,9 @@ typedef struct {
 extern PersonOptions asked;
 extern const GOptionEntry person_options[], event_options[], query_options[];
 
-/* The person that the options name. Fails with EX_USAGE without --recipient. */
-bool asked_person(Person *person, GError **error);
-
-/* Fails if --event names none of the configuration's. */
-bool check_asked_event(const Config *config, GError **error);
+/* Opens the context for the person that the options name. Checks --recipient and --event. */
+Context *open_for_person(const Invocation *invocation, ContextNeeds needs, Person *person,
+                         GError **error);
 
 /* The directory's view of the person, who need not be in it. Fails if the query does. */
 bool look_up(Context *context, const Person *person, Contact *contact, GError **error);

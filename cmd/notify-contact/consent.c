@@ -10,8 +10,8 @@ static const GOptionEntry token_options[] = {
     G_OPTION_ENTRY_NULL,
 };
 
-static bool choose(Context *context, const Person *person, const char *event, bool subscribed,
-                   GError **error)
+static bool set_subscription(Context *context, const Person *person, const char *event,
+                             bool subscribed, GError **error)
 {
     bool changed = false;
     if (!ledger_subscribe(context->ledger, person, event, subscribed, &changed, error))
@@ -26,26 +26,24 @@ static bool choose(Context *context, const Person *person, const char *event, bo
                         error);
 }
 
-/* The choice is kept even for a stranger, who may join the directory later. */
-static void warn_of_stranger(Context *context, const Person *person)
+/* The choice is kept even for an unknown person, who may join the directory later. */
+static void warn_if_unknown(Context *context, const Person *person)
 {
     g_auto(Contact) contact = {0};
-    g_autoptr(GError) stranger = NULL;
+    g_autoptr(GError) unknown = NULL;
     if (look_up(context, person, &contact, NULL) && contact.lookup != LOOKUP_FOUND) {
-        fail_unknown(person, contact.lookup, &stranger);
-        complain("warning: %s; the choice is kept all the same", stranger->message);
+        fail_unknown(person, contact.lookup, &unknown);
+        complain("warning: %s; the choice is kept all the same", unknown->message);
     }
 }
 
-static bool choose_as_asked(const Invocation *invocation, bool subscribed, GError **error)
+static bool subscribe_by_options(const Invocation *invocation, bool subscribed, GError **error)
 {
     Person person;
-    g_autoptr(Context) context =
-        asked_person(&person, error) ? context_open(invocation, NEED_LEDGER, error) : NULL;
-    if (!context || !check_asked_event(context->config, error) ||
-        !choose(context, &person, asked.event, subscribed, error))
+    g_autoptr(Context) context = open_for_person(invocation, NEED_LEDGER, &person, error);
+    if (!context || !set_subscription(context, &person, asked.event, subscribed, error))
         return false;
-    warn_of_stranger(context, &person);
+    warn_if_unknown(context, &person);
     return true;
 }
 
@@ -72,18 +70,19 @@ static bool unsubscribe_by_token(const Invocation *invocation, GError **error)
     if (!intent || !token_verify(context->key, TOKEN_UNSUBSCRIBE, intent, &token))
         return refuse_token(error);
     const IntentKey *key = &intent->key;
-    return choose(context, &(Person){key->tenant, key->recipient}, key->event, false, error);
+    return set_subscription(context, &(Person){key->tenant, key->recipient}, key->event, false,
+                            error);
 }
 
 static bool run_unsubscribe(const Invocation *invocation, GError **error)
 {
     return token_option ? unsubscribe_by_token(invocation, error)
-                        : choose_as_asked(invocation, false, error);
+                        : subscribe_by_options(invocation, false, error);
 }
 
 static bool run_resubscribe(const Invocation *invocation, GError **error)
 {
-    return choose_as_asked(invocation, true, error);
+    return subscribe_by_options(invocation, true, error);
 }
 
 static bool lift(Context *context, const Address *address, GError **error)

@@ -26,15 +26,8 @@ static const GOptionEntry import_options[] = {
     G_OPTION_ENTRY_NULL,
 };
 
-#define MOOT "the configuration has a \"directory\" query, so the built-in contacts are not used"
-
-static Context *open_to_edit(const Invocation *invocation, GError **error)
-{
-    Context *context = context_open(invocation, NEED_LEDGER, error);
-    if (context && context->config->directory)
-        complain("warning: " MOOT);
-    return context;
-}
+#define CONTACTS_UNUSED                                                                            \
+    "the configuration has a \"directory\" query, so the built-in contacts are not used"
 
 static bool commit_one(Context *context, ContactChange *change, GError **error)
 {
@@ -46,10 +39,11 @@ static bool commit_one(Context *context, ContactChange *change, GError **error)
 static bool run_set(const Invocation *invocation, GError **error)
 {
     Person person;
-    g_autoptr(Context) context =
-        asked_person(&person, error) ? open_to_edit(invocation, error) : NULL;
+    g_autoptr(Context) context = open_for_person(invocation, NEED_LEDGER, &person, error);
     if (!context)
         return false;
+    if (context->config->directory)
+        complain("warning: " CONTACTS_UNUSED);
     const char *texts[HEADING_COUNT] = {
         [HEADING_RECIPIENT] = person.recipient, [HEADING_TENANT] = person.tenant};
     memcpy(texts, fields, sizeof fields);
@@ -107,9 +101,11 @@ static bool run_import(const Invocation *invocation, GError **error)
         return fail(error, EX_USAGE, "name one file, or - for standard input");
     g_autofree char *tenant =
         value_id("tenant", asked.tenant && *asked.tenant ? asked.tenant : "default", error);
-    g_autoptr(Context) context = tenant ? open_to_edit(invocation, error) : NULL;
+    g_autoptr(Context) context = tenant ? context_open(invocation, NEED_LEDGER, error) : NULL;
     if (!context)
         return false;
+    if (context->config->directory)
+        complain("warning: " CONTACTS_UNUSED);
     g_autoptr(Lines) lines = lines_open_sheet(invocation->arguments[0], encoding, error);
     if (!lines)
         return false;
@@ -123,13 +119,12 @@ static bool run_import(const Invocation *invocation, GError **error)
 static bool switch_contact(const Invocation *invocation, Switch state, GError **error)
 {
     Person person;
-    g_autoptr(Context) context =
-        asked_person(&person, error) ? context_open(invocation, NEED_LEDGER, error) : NULL;
+    g_autoptr(Context) context = open_for_person(invocation, NEED_LEDGER, &person, error);
     if (!context)
         return false;
     if (context->config->directory)
         return fail(error, EX_CONFIG,
-                    MOOT "; change what it returns as \"disabled\", or use unsubscribe");
+                    CONTACTS_UNUSED "; change what it returns as \"disabled\", or use unsubscribe");
     g_auto(ContactRow) row = {0};
     ledger_read_contacts(context->ledger, &person, &row, 1);
     if (!ledger_check(context->ledger, error))
@@ -154,8 +149,7 @@ static bool run_enable(const Invocation *invocation, GError **error)
 static bool run_erase(const Invocation *invocation, GError **error)
 {
     Person person;
-    g_autoptr(Context) context =
-        asked_person(&person, error) ? context_open(invocation, NEED_LEDGER, error) : NULL;
+    g_autoptr(Context) context = open_for_person(invocation, NEED_LEDGER, &person, error);
     g_autofree char *who = operator_name();
     Erasure erasure;
     if (!context || !ledger_erase(context->ledger, &person, who, &erasure, error))

@@ -1,5 +1,4 @@
-/* Reads changes to the built-in contacts from what people type, paste or save from a spreadsheet.
- */
+/* Reads changes to the built-in contacts from options, JSON Lines or CSV. */
 #pragma once
 
 #include "base/lines.h"

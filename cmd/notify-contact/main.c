@@ -21,14 +21,7 @@ const GOptionEntry query_options[] = {
     G_OPTION_ENTRY_NULL,
 };
 
-bool asked_person(Person *person, GError **error)
-{
-    *person = (Person){asked.tenant && *asked.tenant ? asked.tenant : "default", asked.recipient};
-    return (asked.recipient && *asked.recipient) ||
-           fail(error, EX_USAGE, "name the person with --recipient ID");
-}
-
-bool check_asked_event(const Config *config, GError **error)
+static bool check_asked_event(const Config *config, GError **error)
 {
     if (!asked.event || config_event(config, asked.event))
         return true;
@@ -64,13 +57,23 @@ bool fail_unknown(const Person *person, Lookup lookup, GError **error)
                 person->tenant, why);
 }
 
+Context *open_for_person(const Invocation *invocation, ContextNeeds needs, Person *person,
+                         GError **error)
+{
+    *person = (Person){asked.tenant && *asked.tenant ? asked.tenant : "default", asked.recipient};
+    if (!asked.recipient || !*asked.recipient) {
+        fail(error, EX_USAGE, "name the person with --recipient ID");
+        return NULL;
+    }
+    g_autoptr(Context) context = context_open(invocation, needs, error);
+    return context && check_asked_event(context->config, error) ? g_steal_pointer(&context) : NULL;
+}
+
 Context *open_for_contact(const Invocation *invocation, Person *person, Contact *contact,
                           GError **error)
 {
-    g_autoptr(Context) context =
-        asked_person(person, error) ? context_open(invocation, NEED_KEY, error) : NULL;
-    bool found = context && check_asked_event(context->config, error) &&
-                 look_up(context, person, contact, error) &&
+    g_autoptr(Context) context = open_for_person(invocation, NEED_KEY, person, error);
+    bool found = context && look_up(context, person, contact, error) &&
                  (contact->lookup == LOOKUP_FOUND || fail_unknown(person, contact->lookup, error));
     return found ? g_steal_pointer(&context) : NULL;
 }

@@ -140,7 +140,7 @@ static bool read_json(Roster *roster, const TextLine *line, ContactChange *chang
 }
 
 /* ="007" and '007 are how a spreadsheet is told to keep a cell as text. */
-static char *unguarded(char *cell)
+static char *strip_text_marker(char *cell)
 {
     size_t length = strlen(cell);
     if (length >= 3 && g_str_has_prefix(cell, "=\"") && cell[length - 1] == '"') {
@@ -168,15 +168,6 @@ static bool repeats_header(const Roster *roster, const GPtrArray *cells)
     return same == roster->header->len;
 }
 
-static const char *misfit(const Roster *roster, const GPtrArray *cells, guint width)
-{
-    if (width > roster->header->len)
-        return "more cells than the header has; put a cell that holds the separator in quotes";
-    if (cells->len == 1)
-        return "only one cell; use the header's separator";
-    return NULL;
-}
-
 static bool read_csv(Roster *roster, const TextLine *line, ContactChange *change)
 {
     SheetRow row = sheet_row(roster->lines, line, roster->delimiter);
@@ -186,14 +177,18 @@ static bool read_csv(Roster *roster, const TextLine *line, ContactChange *change
     guint width = filled_width(cells);
     if (width == 0 || repeats_header(roster, cells))
         return false;
-    const char *fault = misfit(roster, cells, width);
-    if (fault)
-        return reject(roster, line->number, row.last_line, fault);
+    if (width > roster->header->len)
+        return reject(
+            roster, line->number, row.last_line,
+            "more cells than the header has; put a cell that holds the separator in quotes");
+    if (cells->len == 1)
+        return reject(roster, line->number, row.last_line,
+                      "only one cell; use the header's separator");
     char *texts[HEADING_COUNT] = {0};
     for (int i = 0; i < HEADING_COUNT; i++) {
         int place = roster->layout.places[i];
         if (place >= 0 && (guint)place < cells->len)
-            texts[i] = unguarded(cells->pdata[place]);
+            texts[i] = strip_text_marker(cells->pdata[place]);
     }
     g_autoptr(GError) error = NULL;
     return make_change(roster, texts, change, &error) ||
@@ -229,7 +224,7 @@ static void read_header(Roster *roster, const TextLine *line)
         notice_ignored(roster, columns, row.cells->len);
 }
 
-static void fail_formless(Roster *roster)
+static void fail_unknown_form(Roster *roster)
 {
     if (roster->title_fault)
         roster->error = g_steal_pointer(&roster->title_fault);
@@ -272,7 +267,7 @@ static void find_form(Roster *roster, const TextLine *line)
     if (line->fault)
         fail_at(roster, &roster->title_fault, line->number, line->fault);
     if (g_array_append_val(roster->titles, line->number)->len > MOST_TITLE_LINES)
-        fail_formless(roster);
+        fail_unknown_form(roster);
 }
 
 bool roster_next(Roster *roster, ContactChange *change)
@@ -289,7 +284,7 @@ bool roster_next(Roster *roster, ContactChange *change)
             return true;
     }
     if (!roster->error && roster->form == FORM_UNKNOWN && roster->titles->len > 0)
-        fail_formless(roster);
+        fail_unknown_form(roster);
     return false;
 }
 

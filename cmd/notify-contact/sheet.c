@@ -52,7 +52,7 @@ Heading heading_find(const char *text)
     return find_exactly(folded);
 }
 
-static bool check_slip(const char *column, const Layout *layout, GError **error)
+static bool check_misspelling(const char *column, const Layout *layout, GError **error)
 {
     g_autofree char *folded = fold(column);
     for (Heading heading = 0; heading < HEADING_OTHER; heading++)
@@ -78,7 +78,8 @@ bool layout_read(const char *const *columns, size_t count, Layout *layout, GErro
             layout->places[heading] = (int)i;
     }
     for (size_t i = 0; others && i < count; i++)
-        if (heading_find(columns[i]) == HEADING_OTHER && !check_slip(columns[i], layout, error))
+        if (heading_find(columns[i]) == HEADING_OTHER &&
+            !check_misspelling(columns[i], layout, error))
             return false;
     return true;
 }

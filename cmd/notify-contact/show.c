@@ -13,14 +13,9 @@ typedef struct {
     Subscriptions subscriptions;
 } View;
 
-static const char *status_word(const Address *address)
-{
-    static const char *const WORDS[] = {[ADDRESS_NONE] = NULL,
-                                        [ADDRESS_BAD] = "bad_address",
-                                        [ADDRESS_SUPPRESSED] = "suppressed",
-                                        [ADDRESS_USABLE] = "usable"};
-    return WORDS[address->status];
-}
+static const char *const STATUS_WORDS[] = {[ADDRESS_BAD] = "bad_address",
+                                           [ADDRESS_SUPPRESSED] = "suppressed",
+                                           [ADDRESS_USABLE] = "usable"};
 
 static json_t *names_json(char *const *names)
 {
@@ -53,8 +48,8 @@ static json_t *view_json(const View *view)
         {"timezone", json_text_or_null(contact->timezone)},
         {"disabled", json_boolean(contact->disabled)},
         {"version", json_text_or_null(contact->version)},
-        {"email_status", json_text_or_null(status_word(&contact->email))},
-        {"phone_status", json_text_or_null(status_word(&contact->phone))},
+        {"email_status", json_text_or_null(STATUS_WORDS[contact->email.status])},
+        {"phone_status", json_text_or_null(STATUS_WORDS[contact->phone.status])},
         {"email_suppression", suppression_json(&view->email)},
         {"phone_suppression", suppression_json(&view->phone)},
         {"unsubscribed_all", json_boolean(chosen->from_all)},

@@ -192,7 +192,7 @@ static bool run(const Invocation *invocation, bool (*print)(Books *, GError **),
     g_autoptr(Selection) selection = selection_open(invocation, NEED_LEDGER, error);
     if (!selection)
         return false;
-    if (selection_doubt_event(selection))
+    if (selection_warn_unknown_event(selection))
         return fail_quietly(error, EX_USAGE);
     g_autoptr(Books) books = books_open(selection->context, &selection->filter, error);
     return books && print(books, error) && (!books->trouble || fail_quietly(error, books->trouble));

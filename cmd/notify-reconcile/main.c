@@ -9,7 +9,7 @@ int main(int argc, char **argv)
     };
     static const Program program = {
         .name = "notify-reconcile",
-        .summary = "The operator's desk: see what happened, put it right, and check the books.",
+        .summary = "See what happened, put it right, and check the books.",
         .commands = commands,
         .default_command = &status_command,
     };

@@ -43,7 +43,7 @@ Selection *selection_open_named(const Invocation *invocation, GError **error);
 GPtrArray *selection_next(Selection *selection);
 
 /* Says so, and returns true, if --event names no event of the configuration. */
-bool selection_doubt_event(const Selection *selection);
+bool selection_warn_unknown_event(const Selection *selection);
 
 /* Fails if the ledger or the input did, or quietly with EX_DATAERR if a name was no intent's. */
 bool selection_finish(Selection *selection, GError **error);

@@ -240,7 +240,7 @@ GPtrArray *selection_next(Selection *selection)
     return page;
 }
 
-bool selection_doubt_event(const Selection *selection)
+bool selection_warn_unknown_event(const Selection *selection)
 {
     const Config *config = selection->context->config;
     if (!event || !config->path || config_event(config, event))
@@ -257,7 +257,7 @@ bool selection_finish(Selection *selection, GError **error)
     if (!ledger_check(selection->context->ledger, error))
         return false;
     if (!selection->matched)
-        selection_doubt_event(selection);
+        selection_warn_unknown_event(selection);
     return (!selection->lines || lines_finish(selection->lines, error)) &&
            (!selection->misnamed || fail_quietly(error, EX_DATAERR));
 }

@@ -20,7 +20,7 @@ static int open_socket(const char *path, struct sockaddr_un *address, GError **e
     return fd;
 }
 
-static int reach(const char *path, GError **error)
+static int connect_to(const char *path, GError **error)
 {
     struct sockaddr_un address;
     int fd = open_socket(path, &address, error);
@@ -37,7 +37,7 @@ static bool abandoned(const char *path)
     struct stat status;
     if (lstat(path, &status) != 0 || !S_ISSOCK(status.st_mode))
         return false;
-    int fd = reach(path, NULL);
+    int fd = connect_to(path, NULL);
     if (fd >= 0)
         close(fd);
     return fd < 0;
@@ -60,15 +60,15 @@ int control_listen(const char *path, GError **error)
 
 static char *receive_packet(int fd)
 {
-    const struct timeval patience = {.tv_sec = 30};
+    const struct timeval timeout = {.tv_sec = 30};
     char packet[LONGEST_PACKET + 1] = "";
-    if (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0 ||
+    if (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) != 0 ||
         recv(fd, packet, LONGEST_PACKET, 0) <= 0)
         return NULL;
     return g_strdup(packet);
 }
 
-static bool obey(const char *request, GError **error)
+static bool run_request(const char *request, GError **error)
 {
     g_auto(GStrv) words = NULL;
     if (!g_shell_parse_argv(request, NULL, &words, error))
@@ -84,7 +84,7 @@ void control_serve(int fd)
     g_autofree char *request = receive_packet(fd);
     if (request) {
         g_autoptr(GError) error = NULL;
-        const char *answer = obey(request, &error) ? "ok" : error->message;
+        const char *answer = run_request(request, &error) ? "ok" : error->message;
         if (send(fd, answer, strlen(answer), 0) < 0)
             complain("cannot answer on the control socket: %s", g_strerror(errno));
     }
@@ -94,14 +94,14 @@ void control_serve(int fd)
 bool control_request(const char *path, const char *verb, char *const *words, GError **error)
 {
     g_autoptr(GString) request = g_string_new(verb);
-    for (; words && *words; words++) {
+    for (; *words; words++) {
         g_autofree char *quoted = g_shell_quote(*words);
         g_string_append_printf(request, " %s", quoted);
     }
     if (request->len > LONGEST_PACKET)
         return fail(error, EX_USAGE, "a fault has at most %d bytes", LONGEST_PACKET);
 
-    int fd = reach(path, error);
+    int fd = connect_to(path, error);
     if (fd < 0)
         return false;
     g_autofree char *answer =

@@ -16,7 +16,7 @@ const char *const stage_names[] = {
 static GMutex lock; /* guards what follows */
 static GCond clearing;
 static Fault *first, **end = &first;
-static GRand *dice;
+static GRand *generator;
 
 static bool read_number(int64_t *target, const char *key, const char *value, int64_t least,
                         int64_t most, GError **error)
@@ -124,7 +124,7 @@ bool fault_add(char *const *words, GError **error)
 
 void faults_seed(uint32_t seed)
 {
-    dice = g_rand_new_with_seed(seed);
+    generator = g_rand_new_with_seed(seed);
 }
 
 static bool is_recipient(const char *wanted, const Target *target)
@@ -156,7 +156,7 @@ const Fault *fault_next(const Fault *previous, const Target *target, Stage stage
             continue;
         if (fault->after > 0) {
             fault->after--;
-        } else if (fault->chance >= 1 || g_rand_double(dice) < fault->chance) {
+        } else if (fault->chance >= 1 || g_rand_double(generator) < fault->chance) {
             fault->times--;
             return fault;
         }

@@ -1,6 +1,5 @@
 /* notify-sink: a mail server and an SMS and webhook gateway that misbehaves on demand. */
 #include "http.h"
-#include "smtp.h"
 
 #include <fcntl.h>
 #include <gmime/gmime.h>
@@ -142,7 +141,7 @@ static bool report_ports(const Listener *smtp, const Listener *http, GError **er
 }
 
 /* The pool takes no NULL, so the descriptor travels in a box. */
-static void converse(void *box, void *unused G_GNUC_UNUSED)
+static void serve_connection(void *box, void *unused G_GNUC_UNUSED)
 {
     g_autofree int *fd = box;
     smtp_serve(*fd);
@@ -186,7 +185,7 @@ static bool serve(const Listener *smtp, const Listener *http, int control, GErro
     if (http->port && !daemon)
         return false;
     g_mime_init();
-    GThreadPool *pool = g_thread_pool_new(converse, NULL, -1, false, NULL);
+    GThreadPool *pool = g_thread_pool_new(serve_connection, NULL, -1, false, NULL);
     bool ok =
         report_ports(smtp, http, error) && accept_until_stopped(smtp->fd, control, pool, error);
 
@@ -220,26 +219,11 @@ static bool run_serve(const Invocation *invocation G_GNUC_UNUSED, GError **error
     return ok;
 }
 
-static bool tell(const char *verb, char *const *words, GError **error)
+static bool run_control(const Invocation *invocation, GError **error)
 {
     if (!control_path())
         return fail(error, EX_USAGE, "name the sink's socket with --control or $NOTIFY_SINK");
-    return control_request(control_path(), verb, words, error);
-}
-
-static bool run_fault(const Invocation *invocation, GError **error)
-{
-    return tell("fault", invocation->arguments, error);
-}
-
-static bool run_release(const Invocation *invocation G_GNUC_UNUSED, GError **error)
-{
-    return tell("release", NULL, error);
-}
-
-static bool run_clear(const Invocation *invocation G_GNUC_UNUSED, GError **error)
-{
-    return tell("clear", NULL, error);
+    return control_request(control_path(), invocation->command, invocation->arguments, error);
 }
 
 static const Command serve_command = {
@@ -256,7 +240,7 @@ static const Command fault_command = {
     .summary = "Make a running sink refuse, defer, lose, hang, delay, hold and more.",
     .example = "notify-sink fault --control sink.control refuse at=rcpt to=bob@example.com",
     .options = {control_options},
-    .run = run_fault,
+    .run = run_control,
 };
 
 static const Command release_command = {
@@ -264,7 +248,7 @@ static const Command release_command = {
     .summary = "Let go of what a running sink holds, and hold no more.",
     .example = "notify-sink release --control sink.control",
     .options = {control_options},
-    .run = run_release,
+    .run = run_control,
 };
 
 static const Command clear_command = {
@@ -272,7 +256,7 @@ static const Command clear_command = {
     .summary = "Make a running sink behave again.",
     .example = "notify-sink clear --control sink.control",
     .options = {control_options},
-    .run = run_clear,
+    .run = run_control,
 };
 
 int main(int argc, char **argv)

@@ -123,7 +123,7 @@ static void drip(Peer *peer, Millis pause)
 }
 
 /* Returns false if the fault is not one that is done to the connection itself. */
-static bool inflict(Peer *peer, const Fault *fault)
+static bool apply_fault(Peer *peer, const Fault *fault)
 {
     switch (fault->action) {
     case ACTION_DELAY:
@@ -160,7 +160,7 @@ const Fault *peer_strike(Peer *peer, Stage stage)
                    json_pack("{ss ss so}", "action", action_names[fault->action], "at",
                              stage_names[stage], "recipient",
                              json_text_or_null(peer->target.recipient)));
-        if (!inflict(peer, fault))
+        if (!apply_fault(peer, fault))
             return fault;
     }
     return NULL;

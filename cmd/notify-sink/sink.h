@@ -1,6 +1,6 @@
 /*
  * What the parts of the sink share. Each connection has a thread of its own, so that a fault may
- * simply block. The sink is a witness: it shares no code with the providers that it judges.
+ * simply block. It shares no code with the providers, so that it checks them independently.
  */
 #pragma once
 
@@ -80,8 +80,8 @@ bool account_admits(const Service *service, const char *name, const char *secret
 bool signature_timely(Millis signed_at);
 
 /*
- * Takes the record, and appends it as one line. A sink that cannot keep its log is no witness, so
- * if writing fails it exits at once, before the reply.
+ * Takes the record, and appends it as one line. If writing fails the sink exits before it
+ * replies, so that no accepted message is missing from the log.
  */
 void journal_write(const Journal *journal, json_t *record);
 
@@ -158,6 +158,10 @@ const Fault *fault_next(const Fault *previous, const Target *target, Stage stage
 /* Clears the holds alone, or everything. Either lets go whatever is held. */
 void faults_clear(bool holds_only);
 void fault_await_clearing(const Fault *fault);
+
+/* Holds a whole SMTP conversation on the socket, and closes it. */
+void smtp_serve(int fd);
+extern const char *const smtp_features[]; /* the words that --without takes, NULL-terminated */
 
 /* The Unix socket through which a running sink's faults are changed (control.c). */
 
