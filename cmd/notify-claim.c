@@ -31,15 +31,15 @@ static bool run(const Invocation *invocation, GError **error)
     return claimer_run(context, &chosen, error);
 }
 
+static const Command command = {
+    .summary = "Recover lapsed leases, lease what is due, and print one claim a line.",
+    .example = "notify-claim | notify-send -q",
+    .options = {options},
+    .run = run,
+};
+
 int main(int argc, char **argv)
 {
-    const Command command = {
-        .summary = "Recover lapsed leases, lease what is due, and print one claim a line.",
-        .example = "notify-claim | notify-send -q",
-        .options = {options},
-        .run = run,
-    };
-    const Program program = {.name = "notify-claim",
-                             .commands = (const Command *[]){&command, NULL}};
-    return program_main(&program, argc, argv);
+    const Command *const commands[] = {&command, NULL};
+    return program_main(&(Program){.name = "notify-claim", .commands = commands}, argc, argv);
 }

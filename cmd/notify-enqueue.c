@@ -12,11 +12,6 @@ enum { BATCH_BYTES = 1024 * 1024 };
 
 static gboolean quiet;
 
-static const GOptionEntry options[] = {
-    QUIET_OPTION(&quiet, "Print no results"),
-    G_OPTION_ENTRY_NULL,
-};
-
 typedef struct {
     Ledger *ledger;
     Output *output;
@@ -122,17 +117,17 @@ static bool run(const Invocation *invocation, GError **error)
     return lines && enqueue_lines(&batch, lines, config, error);
 }
 
+static const Command command = {
+    .arguments = "[FILE]",
+    .summary = "Record an intent from the flags, or one for each line of JSON in FILE or stdin.",
+    .example = "notify-enqueue --event order_created --object order:1001 --recipient u42 \\\n"
+               "    --data '{\"order_no\":\"PO-1001\"}'",
+    .options = {enqueue_flags, OPTIONS(QUIET_OPTION(&quiet, "Print no results"))},
+    .run = run,
+};
+
 int main(int argc, char **argv)
 {
-    static const Command command = {
-        .arguments = "[FILE]",
-        .summary =
-            "Record an intent from the flags, or one for each line of JSON in FILE or stdin.",
-        .example = "notify-enqueue --event order_created --object order:1001 --recipient u42 \\\n"
-                   "    --data '{\"order_no\":\"PO-1001\"}'",
-        .options = {enqueue_flags, options},
-        .run = run,
-    };
-    static const Command *const commands[] = {&command, NULL};
+    const Command *const commands[] = {&command, NULL};
     return program_main(&(Program){.name = "notify-enqueue", .commands = commands}, argc, argv);
 }

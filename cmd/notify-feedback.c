@@ -175,11 +175,6 @@ enum { POLL_BATCH = 20 };
 
 static gboolean all;
 
-static const GOptionEntry poll_options[] = {
-    FLAG_OPTION("all", &all, "Ask about every message without a receipt, due or not"),
-    G_OPTION_ENTRY_NULL,
-};
-
 /* The evidence is recorded before the schedule, so a crash between them only asks again. */
 static bool poll_some(Intake *intake, Poller *poller, const Poll *polls, size_t count,
                       GError **error)
@@ -248,7 +243,9 @@ static const Command fixed_commands[] = {
         .name = "poll",
         .summary = "Ask the SMS providers about messages that have no receipt.",
         .example = "notify-feedback poll -q",
-        .options = {poll_options, intake_options},
+        .options = {OPTIONS(FLAG_OPTION("all", &all,
+                                        "Ask about every message without a receipt, due or not")),
+                    intake_options},
         .run = run_poll,
     },
 };

@@ -1,8 +1,6 @@
 #include "base/text.h"
 #include "scan/scan.h"
 
-#include <unistd.h>
-
 static char *now_option;
 static gboolean dry_run, quiet;
 
@@ -12,27 +10,6 @@ static const GOptionEntry options[] = {
     QUIET_OPTION(&quiet, "Print only trouble"),
     G_OPTION_ENTRY_NULL,
 };
-
-static void print_request(Output *output, const Scan *scan G_GNUC_UNUSED,
-                          const EnqueueRequest *request)
-{
-    const IntentKey *key = &request->key;
-    const char *data = request->data;
-    output_record(output, json_pack("{ss ss ss ss ss ss? so?}", "tenant", key->tenant, "event",
-                                    key->event, "object", key->object, "version", key->version,
-                                    "recipient", key->recipient, "site", request->site, "data",
-                                    data ? json_parse(data, strlen(data), NULL) : NULL));
-}
-
-static void print_intent(Output *output, const Scan *scan, const EnqueueRequest *request)
-{
-    const IntentKey *key = &request->key;
-    if (request->created && !quiet)
-        output_record(output,
-                      json_pack("{sI ss ss ss ss ss ss}", "id", (json_int_t)request->id, "result",
-                                "created", "scan", scan->name, "tenant", key->tenant, "event",
-                                key->event, "object", key->object, "recipient", key->recipient));
-}
 
 static bool check_names(char **names, const char *const *known, GError **error)
 {
@@ -62,10 +39,8 @@ static void run_scans(ScanRun *run, const char *const *names, GError **error)
 
 static bool run(const Invocation *invocation, GError **error)
 {
-    ScanRun scanning = {.dry_run = dry_run,
-                        .explain = !quiet && isatty(STDERR_FILENO),
-                        .print = dry_run ? print_request : print_intent};
-    if (!option_time("now", now_option, &scanning.now, error))
+    Millis now = 0;
+    if (!option_time("now", now_option, &now, error))
         return false;
     g_autoptr(Context) context = context_open(invocation, NEED_SETTINGS, error);
     if (!context)
@@ -75,23 +50,22 @@ static bool run(const Invocation *invocation, GError **error)
         return false;
 
     g_autoptr(Output) output = output_new(invocation->format, NULL);
-    scanning.context = context;
-    scanning.output = output;
+    ScanRun scanning = {context, now, dry_run, quiet, .output = output};
     run_scans(&scanning, invocation->argument_count ? (const char **)invocation->arguments : all,
               error);
     return output_flush(output, error) && !*error;
 }
 
+static const Command command = {
+    .arguments = "[SCAN...]",
+    .summary = "Enqueue a reminder for each business row that has just grown stale.",
+    .example = "notify-scan-stale --dry-run stale_listings",
+    .options = {options},
+    .run = run,
+};
+
 int main(int argc, char **argv)
 {
-    static const Command command = {
-        .arguments = "[SCAN...]",
-        .summary = "Enqueue a reminder for each business row that has just grown stale.",
-        .example = "notify-scan-stale --dry-run stale_listings",
-        .options = {options},
-        .run = run,
-    };
-    static const Command *const commands[] = {&command, NULL};
-    static const Program program = {.name = "notify-scan-stale", .commands = commands};
-    return program_main(&program, argc, argv);
+    const Command *const commands[] = {&command, NULL};
+    return program_main(&(Program){.name = "notify-scan-stale", .commands = commands}, argc, argv);
 }

@@ -7,12 +7,6 @@ enum { USUAL_JOBS = 4, MOST_JOBS = 256 };
 static char *jobs;
 static gboolean quiet;
 
-static const GOptionEntry options[] = {
-    TEXT_OPTION("jobs", &jobs, "N", "Send up to N messages at once by each route (4)"),
-    QUIET_OPTION(&quiet, "Print only trouble"),
-    G_OPTION_ENTRY_NULL,
-};
-
 static bool run(const Invocation *invocation, GError **error)
 {
     int64_t count = USUAL_JOBS;
@@ -24,15 +18,17 @@ static bool run(const Invocation *invocation, GError **error)
     return context && sender_run(context, &(SendOptions){(int)count, quiet}, error);
 }
 
+static const Command command = {
+    .summary = "Read claims from notify-claim, send their messages, and record what happened.",
+    .example = "notify-claim | notify-send -q --jobs 8",
+    .options = {OPTIONS(
+        TEXT_OPTION("jobs", &jobs, "N", "Send up to N messages at once by each route (4)"),
+        QUIET_OPTION(&quiet, "Print only trouble"))},
+    .run = run,
+};
+
 int main(int argc, char **argv)
 {
-    const Command command = {
-        .summary = "Read claims from notify-claim, send their messages, and record what happened.",
-        .example = "notify-claim | notify-send -q --jobs 8",
-        .options = {options},
-        .run = run,
-    };
-    const Program program = {.name = "notify-send",
-                             .commands = (const Command *[]){&command, NULL}};
-    return program_main(&program, argc, argv);
+    const Command *const commands[] = {&command, NULL};
+    return program_main(&(Program){.name = "notify-send", .commands = commands}, argc, argv);
 }

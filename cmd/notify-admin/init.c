@@ -1,5 +1,4 @@
-#include "commands.h"
-
+#include "base/program.h"
 #include "base/progress.h"
 #include "ledger/install.h"
 #include "ledger/prune.h"

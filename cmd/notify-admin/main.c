@@ -1,4 +1,235 @@
-#include "commands.h"
+/* check, pause, resume, prune and seal. The larger init and preview have files of their own. */
+#include "app/context.h"
+#include "base/file.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "ledger/prune.h"
+#include "ledger/routes.h"
+#include "provider/connection.h"
+#include "report/checkup.h"
+
+#include <unistd.h>
+
+extern const Command init_command, preview_command;
+
+static gboolean probe_option;
+
+static bool in_use(const Config *config, const Route *route)
+{
+    return route->enabled && !route->unusable_because &&
+           (!route->site || config_site(config, route->site)->enabled);
+}
+
+static void probe_routes(Config *config, Format format, GError **error)
+{
+    g_autoptr(Output) output = output_new(format, NULL);
+    g_autoptr(GPtrArray) routes = config_routes(config);
+    for (guint i = 0; i < routes->len; i++) {
+        const Route *route = routes->pdata[i];
+        if (!in_use(config, route))
+            continue;
+        g_autoptr(GError) problem = NULL;
+        if (!route_probe(config, route, &problem)) {
+            complain("route %s: %s", route->id, problem->message);
+            fail_quietly(error, problem->code);
+        }
+        output_record(output, json_pack("{ssssss}", "route", route->id, "provider", route->provider,
+                                        "probe", problem ? "failed" : "ok"));
+    }
+    output_flush(output, error);
+}
+
+static bool run_check(const Invocation *invocation, GError **error)
+{
+    Config *config = config_inspect(PROVIDERS, invocation->config, invocation->db, error);
+    if (!config)
+        return false;
+    g_auto(Checkup) checkup = checkup_run(config);
+    for (guint i = 0; i < checkup.defects->len; i++)
+        complain("%s", (const char *)checkup.defects->pdata[i]);
+    for (guint i = 0; i < checkup.advice->len; i++)
+        complain("note: %s", (const char *)checkup.advice->pdata[i]);
+    if (checkup.status)
+        fail_quietly(error, checkup.status);
+
+    /* A route with a mistyped key may lead anywhere, such as to a provider's default. */
+    if (probe_option && checkup.config->errors->len)
+        complain("no route is probed until the configuration is mended");
+    else if (probe_option)
+        probe_routes(checkup.config, invocation->format, error);
+    if (!*error && invocation->format == FORMAT_TABLE)
+        printf("No defect found.\n");
+    return !*error;
+}
+
+static const Command check_command = {
+    .name = "check",
+    .summary = "Report every defect in the configuration, templates, secrets and queries.",
+    .example = "notify-admin check --probe",
+    .options = {OPTIONS(
+        FLAG_OPTION("probe", &probe_option, "Also log in to each route, and send nothing"))},
+    .run = run_check,
+};
+
+static char *note;
+
+static bool fail_no_route(const Config *config, const char *id, GError **error)
+{
+    g_autoptr(GPtrArray) routes = config_routes(config);
+    g_autofree const char **ids = g_new0(const char *, routes->len + 1);
+    for (guint i = 0; i < routes->len; i++)
+        ids[i] = ((const Route *)routes->pdata[i])->id;
+    const char *nearest = word_nearest(ids, id);
+    if (nearest)
+        return fail(error, EX_USAGE, "no route \"%s\"; did you mean %s?", id, nearest);
+    g_autofree char *all = g_strjoinv(", ", (char **)ids);
+    return fail(error, EX_USAGE, "no route \"%s\"; the configuration has %s", id,
+                *all ? all : "none");
+}
+
+/* The key and the settings query are left alone if they can be: this may be an emergency. */
+static bool find_route(Context *context, const char *id, GError **error)
+{
+    g_autoptr(GHashTable) pauses = ledger_read_pauses(context->ledger);
+    if (!ledger_check(context->ledger, error))
+        return false;
+    if (g_hash_table_contains(pauses, id) || config_route(context->config, id))
+        return true;
+    if (context->config->settings && !context_require(context, NEED_SETTINGS, error))
+        return false;
+    return config_route(context->config, id) || fail_no_route(context->config, id, error);
+}
+
+/* Pauses the routes that are named, for the reason given; without one, resumes them. */
+static bool change_routes(const Invocation *invocation, const char *why, GError **error)
+{
+    if (invocation->argument_count == 0)
+        return fail(error, EX_USAGE, "name a route, as ROUTE or SITE/ROUTE");
+    g_autoptr(Context) context = context_open(invocation, NEED_LEDGER, error);
+    if (!context)
+        return false;
+    for (char **id = invocation->arguments; *id; id++)
+        if (!find_route(context, *id, error))
+            return false;
+
+    g_autoptr(Output) output = output_new(invocation->format, NULL);
+    bool changed = true;
+    for (char **id = invocation->arguments; changed && *id; id++) {
+        changed = why ? ledger_pause(context->ledger, *id, why, error)
+                      : ledger_resume(context->ledger, *id, error);
+        if (changed)
+            output_record(output,
+                          json_pack("{ssss}", "route", *id, "result", why ? "paused" : "resumed"));
+    }
+    return output_flush(output, error) && changed;
+}
+
+static bool run_pause(const Invocation *invocation, GError **error)
+{
+    g_autofree char *who = operator_name();
+    g_autofree char *given = g_strconcat("by ", who, note ? ": " : "", note, NULL);
+    g_autofree char *why = text_printable(given);
+    return change_routes(invocation, why, error);
+}
+
+static bool run_resume(const Invocation *invocation, GError **error)
+{
+    return change_routes(invocation, NULL, error);
+}
+
+static const Command pause_command = {
+    .name = "pause",
+    .arguments = "ROUTE...",
+    .summary = "Hold everything for a route until it is resumed.",
+    .example = "notify-admin pause mail east/sms --note 'wrong price in the template'",
+    .options = {OPTIONS(TEXT_OPTION("note", &note, "TEXT", "Why, for whoever reads the status"))},
+    .run = run_pause,
+};
+
+static const Command resume_command = {
+    .name = "resume",
+    .arguments = "ROUTE...",
+    .summary = "Lift a route's pause, whether an operator's or automatic.",
+    .example = "notify-admin resume mail",
+    .run = run_resume,
+};
+
+static char *older_than;
+static gboolean dry_run;
+
+static bool run_prune(const Invocation *invocation, GError **error)
+{
+    Millis age = 0;
+    if (!older_than)
+        return fail(error, EX_USAGE, "say what may go, as in --older-than 90d");
+    if (!option_duration("older-than", older_than, &age, error))
+        return false;
+    g_autoptr(Context) context = context_open(invocation, NEED_LEDGER, error);
+    if (!context)
+        return false;
+
+    Pruning pruning = {.age = age, .dry_run = dry_run};
+    bool finished = ledger_prune(context->ledger, &pruning, error);
+    g_autoptr(Output) output = output_new(invocation->format, NULL);
+    if (pruning.pruned || (finished && dry_run))
+        output_record(output, json_pack("{sIsIsb}", "pruned", (json_int_t)pruning.pruned, "spared",
+                                        (json_int_t)pruning.spared, "dry_run", dry_run));
+    return output_flush(output, error) && finished;
+}
+
+static const Command prune_command = {
+    .name = "prune",
+    .summary = "Remove the data and history of intents that finished long ago.",
+    .example = "notify-admin prune --older-than 90d",
+    .options = {OPTIONS(
+        TEXT_OPTION("older-than", &older_than, "DURATION", "Finished at least this long ago"),
+        FLAG_OPTION("dry-run", &dry_run, "Only count"))},
+    .run = run_prune,
+};
+
+/* Takes it as a secret file is taken: without a BOM or the final newline. */
+static char *read_secret(GError **error)
+{
+    g_autoptr(GString) input = isatty(STDIN_FILENO)
+                                   ? g_string_new(getpass("Secret: "))
+                                   : fd_read(STDIN_FILENO, "stdin", LIMIT_SECRET, error);
+    if (!input)
+        return NULL;
+    if (g_str_has_prefix(input->str, BOM))
+        g_string_erase(input, 0, strlen(BOM));
+    if (g_str_has_suffix(input->str, "\n"))
+        g_string_truncate(input, input->len - 1);
+    if (g_str_has_suffix(input->str, "\r"))
+        g_string_truncate(input, input->len - 1);
+    if (input->len > 0 && g_utf8_validate_len(input->str, input->len, NULL) &&
+        !strpbrk(input->str, "\r\n"))
+        return g_strdup(input->str);
+    fail(error, EX_DATAERR, "stdin must hold the secret, as one line of UTF-8 text");
+    return NULL;
+}
+
+static bool run_seal(const Invocation *invocation, GError **error)
+{
+    /* An argument is not quoted back: it is probably the secret. */
+    if (invocation->argument_count)
+        return fail(error, EX_USAGE, "seal reads the secret from stdin, and takes no argument");
+    g_autoptr(Context) context = context_open(invocation, NEED_KEY, error);
+    g_autofree char *secret = context ? read_secret(error) : NULL;
+    if (!secret)
+        return false;
+    g_autofree char *sealed = key_seal(context->key, secret);
+    g_autoptr(Output) output = output_new(FORMAT_JSON, NULL);
+    output_record(output, json_pack("{ss}", "sealed", sealed));
+    return output_flush(output, error);
+}
+
+static const Command seal_command = {
+    .name = "seal",
+    .arguments = "< SECRET",
+    .summary = "Seal a secret from stdin, for the configuration or a settings row.",
+    .example = "notify-admin seal < east.secret",
+    .run = run_seal,
+};
 
 static const Command *const commands[] = {
     &init_command,  &check_command,  &preview_command, &seal_command,

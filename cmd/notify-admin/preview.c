@@ -1,19 +1,12 @@
-#include "commands.h"
-
+#include "send/preview.h"
 #include "base/text.h"
 #include "policy/request.h"
 #include "policy/words.h"
-#include "send/preview.h"
 
 #include <gmime/gmime.h>
 #include <inttypes.h>
 
 static gboolean raw;
-
-static const GOptionEntry options[] = {
-    FLAG_OPTION("raw", &raw, "Print only the message, as it would be sent"),
-    G_OPTION_ENTRY_NULL,
-};
 
 static Intent *stored_intent(Context *context, const char *argument, GError **error)
 {
@@ -174,6 +167,7 @@ const Command preview_command = {
     .example = "notify-admin preview 17\n"
                "notify-admin preview --event order_created --recipient u42 \\\n"
                "    --data '{\"order_no\":\"PO-1001\"}'",
-    .options = {enqueue_flags, options},
+    .options = {enqueue_flags,
+                OPTIONS(FLAG_OPTION("raw", &raw, "Print only the message, as it would be sent"))},
     .run = run,
 };

@@ -5,11 +5,6 @@
 
 static char *token_option;
 
-static const GOptionEntry token_options[] = {
-    TEXT_OPTION("token", &token_option, "TOKEN", "From an unsubscribe link, in place of the above"),
-    G_OPTION_ENTRY_NULL,
-};
-
 static bool set_subscription(Context *context, const Person *person, const char *event,
                              bool subscribed, GError **error)
 {
@@ -109,7 +104,9 @@ const Command unsubscribe_command = {
     .name = "unsubscribe",
     .summary = "Stop sending a person one event, or all but the essential ones.",
     .example = "notify-contact unsubscribe --recipient u42 --event weekly_digest",
-    .options = {person_options, event_options, token_options},
+    .options = {person_options, event_options,
+                OPTIONS(TEXT_OPTION("token", &token_option, "TOKEN",
+                                    "From an unsubscribe link, in place of the above"))},
     .run = run_unsubscribe,
 };
 

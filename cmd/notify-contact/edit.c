@@ -20,12 +20,6 @@ static const GOptionEntry field_options[] = {
     G_OPTION_ENTRY_NULL,
 };
 
-static const GOptionEntry import_options[] = {
-    TEXT_OPTION("tenant", &asked.tenant, "TENANT", "For rows that name none (default)"),
-    TEXT_OPTION("encoding", &encoding, "NAME", "If it is not UTF-8: gbk, cp1252, utf-16, ..."),
-    G_OPTION_ENTRY_NULL,
-};
-
 #define CONTACTS_UNUSED                                                                            \
     "the configuration has a \"directory\" query, so the built-in contacts are not used"
 
@@ -180,7 +174,10 @@ const Command import_command = {
     .arguments = "FILE|-",
     .summary = "Add or change many contacts, from CSV or JSON Lines.",
     .example = "notify-contact import --encoding gbk staff.csv",
-    .options = {import_options},
+    .options = {OPTIONS(
+        TEXT_OPTION("tenant", &asked.tenant, "TENANT", "For rows that name none (default)"),
+        TEXT_OPTION("encoding", &encoding, "NAME",
+                    "If it is not UTF-8: gbk, cp1252, utf-16, ..."))},
     .run = run_import,
 };
 

@@ -1,7 +1,8 @@
-/* books, missing and unexpected: three reports of one comparison. */
+/* books, missing and unexpected compare the ledger with "expect"; audit, with a receiver's log. */
 #include "reconcile.h"
 
 #include "policy/words.h"
+#include "report/audit.h"
 #include "report/books.h"
 #include "report/prose.h"
 #include "report/record.h"
@@ -235,4 +236,36 @@ const Command unexpected_command = {
     .example = "notify-reconcile unexpected --since 2026-11-01 --until 2026-12-01",
     .options = {scope_options},
     .run = run_unexpected,
+};
+
+static bool run_audit(const Invocation *invocation, GError **error)
+{
+    if (invocation->argument_count != 1)
+        return fail(error, EX_USAGE, "name the receiver's log, or - for stdin");
+    g_autoptr(Selection) selection = selection_open(invocation, NEED_KEY, error);
+    if (!selection || !(selection->lines = lines_open(invocation->arguments[0], error)))
+        return false;
+    AuditTotals totals = {0};
+    if (!audit_run(selection->context, &selection->filter, selection->lines, &totals, error))
+        return false;
+    if (invocation->format == FORMAT_TABLE) {
+        Phrase problems = prose_count(totals.discrepancies, "problem");
+        g_autofree char *text = g_strdup_printf(
+            "%s in the log, %s in the ledger: %s.", prose_count(totals.messages, "message").text,
+            prose_count(totals.intents, "intent").text,
+            totals.discrepancies ? problems.text : "they agree");
+        prose_print(TONE_PLAIN, "", 0, text);
+    }
+    selection->matched = totals.matched;
+    return selection_finish(selection, error) &&
+           (!totals.discrepancies || fail_quietly(error, EX_DISCREPANCY));
+}
+
+const Command audit_command = {
+    .name = "audit",
+    .arguments = "FILE|-",
+    .summary = "Hold the ledger against a receiver's own log.",
+    .example = "notify-reconcile audit received.jsonl --route mail --since 2026-12-01",
+    .options = {scope_options, detail_options},
+    .run = run_audit,
 };

@@ -113,8 +113,6 @@ static const GOptionEntry retry_options[] = {
     G_OPTION_ENTRY_NULL,
 };
 
-static const GOptionEntry cancel_options[] = {NOTE_OPTION, DRY_RUN_OPTION, G_OPTION_ENTRY_NULL};
-
 static const GOptionEntry settle_options[] = {
     FLAG_OPTION("accepted", &accepted, "A server did take it"),
     FLAG_OPTION("not-accepted", &not_accepted, "No server took it"),
@@ -138,7 +136,7 @@ const Command cancel_command = {
     .arguments = "[ID...|-]",
     .summary = "Withdraw intents, or give up on those that went wrong.",
     .example = "notify-reconcile cancel --object order:1001 --note 'order withdrawn'",
-    .options = {cancel_options, scope_options, detail_options},
+    .options = {OPTIONS(NOTE_OPTION, DRY_RUN_OPTION), scope_options, detail_options},
     .run = run_cancel,
 };
 

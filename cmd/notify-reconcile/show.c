@@ -6,7 +6,6 @@
 #include "policy/words.h"
 #include "report/prose.h"
 #include "report/record.h"
-#include "report/story.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -95,7 +94,7 @@ static json_t *entry_record(const TimelineEntry *entry)
                      json_text_or_null(entry->text));
 }
 
-static json_t *story_record(const Intent *intent, const GArray *timeline, const Advice *advice)
+static json_t *show_record(const Intent *intent, const GArray *timeline, const Advice *advice)
 {
     json_t *entries = json_array();
     for (guint i = 0; i < timeline->len; i++) {
@@ -133,7 +132,7 @@ static void show_intent(const Context *context, Output *output, const Intent *in
     if (ledger_failed(context->ledger))
         return;
     if (invocation->format == FORMAT_JSON) {
-        output_record(output, story_record(intent, timeline, &advice));
+        output_record(output, show_record(intent, timeline, &advice));
     } else if (invocation->format == FORMAT_CSV) {
         output_entries(output, intent, timeline);
     } else {

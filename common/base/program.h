@@ -29,6 +29,9 @@ typedef struct {
     const Command *default_command; /* when none is named; may be NULL */
 } Program;
 
+/* A short table of options, written in the one Command that uses it. */
+#define OPTIONS(...) ((const GOptionEntry[]){__VA_ARGS__, G_OPTION_ENTRY_NULL})
+
 /* Text is taken as bytes and checked as UTF-8, so that cron's C locale changes nothing. */
 #define TEXT_OPTION(name, target, value, help)                                                     \
     {                                                                                              \

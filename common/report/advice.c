@@ -1,4 +1,4 @@
-#include "report/story.h"
+#include "report/record.h"
 
 #include "base/worker.h"
 #include "ledger/routes.h"
@@ -11,45 +11,45 @@
 /* What each reason means, and which command may help. */
 static const struct {
     const char *cause;
-    enum { NO_CURE, CURE_CHECK, CURE_CONTACT, CURE_UNSUPPRESS } cure;
+    enum { NO_FIX, FIX_CHECK, FIX_CONTACT, FIX_UNSUPPRESS } fix;
 } reasons[REASON_COUNT] = {
-    [REASON_NOT_BEFORE] = {"It waits for its not_before.", NO_CURE},
-    [REASON_DEFERRED] = {"The last attempt was put off, and will be repeated.", NO_CURE},
+    [REASON_NOT_BEFORE] = {"It waits for its not_before.", NO_FIX},
+    [REASON_DEFERRED] = {"The last attempt was put off, and will be repeated.", NO_FIX},
     [REASON_NEXT_STEP] = {"One route did not take it, so the event's next one will be tried.",
-                          NO_CURE},
-    [REASON_ROUTE_PAUSED] = {"It was held because its route was paused.", NO_CURE},
-    [REASON_RATE] = {"It waits its turn under the route's rate.", NO_CURE},
-    [REASON_PER_RECIPIENT] = {"This address has had its share for now (per_recipient).", NO_CURE},
-    [REASON_QUIET_HOURS] = {"It waits for the end of quiet hours.", NO_CURE},
-    [REASON_QUERY_FAILED] = {"A query that it needs failed, and will be run again.", CURE_CHECK},
-    [REASON_RETRIED] = {"An operator has queued it again.", NO_CURE},
-    [REASON_REJECTED] = {"The server refused it for good.", CURE_CONTACT},
-    [REASON_OUT_OF_ATTEMPTS] = {"It was put off until its attempts ran out.", NO_CURE},
-    [REASON_NOT_ACCEPTED] = {"An operator found that no server took it.", NO_CURE},
-    [REASON_UNKNOWN] = {"An attempt got no verdict.", NO_CURE},
+                          NO_FIX},
+    [REASON_ROUTE_PAUSED] = {"It was held because its route was paused.", NO_FIX},
+    [REASON_RATE] = {"It waits its turn under the route's rate.", NO_FIX},
+    [REASON_PER_RECIPIENT] = {"This address has had its share for now (per_recipient).", NO_FIX},
+    [REASON_QUIET_HOURS] = {"It waits for the end of quiet hours.", NO_FIX},
+    [REASON_QUERY_FAILED] = {"A query that it needs failed, and will be run again.", FIX_CHECK},
+    [REASON_RETRIED] = {"An operator has queued it again.", NO_FIX},
+    [REASON_REJECTED] = {"The server refused it for good.", FIX_CONTACT},
+    [REASON_OUT_OF_ATTEMPTS] = {"It was put off until its attempts ran out.", NO_FIX},
+    [REASON_NOT_ACCEPTED] = {"An operator found that no server took it.", NO_FIX},
+    [REASON_UNKNOWN] = {"An attempt got no verdict.", NO_FIX},
     [REASON_WORKER_ALIVE] = {"Its lease ran out in mid-send while the worker was still alive.",
-                             NO_CURE},
-    [REASON_ADOPTED] = {"It was unfinished when this ledger was restored or copied.", NO_CURE},
-    [REASON_EXPIRED] = {"Its time ran out.", NO_CURE},
-    [REASON_CANCELLED] = {"An operator withdrew it.", NO_CURE},
-    [REASON_DISABLED] = {"The master switch, \"enabled\", was off.", NO_CURE},
-    [REASON_EVENT_DISABLED] = {"Its event was switched off.", NO_CURE},
-    [REASON_UNKNOWN_EVENT] = {"Its event was not in the configuration.", CURE_CHECK},
-    [REASON_NO_TEMPLATE] = {"The event had no usable template.", CURE_CHECK},
-    [REASON_NO_ROUTE] = {"The event had no enabled route.", CURE_CHECK},
-    [REASON_NO_CONTACT] = {"The directory had no such recipient in this tenant.", CURE_CONTACT},
-    [REASON_CONTACT_DISABLED] = {"The recipient was disabled.", CURE_CONTACT},
-    [REASON_NO_ADDRESS] = {"The recipient had no address for the event's routes.", CURE_CONTACT},
-    [REASON_BAD_ADDRESS] = {"The recipient's address was not a valid one.", CURE_CONTACT},
-    [REASON_UNSUBSCRIBED] = {"The recipient had unsubscribed.", CURE_CONTACT},
+                             NO_FIX},
+    [REASON_ADOPTED] = {"It was unfinished when this ledger was restored or copied.", NO_FIX},
+    [REASON_EXPIRED] = {"Its time ran out.", NO_FIX},
+    [REASON_CANCELLED] = {"An operator withdrew it.", NO_FIX},
+    [REASON_DISABLED] = {"The master switch, \"enabled\", was off.", NO_FIX},
+    [REASON_EVENT_DISABLED] = {"Its event was switched off.", NO_FIX},
+    [REASON_UNKNOWN_EVENT] = {"Its event was not in the configuration.", FIX_CHECK},
+    [REASON_NO_TEMPLATE] = {"The event had no usable template.", FIX_CHECK},
+    [REASON_NO_ROUTE] = {"The event had no enabled route.", FIX_CHECK},
+    [REASON_NO_CONTACT] = {"The directory had no such recipient in this tenant.", FIX_CONTACT},
+    [REASON_CONTACT_DISABLED] = {"The recipient was disabled.", FIX_CONTACT},
+    [REASON_NO_ADDRESS] = {"The recipient had no address for the event's routes.", FIX_CONTACT},
+    [REASON_BAD_ADDRESS] = {"The recipient's address was not a valid one.", FIX_CONTACT},
+    [REASON_UNSUBSCRIBED] = {"The recipient had unsubscribed.", FIX_CONTACT},
     [REASON_SUPPRESSED] = {"The address was suppressed, after a bounce or a complaint.",
-                           CURE_UNSUPPRESS},
-    [REASON_NOT_ALLOWED] = {"The address was not among only_to.", NO_CURE},
+                           FIX_UNSUPPRESS},
+    [REASON_NOT_ALLOWED] = {"The address was not among only_to.", NO_FIX},
     [REASON_BAD_DATA] =
         {"No message could be made from it. If its own data is at fault, enqueue it "
          "with a new version.",
-         CURE_CHECK},
-    [REASON_NO_LONGER_DUE] = {"The event's query found that it no longer applied.", NO_CURE},
+         FIX_CHECK},
+    [REASON_NO_LONGER_DUE] = {"The event's query found that it no longer applied.", NO_FIX},
 };
 
 static void say(Advice *advice, const char *sentence)
@@ -91,14 +91,14 @@ static void suggest_contact(Advice *advice, const char *purpose, const char *ver
     suggest(advice, purpose, command);
 }
 
-static void suggest_cure(Advice *advice)
+static void suggest_fix(Advice *advice)
 {
     Reason reason = advice->intent->reason;
-    if (reasons[reason].cure == CURE_CHECK)
+    if (reasons[reason].fix == FIX_CHECK)
         suggest(advice, "To look for the cause", "notify-admin check");
-    else if (reasons[reason].cure == CURE_CONTACT)
+    else if (reasons[reason].fix == FIX_CONTACT)
         suggest_contact(advice, "To see the recipient's entry", "show");
-    else if (reasons[reason].cure == CURE_UNSUPPRESS)
+    else if (reasons[reason].fix == FIX_UNSUPPRESS)
         suggest_contact(advice, "If the address works again", "unsuppress");
 }
 
@@ -127,7 +127,7 @@ static void advise_pending(Advice *advice)
         return;
     say(advice, reasons[intent->reason].cause);
     say_when(advice, "It is due at", intent->next_at);
-    suggest_cure(advice);
+    suggest_fix(advice);
     if (intent->reason == REASON_DEFERRED && !intent->copies_max && intent->next_at > advice->now)
         suggest_decision(advice, "To skip the wait", "retry", "");
     if (advice->now - intent->next_at > LONG_DUE)
@@ -196,7 +196,7 @@ static void advise_closed(Advice *advice)
     say(advice, reasons[intent->reason].cause);
     if (intent->pruned || intent->state == STATE_CANCELLED)
         return;
-    suggest_cure(advice);
+    suggest_fix(advice);
     const Attempt *last = intent_attempt(intent, intent->attempts->len);
     if (intent->reason == REASON_REJECTED && last && last->verdict.blame == BLAME_DEAD_ADDRESS) {
         say(advice, "That suppressed the address, so correct it before a retry.");

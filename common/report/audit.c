@@ -1,8 +1,23 @@
 #include "report/audit.h"
 
 #include "base/progress.h"
+#include "policy/bounds.h"
 #include "policy/token.h"
+#include "policy/words.h"
+#include "report/prose.h"
 #include "report/record.h"
+
+#include <inttypes.h>
+
+enum { PROBLEM_WIDTH = 12 };
+
+typedef struct {
+    const char *problem; /* "never_sent", "too_few" or "too_many" */
+    const char *message_id;
+    const Intent *intent; /* NULL for a message that was never sent, which has a line instead */
+    int64_t line, copies;
+    Bounds bounds;
+} Discrepancy;
 
 /* One line of the log. */
 typedef struct {
@@ -18,17 +33,55 @@ typedef struct {
 typedef struct {
     Context *context;
     const Filter *filter;
-    AuditReport *report;
     Output *output;
     AuditTotals *totals;
     Millis began;
     GHashTable *logged; /* of LoggedCopies, for the intents that have not been judged yet */
 } Audit;
 
+static void print_discrepancy(const Discrepancy *discrepancy)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    const Intent *intent = discrepancy->intent;
+    if (intent) {
+        g_string_printf(text, "intent %" PRId64 " (%s): %" PRId64 " in the log, %" PRId64,
+                        intent->id, intent->key.object, discrepancy->copies,
+                        discrepancy->bounds.least);
+        if (discrepancy->bounds.most != discrepancy->bounds.least)
+            g_string_append_printf(text, " to %" PRId64, discrepancy->bounds.most);
+        g_string_append(text, " in the ledger");
+    } else {
+        g_string_printf(text, "line %" PRId64 ": %s", discrepancy->line, discrepancy->message_id);
+    }
+    prose_print(TONE_BAD, discrepancy->problem, PROBLEM_WIDTH, text->str);
+}
+
+static void output_discrepancy(const Discrepancy *discrepancy, Output *output)
+{
+    const Intent *intent = discrepancy->intent;
+    json_t *record =
+        json_pack("{ss sn sn sn sn sn sn sn so? so}", "problem", discrepancy->problem, "id",
+                  "event", "object", "state", "copies", "copies_min", "copies_max", "line",
+                  intent ? NULL : json_integer(discrepancy->line), "message_id",
+                  json_text_or_null(discrepancy->message_id));
+    if (intent)
+        json_object_update_new(
+            record, json_pack("{sI so so ss sI sI sI}", "id", (json_int_t)intent->id, "event",
+                              json_text_or_null(intent->key.event), "object",
+                              json_text_or_null(intent->key.object), "state",
+                              state_word(intent->state), "copies", (json_int_t)discrepancy->copies,
+                              "copies_min", (json_int_t)discrepancy->bounds.least, "copies_max",
+                              (json_int_t)discrepancy->bounds.most));
+    output_record(output, record);
+}
+
 static void add_discrepancy(Audit *audit, Discrepancy discrepancy)
 {
     progress_clear();
-    audit->report(&discrepancy, audit->output);
+    if (audit->context->invocation->format == FORMAT_TABLE)
+        print_discrepancy(&discrepancy);
+    else
+        output_discrepancy(&discrepancy, audit->output);
     audit->totals->discrepancies++;
 }
 
@@ -159,13 +212,14 @@ static void judge_ledger(Audit *audit)
     progress_clear();
 }
 
-bool audit_run(Context *context, const Filter *filter, Lines *log, AuditReport *report,
-               Output *output, AuditTotals *totals, GError **error)
+bool audit_run(Context *context, const Filter *filter, Lines *log, AuditTotals *totals,
+               GError **error)
 {
     g_autoptr(GHashTable) logged = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    Audit audit = {context, filter, report, output, totals, ledger_now(context->ledger), logged};
+    g_autoptr(Output) output = output_new(context->invocation->format, NULL);
+    Audit audit = {context, filter, output, totals, ledger_now(context->ledger), logged};
     if (!count_log(&audit, log, error))
         return false;
     judge_ledger(&audit);
-    return ledger_check(context->ledger, error);
+    return ledger_check(context->ledger, error) && output_flush(output, error);
 }

@@ -1,6 +1,7 @@
 #include "report/books.h"
 
 #include "base/progress.h"
+#include "base/text.h"
 
 static guint object_hash(const void *data)
 {
@@ -170,11 +171,10 @@ Books *books_open(Context *context, const Filter *filter, GError **error)
     if (!ledger_check(context->ledger, error))
         return NULL;
 
-    GHashTableIter events;
-    g_hash_table_iter_init(&events, context->config->events);
-    for (void *event; g_hash_table_iter_next(&events, NULL, &event);)
-        if (!filter->event || g_str_equal(filter->event, ((Event *)event)->name))
-            open_book(books, event);
+    g_autofree const char **names = table_names(context->config->events);
+    for (const char **name = names; *name; name++)
+        if (!filter->event || g_str_equal(filter->event, *name))
+            open_book(books, config_event(context->config, *name));
     return g_steal_pointer(&books);
 }
 

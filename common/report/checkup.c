@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 G_GNUC_PRINTF(3, 4)
-static void defect(Checkup *checkup, int status, const char *format, ...)
+static void add_defect(Checkup *checkup, int status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -20,16 +20,16 @@ static void defect(Checkup *checkup, int status, const char *format, ...)
         checkup->status = status;
 }
 
-static void defects(Checkup *checkup, const char *prefix, const GPtrArray *lines)
+static void add_defects(Checkup *checkup, const char *prefix, const GPtrArray *lines)
 {
     for (guint i = 0; i < lines->len; i++)
-        defect(checkup, EX_CONFIG, "%s%s", prefix, (const char *)lines->pdata[i]);
+        add_defect(checkup, EX_CONFIG, "%s%s", prefix, (const char *)lines->pdata[i]);
 }
 
-static void failed(Checkup *checkup, const GError *error)
+static void add_error(Checkup *checkup, const GError *error)
 {
     if (error)
-        defect(checkup, error->code, "%s", error->message);
+        add_defect(checkup, error->code, "%s", error->message);
 }
 
 /* Takes the line, which may be NULL. */
@@ -44,7 +44,7 @@ static Key *check_key(Checkup *checkup)
     const char *path = checkup->config->key_file;
     g_autoptr(GError) error = NULL;
     Key *key = key_load(path, &error);
-    failed(checkup, error);
+    add_error(checkup, error);
     struct stat status;
     if (key && stat(path, &status) == 0 && status.st_mode & S_IRWXO)
         advise(checkup, g_strdup_printf("every user has access to %s; chmod o= it", path));
@@ -61,7 +61,7 @@ static bool check_ledger(Checkup *checkup, const Key *key)
         if (ledger_check(ledger, &error) && key)
             ledger_verify_key(ledger, key, &error);
     }
-    failed(checkup, error);
+    add_error(checkup, error);
     return !error || error->code != EX_TEMPFAIL;
 }
 
@@ -80,9 +80,9 @@ static bool check_query(Queries *queries, QueryKind kind, const char *sql, const
         return true;
     queries->unreachable = error->code != EX_CONFIG;
     if (queries->unreachable)
-        failed(queries->checkup, error);
+        add_error(queries->checkup, error);
     else
-        defect(queries->checkup, EX_CONFIG, "%s: %s", place, error->message);
+        add_defect(queries->checkup, EX_CONFIG, "%s: %s", place, error->message);
     return false;
 }
 
@@ -119,7 +119,7 @@ static json_t *check_application(Checkup *checkup, bool ledger_reached)
         return NULL;
     g_autoptr(GError) error = NULL;
     json_t *rows = app_settings(app, checkup->config, &error);
-    failed(checkup, error);
+    add_error(checkup, error);
     return rows;
 }
 
@@ -129,9 +129,9 @@ static void check_routes(Checkup *checkup)
     for (guint i = 0; i < routes->len; i++) {
         const Route *route = routes->pdata[i];
         if (route->enabled && g_strcmp0(route->unusable_because, route->fault) != 0)
-            defect(checkup, EX_CONFIG, "%s", route->unusable_because);
+            add_defect(checkup, EX_CONFIG, "%s", route->unusable_because);
         if (route->fault)
-            defect(checkup, EX_CONFIG, "route %s: %s", route->id, route->fault);
+            add_defect(checkup, EX_CONFIG, "route %s: %s", route->id, route->fault);
     }
 }
 
@@ -149,7 +149,7 @@ static void check_event(Checkup *checkup, Templates *templates, const Event *eve
         }
     }
     g_autofree char *prefix = g_strdup_printf("events.%s: ", event->name);
-    defects(checkup, prefix, found);
+    add_defects(checkup, prefix, found);
     if (config->errors->len == 0 && event->enabled && !event_has_any_route(config, event))
         advise(checkup, g_strdup_printf("%sno step has both a route that is on and a template, so "
                                         "its intents will be skipped",
@@ -161,7 +161,7 @@ Checkup checkup_run(Config *config)
     Checkup checkup = {.config = config,
                        .defects = g_ptr_array_new_with_free_func(g_free),
                        .advice = g_ptr_array_new_with_free_func(g_free)};
-    defects(&checkup, "", config->errors);
+    add_defects(&checkup, "", config->errors);
     if (config->path && !config->source)
         return checkup; /* not even JSON */
 
@@ -174,7 +174,7 @@ Checkup checkup_run(Config *config)
     checkup.config = config_resolve(config, key, settings);
     config_unref(config);
 
-    defects(&checkup, "", checkup.config->warnings);
+    add_defects(&checkup, "", checkup.config->warnings);
     check_routes(&checkup);
     g_autoptr(Templates) templates = templates_new(checkup.config->template_dir);
     g_autofree const char **events = table_names(checkup.config->events);

@@ -1,4 +1,4 @@
-#include "report/story.h"
+#include "report/record.h"
 
 #include "policy/words.h"
 
@@ -44,10 +44,10 @@ static void add_commit(GArray *timeline, const Intent *intent)
     add(timeline, intent->created_at, 0, "committed", text, json_object());
 }
 
-/* An attempt and a fact may both name a claim; `told` holds those that have their entry. */
-static void add_claim(GArray *timeline, GHashTable *told, const int64_t *claim, Millis at)
+/* An attempt and a fact may both name a claim; `seen` holds those that have their entry. */
+static void add_claim(GArray *timeline, GHashTable *seen, const int64_t *claim, Millis at)
 {
-    if (!*claim || !at || !g_hash_table_add(told, (void *)claim))
+    if (!*claim || !at || !g_hash_table_add(seen, (void *)claim))
         return;
     GString *text = g_string_new(NULL);
     g_string_printf(text, "claim %" PRId64, *claim);
@@ -170,11 +170,11 @@ GArray *timeline_new(const Intent *intent)
 {
     GArray *timeline = g_array_new(false, false, sizeof(TimelineEntry));
     g_array_set_clear_func(timeline, entry_clear);
-    g_autoptr(GHashTable) told = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
     add_commit(timeline, intent);
     for (guint i = 0; i < intent->attempts->len; i++) {
         const Attempt *attempt = intent->attempts->pdata[i];
-        add_claim(timeline, told, &attempt->claim, attempt->claimed_at);
+        add_claim(timeline, seen, &attempt->claim, attempt->claimed_at);
         add_start(timeline, intent, attempt);
         if (attempt->verdict.outcome != OUTCOME_OPEN)
             add_end(timeline, attempt);
@@ -184,11 +184,11 @@ GArray *timeline_new(const Intent *intent)
         const Fact *fact = intent->facts->pdata[i];
         const Attempt *attempt = intent_attempt(intent, fact->attempt);
         claim = MAX(claim, MAX(fact->claim, attempt ? attempt->claim : 0));
-        add_claim(timeline, told, &fact->claim, fact->claimed_at);
+        add_claim(timeline, seen, &fact->claim, fact->claimed_at);
         add_fact(timeline, fact, claim);
     }
     if (intent->state == STATE_CLAIMED)
-        add_claim(timeline, told, &intent->claim, intent->claimed_at);
+        add_claim(timeline, seen, &intent->claim, intent->claimed_at);
     g_array_sort(timeline, by_time); /* which is stable */
     return timeline;
 }

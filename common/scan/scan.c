@@ -4,6 +4,8 @@
 #include "message/template_check.h"
 #include "policy/plan.h"
 
+#include <unistd.h>
+
 enum { STEP = 200 /* objects in one look-up or transaction */, MOST_ROWS_NAMED = 100 };
 
 /* One run of one scan. The query may give a row twice, so all that it fills are sets. */
@@ -150,7 +152,7 @@ static guint find_owed(const Pass *pass, GPtrArray *owed)
     return out_of_reach;
 }
 
-/* How many objects fit in the batch. The first always does, or it would bar the way for good. */
+/* How many objects fit in the batch. The first always does, or it would block all later ones. */
 static guint batch_size(const GPtrArray *owed, int64_t room)
 {
     for (guint i = 0; i < owed->len; i++) {
@@ -159,6 +161,25 @@ static guint batch_size(const GPtrArray *owed, int64_t room)
             return MAX(i, 1);
     }
     return owed->len;
+}
+
+static void print_request(Output *output, const EnqueueRequest *request)
+{
+    const IntentKey *key = &request->key;
+    const char *data = request->data;
+    output_record(output, json_pack("{ss ss ss ss ss ss? so?}", "tenant", key->tenant, "event",
+                                    key->event, "object", key->object, "version", key->version,
+                                    "recipient", key->recipient, "site", request->site, "data",
+                                    data ? json_parse(data, strlen(data), NULL) : NULL));
+}
+
+static void print_intent(Output *output, const Scan *scan, const EnqueueRequest *request)
+{
+    const IntentKey *key = &request->key;
+    output_record(output,
+                  json_pack("{sI ss ss ss ss ss ss}", "id", (json_int_t)request->id, "result",
+                            "created", "scan", scan->name, "tenant", key->tenant, "event",
+                            key->event, "object", key->object, "recipient", key->recipient));
 }
 
 /* Enqueues and prints owed[from..until), with a mark that leaves the rest to a later run. */
@@ -174,8 +195,13 @@ static bool remind(const Pass *pass, const GPtrArray *owed, guint from, guint un
                                         objects + from, until - from, error))
         return false;
     for (guint i = from; i < until; i++)
-        for (guint k = 0; !objects[i]->reminded && k < objects[i]->requests->len; k++)
-            run->print(run->output, pass->scan, objects[i]->requests->pdata[k]);
+        for (guint k = 0; !objects[i]->reminded && k < objects[i]->requests->len; k++) {
+            const EnqueueRequest *request = objects[i]->requests->pdata[k];
+            if (run->dry_run)
+                print_request(run->output, request);
+            else if (request->created && !run->quiet)
+                print_intent(run->output, pass->scan, request);
+        }
     return true;
 }
 
@@ -219,7 +245,7 @@ static bool run_pass(Pass *pass, GError **error)
            ledger_remind(context->ledger, scan, &finished, NULL, 0, error);
 }
 
-static const char *why_resting(const Config *config, const Event *event)
+static const char *why_off(const Config *config, const Event *event)
 {
     if (!config->enabled)
         return "the master switch is off";
@@ -229,7 +255,7 @@ static const char *why_resting(const Config *config, const Event *event)
 }
 
 /* An intent that was skipped for a broken file would use up its object's one reminder. */
-static bool templates_serve(const Config *config, const Event *event, GError **error)
+static bool check_templates(const Config *config, const Event *event, GError **error)
 {
     g_autoptr(Templates) templates = templates_new(config->template_dir);
     g_autoptr(GPtrArray) defects = g_ptr_array_new_with_free_func(g_free);
@@ -251,11 +277,11 @@ bool scan_run(ScanRun *run, const Scan *scan, GError **error)
 {
     const Config *config = run->context->config;
     const Event *event = config_event(config, scan->event);
-    const char *resting = why_resting(config, event);
-    if (resting && run->explain)
-        complain("scan %s: enqueues nothing, because %s", scan->name, resting);
+    const char *off = why_off(config, event);
+    if (off && !run->quiet && isatty(STDERR_FILENO))
+        complain("scan %s: enqueues nothing, because %s", scan->name, off);
     /* Time switched off is not downtime: the scan will start anew, with only its window. */
-    if (resting)
+    if (off)
         return run->dry_run || ledger_forget_scan_mark(run->context->ledger, scan, error);
 
     g_autoptr(GHashTable) objects =
@@ -263,5 +289,5 @@ bool scan_run(ScanRun *run, const Scan *scan, GError **error)
     g_autoptr(GHashTable) recipients = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) complaints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Pass pass = {run, scan, event, .objects = objects, recipients, complaints};
-    return templates_serve(config, event, error) && run_pass(&pass, error);
+    return check_templates(config, event, error) && run_pass(&pass, error);
 }
