@@ -43,10 +43,7 @@ static bool subscribe_by_options(const Invocation *invocation, bool subscribed, 
 }
 
 /* One answer for every bad token, so that it tells a guesser nothing. */
-static bool refuse_token(GError **error)
-{
-    return fail(error, EX_DATAERR, "not an unsubscribe token of this ledger");
-}
+#define BAD_TOKEN "not an unsubscribe token of this ledger"
 
 static bool unsubscribe_by_token(const Invocation *invocation, GError **error)
 {
@@ -54,7 +51,7 @@ static bool unsubscribe_by_token(const Invocation *invocation, GError **error)
         return fail(error, EX_USAGE, "--token names the person and the event; give it alone");
     Token token;
     if (!token_parse(token_option, &token) || token.attempt != 0)
-        return refuse_token(error);
+        return fail(error, EX_DATAERR, BAD_TOKEN);
     g_autoptr(Context) context = context_open(invocation, NEED_KEY, error);
     if (!context)
         return false;
@@ -63,7 +60,7 @@ static bool unsubscribe_by_token(const Invocation *invocation, GError **error)
         return false;
     const Intent *intent = intents->len == 1 ? intents->pdata[0] : NULL;
     if (!intent || !token_verify(context->key, TOKEN_UNSUBSCRIBE, intent, &token))
-        return refuse_token(error);
+        return fail(error, EX_DATAERR, BAD_TOKEN);
     const IntentKey *key = &intent->key;
     return set_subscription(context, &(Person){key->tenant, key->recipient}, key->event, false,
                             error);

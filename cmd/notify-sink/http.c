@@ -89,7 +89,7 @@ bool request_passes(Request *request, Stage stage)
                           fault->reply ? fault->reply : usual.message);
 }
 
-static bool claims(const Service *service, const Request *request)
+static bool serves(const Service *service, const Request *request)
 {
     return (service->header && request_header(request, service->header)) ||
            (service->path && g_str_has_prefix(request->path, service->path));
@@ -125,7 +125,7 @@ static Request *request_new(struct MHD_Connection *connection, const char *metho
         .body = g_string_new(NULL),
     };
     const Service *const *service = services;
-    while (!claims(*service, request))
+    while (!serves(*service, request))
         service++;
     request->peer->target = (Target){.service = *service};
     return request;

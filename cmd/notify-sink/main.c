@@ -116,11 +116,6 @@ static bool listen_on(Listener *listener, const char *option, const char *text, 
     return true;
 }
 
-static json_t *port_or_null(const Listener *listener)
-{
-    return listener->port ? json_integer(listener->port) : json_null();
-}
-
 /* The file appears whole, and only once all is ready, so that a script can wait for it. */
 static bool report_ports(const Listener *smtp, const Listener *http, GError **error)
 {
@@ -132,7 +127,8 @@ static bool report_ports(const Listener *smtp, const Listener *http, GError **er
         return true;
     }
     g_autoptr(json_t) ports =
-        json_pack("{so so}", "smtp", port_or_null(smtp), "http", port_or_null(http));
+        json_pack("{so? so?}", "smtp", smtp->port ? json_integer(smtp->port) : NULL, "http",
+                  http->port ? json_integer(http->port) : NULL);
     g_autofree char *text = json_text(ports);
     g_autofree char *line = g_strconcat(text, "\n", NULL);
     g_autoptr(GError) cause = NULL;

@@ -59,10 +59,8 @@ bool sms_variables_valid(const char *variables)
     const char *name;
     json_t *value;
     json_object_foreach(object, name, value)
-    {
         if (!json_is_string(value))
             return false;
-    }
     return json_is_object(object);
 }
 
