@@ -14,6 +14,10 @@ PACKAGES = glib-2.0 gmime-3.0 jansson sqlite3 libpq libcurl libsodium libmicroht
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lcsv -lm
 
+ifeq ($(shell $(PKG_CONFIG) --max-version=7.86.99 libcurl && echo old),old)
+$(error libcurl 7.87 or later is needed, and this is $(shell $(PKG_CONFIG) --modversion libcurl))
+endif
+
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
 # The packager's flags come after ours, and so prevail. Fortifying needs the optimiser, and hides
 # errors from a sanitizer.

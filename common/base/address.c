@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 
-#include <string.h>
-
 enum { MOST_LOCAL_PART = 64, MOST_ADDRESS = 254, MOST_LABEL = 63 };
 enum { LEAST_PHONE_DIGITS = 7, MOST_PHONE_DIGITS = 15, MOST_TEXT = 1024 };
 
@@ -15,19 +13,13 @@ static char *refuse(GError **error, const char *cause)
     return NULL;
 }
 
-/* Spaces, and the invisible marks that come along when an address is pasted. */
-static bool is_blank(gunichar c)
-{
-    return g_unichar_isspace(c) || g_unichar_type(c) == G_UNICODE_FORMAT;
-}
-
 /* A dot-atom, with RFC 6531's letters. Dots may fall anywhere, as some carriers gave them out. */
 static bool local_part_valid(const char *local)
 {
     for (const char *at = local; *at; at = g_utf8_next_char(at)) {
         gunichar c = g_utf8_get_char(at);
         if (c < 0x80 ? !g_ascii_isalnum(c) && !strchr("!#$%&'*+-/=?^_`{|}~.", (int)c)
-                     : is_blank(c) || !g_unichar_isgraph(c))
+                     : character_is_blank(c) || !g_unichar_isgraph(c))
             return false;
     }
     /* Some readers would decode "=?...?=" into another address. */
@@ -165,7 +157,7 @@ static char *dialled(const char *text)
             at += 2;
         else if (g_ascii_isdigit(*at) || (c == '+' && digits->len == 0))
             g_string_append_c(digits, *at);
-        else if (!is_blank(c) && g_unichar_type(c) != G_UNICODE_DASH_PUNCTUATION &&
+        else if (!character_is_blank(c) && g_unichar_type(c) != G_UNICODE_DASH_PUNCTUATION &&
                  !strchr("().", *at))
             return NULL;
     }

@@ -6,18 +6,13 @@
 #include <errno.h>
 #include <stdio.h>
 
-static GQuark domain(void)
-{
-    return g_quark_from_static_string("notify");
-}
-
 bool fail(GError **error, int status, const char *format, ...)
 {
     if (!error || *error)
         return false;
     va_list arguments;
     va_start(arguments, format);
-    *error = g_error_new_valist(domain(), status, format, arguments);
+    *error = g_error_new_valist(g_quark_from_static_string("notify"), status, format, arguments);
     va_end(arguments);
     return false;
 }

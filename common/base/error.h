@@ -2,8 +2,9 @@
 #pragma once
 
 #include <glib.h>
+#include <inttypes.h>
 #include <stdbool.h>
-#include <stdint.h>
+#include <string.h>
 #include <sysexits.h>
 
 enum { EX_DISCREPANCY = 1 };

@@ -2,7 +2,6 @@
 
 #include "base/limits.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 /* Recurses no deeper than `levels`. */

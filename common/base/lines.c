@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <unistd.h>
 
 enum { BLOCK = 64 * 1024, MOST_GROWTH = 16 };

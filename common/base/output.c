@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -20,7 +19,7 @@ enum {
 };
 
 typedef struct {
-    char *name;
+    const char *name;
     int needed;   /* for the heading and every cell so far; 0 while all were empty */
     int width;    /* as laid out; 0 if it is left out */
     bool textual; /* else it holds only numbers, which align right and are never shortened */
@@ -37,29 +36,14 @@ typedef struct {
     size_t bytes;
 } Table;
 
-static Table *table_new(const char *const *names)
+/* Borrows the names. */
+static void table_start(Table *table, char **names)
 {
     static const char *const toned[] = {"state", "outcome", "delivery", "result", "kind", NULL};
-    Table *table = g_new0(Table, 1);
-    table->count = g_strv_length((char **)names);
-    table->columns = g_new0(Column, table->count);
-    for (guint i = 0; i < table->count; i++) {
-        table->columns[i].name = g_strdup(names[i]);
-        table->columns[i].toned = g_strv_contains(toned, names[i]);
-    }
-    table->cells = g_ptr_array_new_with_free_func(g_free);
-    return table;
-}
-
-static void table_free(Table *table)
-{
-    if (!table)
-        return;
+    table->count = g_strv_length(names);
+    table->columns = g_new(Column, table->count);
     for (guint i = 0; i < table->count; i++)
-        g_free(table->columns[i].name);
-    g_free(table->columns);
-    g_ptr_array_unref(table->cells);
-    g_free(table);
+        table->columns[i] = (Column){names[i], .toned = g_strv_contains(toned, names[i])};
 }
 
 /* A value as one printable line: null is "", and an array or object is its JSON. */
@@ -128,20 +112,14 @@ static bool lay_out(Table *table)
     return moved;
 }
 
-static void pad(GString *text, int count)
-{
-    for (int i = 0; i < count; i++)
-        g_string_append_c(text, ' ');
-}
-
 static void render_cell(const Table *table, const Column *column, const char *cell, Tone tone,
                         GString *text)
 {
     g_autofree char *shown = terminal_shorten(cell, table->bounded ? column->width : INT_MAX);
     int slack = MAX(column->width - terminal_measure(shown), 0);
-    pad(text, column->textual ? 0 : slack);
+    g_string_append_printf(text, "%*s", column->textual ? 0 : slack, "");
     terminal_paint(text, tone, shown);
-    pad(text, GAP + (column->textual ? slack : 0));
+    g_string_append_printf(text, "%*s", GAP + (column->textual ? slack : 0), "");
 }
 
 static void render_wrapped(const Column *column, const char *cell, int indent, GString *text)
@@ -204,9 +182,8 @@ static void table_render(Table *table, GString *text)
 struct Output {
     Format format;
     bool on_terminal;
-    const char *const *columns;
-    Table *table;
-    char **csv_names;
+    char **names; /* of the columns; if not given, NULL until the first record */
+    Table table;
     GString *text;    /* whole lines, on their way out */
     size_t unflushed; /* bytes in stdout's buffer */
     int failure;      /* the errno of the first write that failed */
@@ -217,7 +194,8 @@ Output *output_new(Format format, const char *const *columns)
     Output *output = g_new0(Output, 1);
     output->format = format;
     output->on_terminal = isatty(STDOUT_FILENO);
-    output->columns = columns;
+    output->names = format == FORMAT_TABLE ? g_strdupv((char **)columns) : NULL;
+    output->table.cells = g_ptr_array_new_with_free_func(g_free);
     output->text = g_string_new(NULL);
     return output;
 }
@@ -290,12 +268,12 @@ static void add_csv_cell(GString *text, const json_t *value)
 
 static void add_csv(Output *output, json_t *record)
 {
-    if (!output->csv_names) {
-        output->csv_names = member_names(record);
-        g_autofree char *header = g_strjoinv(",", output->csv_names);
+    if (!output->names) {
+        output->names = member_names(record);
+        g_autofree char *header = g_strjoinv(",", output->names);
         g_string_append_printf(output->text, "%s\n", header);
     }
-    for (char **name = output->csv_names; *name; name++) {
+    for (char **name = output->names; *name; name++) {
         add_csv_cell(output->text, json_object_get(record, *name));
         g_string_append_c(output->text, name[1] ? ',' : '\n');
     }
@@ -303,12 +281,12 @@ static void add_csv(Output *output, json_t *record)
 
 static void add_row(Output *output, json_t *record)
 {
-    if (!output->table) {
-        g_auto(GStrv) all = member_names(record);
-        output->table = table_new(output->columns ? output->columns : (const char *const *)all);
-    }
-    if (table_add(output->table, record))
-        table_render(output->table, output->text);
+    if (!output->names)
+        output->names = member_names(record);
+    if (!output->table.columns)
+        table_start(&output->table, output->names);
+    if (table_add(&output->table, record))
+        table_render(&output->table, output->text);
 }
 
 void output_record(Output *output, json_t *record)
@@ -332,8 +310,7 @@ bool output_failed(const Output *output)
 
 bool output_flush(Output *output, GError **error)
 {
-    if (output->table)
-        table_render(output->table, output->text);
+    table_render(&output->table, output->text);
     write_text(output);
     flush_stdout(output);
     if (output->failure == EPIPE)
@@ -347,11 +324,11 @@ void output_free(Output *output)
 {
     if (!output)
         return;
-    if (output->table)
-        table_render(output->table, output->text);
+    table_render(&output->table, output->text);
     write_text(output);
-    table_free(output->table);
-    g_strfreev(output->csv_names);
+    g_free(output->table.columns);
+    g_ptr_array_unref(output->table.cells);
+    g_strfreev(output->names);
     g_string_free(output->text, TRUE);
     g_free(output);
 }

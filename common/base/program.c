@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
@@ -129,10 +128,8 @@ static bool choose_format(const Command *command, Format *format, GError **error
     if (format_option && index < 0)
         return fail(error, EX_USAGE, "--format: \"%s\" is not json, table%s", format_option,
                     command->prometheus ? ", csv or prometheus" : " or csv");
-    if (format_option)
-        *format = (Format)index;
-    else
-        *format = isatty(STDOUT_FILENO) ? FORMAT_TABLE : FORMAT_JSON;
+    Format usual = isatty(STDOUT_FILENO) ? FORMAT_TABLE : FORMAT_JSON;
+    *format = format_option ? (Format)index : usual;
     return true;
 }
 

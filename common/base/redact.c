@@ -70,7 +70,7 @@ static void drop_local_part(GString *clean)
 void redact(char *target, size_t size, const char *text, const char *const *hidden)
 {
     g_autoptr(GString) clean = g_string_sized_new(size);
-    for (const char *at = text; *at && clean->len < LONGEST_LOOK;) {
+    for (const char *at = text; at && *at && clean->len < LONGEST_LOOK;) {
         size_t masked = MAX(hidden_length(at, hidden), number_length(text, at));
         if (masked) {
             g_string_append(clean, "***");

@@ -1,7 +1,6 @@
 #include "base/terminal.h"
 
 #include <limits.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 

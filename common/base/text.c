@@ -21,18 +21,17 @@ char *text_printable(const char *text)
     return copy;
 }
 
-static bool is_blank(const char *at)
+bool character_is_blank(gunichar c)
 {
-    gunichar c = g_utf8_get_char(at);
     return g_unichar_isspace(c) || g_unichar_type(c) == G_UNICODE_FORMAT;
 }
 
 char *text_trimmed(const char *text)
 {
     const char *end = text + strlen(text);
-    while (text < end && is_blank(text))
+    while (text < end && character_is_blank(g_utf8_get_char(text)))
         text = g_utf8_next_char(text);
-    while (text < end && is_blank(g_utf8_prev_char(end)))
+    while (text < end && character_is_blank(g_utf8_get_char(g_utf8_prev_char(end))))
         end = g_utf8_prev_char(end);
     return g_strndup(text, end - text);
 }

@@ -6,7 +6,10 @@
 /* A valid UTF-8 copy in which control and direction-override characters are spaces. */
 char *text_printable(const char *text);
 
-/* A copy of valid UTF-8 without the spaces and invisible marks that pasting leaves at its ends. */
+/* Spaces, and the invisible marks that come along when text is pasted. */
+bool character_is_blank(gunichar c);
+
+/* A copy of valid UTF-8 without blanks at its ends. */
 char *text_trimmed(const char *text);
 
 /* Copies whole characters, as many as fit. */

@@ -8,8 +8,6 @@
 #include "net/diagnosis.h"
 #include "net/phrases.h"
 
-#include <string.h>
-
 /* Senders. A postmaster may also be a person; a mailer daemon never is. */
 static Phrases daemon_sender =
     PHRASES("(?i)mail(?:er)?[-_ .]?daemon", "^(?:.*<>|)$", "(?i)mail delivery (?:sub)?system");
@@ -334,18 +332,14 @@ static void read_prose(const ReturnedMail *mail, Finding *finding)
         finding->recipient = g_strdup(mail->failed_recipients);
 }
 
-/* RFC 5965. A report of failed authentication, or that a mail is not spam, is no complaint. */
-static EvidenceKind feedback_kind(const char *fields)
-{
-    static Phrases harmless = PHRASES("(?i)^feedback-type:\\s*(?:auth-failure|not-spam|dkim)");
-    return phrases_occur(&harmless, fields) ? EVIDENCE_NONE : EVIDENCE_COMPLAINED;
-}
-
 static Finding examine(const ReturnedMail *mail)
 {
+    /* RFC 5965. A report of failed authentication, or that a mail is not spam, is no complaint. */
+    static Phrases harmless = PHRASES("(?i)^feedback-type:\\s*(?:auth-failure|not-spam|dkim)");
     Finding finding = {0};
     if (mail->feedback->len)
-        finding.kind = feedback_kind(mail->feedback->str);
+        finding.kind =
+            phrases_occur(&harmless, mail->feedback->str) ? EVIDENCE_NONE : EVIDENCE_COMPLAINED;
     else if (!is_reply(mail) && !read_status_fields(mail, mail->status->str, &finding))
         read_prose(mail, &finding);
 
@@ -374,11 +368,9 @@ static Token likeliest_token(const ReturnedMail *mail)
     if (find_token(&envelope, quoted, &token) || find_token(&returned, quoted, &token))
         return token;
     /* What came back is somebody's answer to our mail, and not our mail. */
-    if (phrases_occur(&answered, quoted))
-        return (Token){0};
-    if (find_token(&anywhere, mail->thread, &token) || find_token(&anywhere, quoted, &token))
-        return token;
-    return (Token){0};
+    if (!phrases_occur(&answered, quoted) && !find_token(&anywhere, mail->thread, &token))
+        find_token(&anywhere, quoted, &token);
+    return token;
 }
 
 Evidence bounce_read(const char *bytes, size_t length, const Key *key)

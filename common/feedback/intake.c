@@ -1,11 +1,6 @@
 #include "feedback/intake.h"
 
-#include "base/limits.h"
-#include "feedback/bounce.h"
-#include "feedback/mailbox.h"
 #include "policy/words.h"
-
-#include <inttypes.h>
 
 enum { BATCH = 100 };
 
@@ -76,34 +71,4 @@ bool intake_flush(Intake *intake, GError **error)
     return record_batch(intake, error) &&
            (intake->dry_run || ledger_match_evidence(context->ledger, context->key, error)) &&
            output_flush(intake->output, error);
-}
-
-typedef struct {
-    Intake *intake;
-    bool refused;
-} Mailbox;
-
-static bool take_mail(const StoredMail *mail, void *data, GError **error)
-{
-    Mailbox *box = data;
-    const Context *context = box->intake->context;
-    g_autofree char *place = mail->number == 1
-                                 ? g_strdup(mail->path)
-                                 : g_strdup_printf("%s#%" PRId64, mail->path, mail->number);
-    if (!mail->text) {
-        complain("%s: the mail is longer than the limit of %d MiB; cut off what it returns", place,
-                 LIMIT_BOUNCE >> 20);
-        box->refused = true;
-        return true;
-    }
-    Evidence evidence =
-        bounce_read(mail->text->str, mail->text->len, context ? context->key : NULL);
-    return intake_add(box->intake, &evidence, place, error);
-}
-
-bool intake_read_mail(Intake *intake, const char *path, GError **error)
-{
-    Mailbox box = {.intake = intake};
-    return mailbox_read(path, take_mail, &box, error) &&
-           (!box.refused || fail_quietly(error, EX_DATAERR));
 }

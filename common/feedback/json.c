@@ -19,12 +19,6 @@ static bool read_number(const json_t *line, const char *name, int64_t *number, G
            fail(error, EX_DATAERR, "\"%s\" must be a whole number, from 1", name);
 }
 
-static const char *text_member(const json_t *line, const char *name)
-{
-    const char *text = json_member_text(line, name);
-    return text ? text : "";
-}
-
 static bool read_result(const json_t *line, LostResult *result, GError **error)
 {
     *result = (LostResult){.message_id = json_member_text(line, "message_id")};
@@ -40,9 +34,9 @@ static bool read_result(const json_t *line, LostResult *result, GError **error)
                     "\"outcome\", \"stage\" or \"blame\" is not as notify-send prints it");
     json_int_t retry_after = json_integer_value(json_object_get(line, "retry_after"));
     verdict->retry_after = CLAMP(retry_after, 0, 365 * DAY);
-    text_copy(verdict->code, sizeof verdict->code, text_member(line, "code"));
-    text_copy(verdict->remote_id, sizeof verdict->remote_id, text_member(line, "remote_id"));
-    redact(verdict->reply, sizeof verdict->reply, text_member(line, "reply"), NULL);
+    text_copy(verdict->code, sizeof verdict->code, json_member_text(line, "code"));
+    text_copy(verdict->remote_id, sizeof verdict->remote_id, json_member_text(line, "remote_id"));
+    redact(verdict->reply, sizeof verdict->reply, json_member_text(line, "reply"), NULL);
     return true;
 }
 
@@ -62,11 +56,9 @@ static bool take_result(Intake *intake, const json_t *line, GError **error)
 static bool name_message(const json_t *line, const Key *key, Evidence *evidence, GError **error)
 {
     const char *message_id = json_member_text(line, "message_id");
-    text_copy(evidence->remote_id, sizeof evidence->remote_id, text_member(line, "remote_id"));
-    if (message_id && !token_parse(message_id, &evidence->token)) {
-        evidence->token = (Token){0};
+    text_copy(evidence->remote_id, sizeof evidence->remote_id, json_member_text(line, "remote_id"));
+    if (message_id && !token_parse(message_id, &evidence->token))
         evidence->origin = KEY_DIGEST(key, "message id", message_id);
-    }
     if (!message_id && !read_number(line, "id", &evidence->intent_id, error))
         return false;
     return message_id || evidence->intent_id || *evidence->remote_id ||
@@ -88,12 +80,12 @@ static bool take_evidence(Intake *intake, const json_t *line, GError **error)
         !read_number(line, "attempt", &evidence.attempt, error))
         return false;
 
-    const json_t *given = json_object_get(line, "status");
-    g_autofree char *status = given ? json_scalar_text(given) : NULL;
-    const char *note = text_member(line, "note");
+    g_autofree char *status = json_scalar_text(json_object_get(line, "status"));
+    const char *note = json_member_text(line, "note");
     evidence_describe(&evidence, status, note);
-    evidence.dead = evidence.kind == EVIDENCE_BOUNCED &&
-                    (dead ? json_is_true(dead) : status && diagnosis_dead(status, note));
+    evidence.dead =
+        evidence.kind == EVIDENCE_BOUNCED &&
+        (dead ? json_is_true(dead) : status && diagnosis_dead(status, note ? note : ""));
     return intake_add(intake, &evidence, NULL, error);
 }
 

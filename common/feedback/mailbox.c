@@ -1,14 +1,15 @@
-#include "feedback/mailbox.h"
-
+/* Reads mails from a file, an mbox, a Maildir or a folder of files, and leaves them there. */
 #include "base/limits.h"
+#include "base/text.h"
+#include "feedback/bounce.h"
+#include "feedback/intake.h"
 
 #include <errno.h>
 #include <stdio.h>
-#include <string.h>
 
 typedef struct {
-    MailVisitor *visit;
-    void *data;
+    Intake *intake;
+    bool refused; /* some mail was too long */
 } Reader;
 
 /* A whole line, or as much of one as fits. Unlike fgets, it counts NULs. */
@@ -29,19 +30,27 @@ static bool is_separator(const char *line)
                                 0);
 }
 
-static bool hand_over(const Reader *reader, StoredMail *mail, GString *text, GError **error)
+/* Takes the file's mail of this number, counted from 1. */
+static bool take_mail(Reader *reader, const char *path, int64_t number, GString *text,
+                      GError **error)
 {
-    mail->number++;
-    mail->text = text->len <= LIMIT_BOUNCE ? text : NULL;
-    bool going = reader->visit(mail, reader->data, error);
-    g_string_truncate(text, 0);
-    return going;
+    const Context *context = reader->intake->context;
+    g_autofree char *place =
+        number == 1 ? g_strdup(path) : g_strdup_printf("%s#%" PRId64, path, number);
+    if (text->len > LIMIT_BOUNCE) {
+        complain("%s: the mail is longer than the limit of %d MiB; cut off what it returns", place,
+                 LIMIT_BOUNCE >> 20);
+        reader->refused = true;
+        return true;
+    }
+    Evidence evidence = bounce_read(text->str, text->len, context ? context->key : NULL);
+    return intake_add(reader->intake, &evidence, place, error);
 }
 
-static bool read_stream(const Reader *reader, FILE *file, const char *path, GError **error)
+static bool read_stream(Reader *reader, FILE *file, const char *path, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    StoredMail mail = {.path = path};
+    int64_t number = 1;
     char piece[1024];
     size_t length = read_piece(file, piece, sizeof piece);
     bool mbox = g_str_has_prefix(piece, "From ");
@@ -51,8 +60,9 @@ static bool read_stream(const Reader *reader, FILE *file, const char *path, GErr
 
     for (; length; length = read_piece(file, piece, sizeof piece)) {
         if (mbox && after_blank && is_separator(piece)) {
-            if (!hand_over(reader, &mail, text, error))
+            if (!take_mail(reader, path, number++, text, error))
                 return false;
+            g_string_truncate(text, 0);
         } else if (text->len <= LIMIT_BOUNCE) {
             g_string_append_len(text, piece, (gssize)length);
         } else if (!mbox) {
@@ -63,10 +73,10 @@ static bool read_stream(const Reader *reader, FILE *file, const char *path, GErr
     }
     if (ferror(file))
         return fail_errno(error, path);
-    return text->len == 0 || hand_over(reader, &mail, text, error);
+    return text->len == 0 || take_mail(reader, path, number, text, error);
 }
 
-static bool read_file(const Reader *reader, const char *path, bool may_vanish, GError **error)
+static bool read_file(Reader *reader, const char *path, bool may_vanish, GError **error)
 {
     FILE *file = fopen(path, "re");
     if (!file)
@@ -76,38 +86,29 @@ static bool read_file(const Reader *reader, const char *path, bool may_vanish, G
     return done;
 }
 
-static int compare_paths(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
-static bool read_folder(const Reader *reader, const char *folder, GError **error)
+static bool read_folder(Reader *reader, const char *folder, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     g_autoptr(GDir) dir = g_dir_open(folder, 0, &cause);
     if (!dir)
         return fail(error, EX_IOERR, "%s", cause->message);
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    for (const char *name = g_dir_read_name(dir); name; name = g_dir_read_name(dir)) {
+    g_autoptr(GHashTable) paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (const char *name; (name = g_dir_read_name(dir));)
         if (*name != '.')
-            g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
-    }
-    g_ptr_array_sort(paths, compare_paths);
-    for (guint i = 0; i < paths->len; i++) {
-        const char *path = paths->pdata[i];
-        if (g_file_test(path, G_FILE_TEST_IS_REGULAR) && !read_file(reader, path, true, error))
+            g_hash_table_add(paths, g_build_filename(folder, name, NULL));
+    g_autofree const char **sorted = table_names(paths);
+    for (const char **path = sorted; *path; path++)
+        if (g_file_test(*path, G_FILE_TEST_IS_REGULAR) && !read_file(reader, *path, true, error))
             return false;
-    }
     return true;
 }
 
-bool mailbox_read(const char *path, MailVisitor *visit, void *data, GError **error)
+static bool read_path(Reader *reader, const char *path, GError **error)
 {
-    Reader reader = {visit, data};
     if (strcmp(path, "-") == 0)
-        return read_stream(&reader, stdin, path, error);
+        return read_stream(reader, stdin, path, error);
     if (!g_file_test(path, G_FILE_TEST_IS_DIR))
-        return read_file(&reader, path, false, error);
+        return read_file(reader, path, false, error);
 
     /* A mail program moves mails from new to cur, so this order misses none. */
     g_autofree char *unseen = g_build_filename(path, "new", NULL);
@@ -115,7 +116,13 @@ bool mailbox_read(const char *path, MailVisitor *visit, void *data, GError **err
     bool has_unseen = g_file_test(unseen, G_FILE_TEST_IS_DIR);
     bool has_seen = g_file_test(seen, G_FILE_TEST_IS_DIR);
     if (!has_unseen && !has_seen)
-        return read_folder(&reader, path, error);
-    return (!has_unseen || read_folder(&reader, unseen, error)) &&
-           (!has_seen || read_folder(&reader, seen, error));
+        return read_folder(reader, path, error);
+    return (!has_unseen || read_folder(reader, unseen, error)) &&
+           (!has_seen || read_folder(reader, seen, error));
+}
+
+bool intake_read_mail(Intake *intake, const char *path, GError **error)
+{
+    Reader reader = {.intake = intake};
+    return read_path(&reader, path, error) && (!reader.refused || fail_quietly(error, EX_DATAERR));
 }

@@ -3,8 +3,6 @@
 #include "net/http_client.h"
 #include "provider/provider.h"
 
-#include <inttypes.h>
-
 /* A provider may keep its records for only 30 days, counted by date. */
 #define POLL_HORIZON (29 * DAY)
 
@@ -31,9 +29,9 @@ static void account_free(void *data)
 
 Poller *poller_new(Context *context)
 {
-    Poller *poller = g_new(Poller, 1);
-    *poller = (Poller){context,
-                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, account_free), EX_OK};
+    Poller *poller = g_new0(Poller, 1);
+    poller->context = context;
+    poller->accounts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, account_free);
     return poller;
 }
 

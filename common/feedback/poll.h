@@ -13,7 +13,7 @@ void poller_free(Poller *poller);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Poller, poller_free)
 
 /*
- * Asks about one attempt and sets its next poll_at, writing nothing. The report's kind is
+ * Asks about one attempt and sets its next poll_at, writing nothing. The evidence's kind is
  * EVIDENCE_NONE if nothing was learnt. Fails only for the ledger: a route's trouble is reported
  * on stderr, and holds up no other route.
  */

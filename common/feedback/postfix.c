@@ -4,7 +4,6 @@
 #include "net/diagnosis.h"
 #include "net/phrases.h"
 
-#include <string.h>
 #include <time.h>
 
 /* One line of a system log, in any of the forms that syslog daemons and journalctl write. */
@@ -199,8 +198,7 @@ static bool read_step(const char *rest, const char *program, const Key *key, Que
     if (g_str_has_prefix(rest, "message-id=")) {
         g_autofree char *id = g_strchomp(g_strdup(rest + strlen("message-id=")));
         line->step = QUEUE_OPENED;
-        if (!token_parse(id, &evidence->token))
-            evidence->token = (Token){0};
+        token_parse(id, &evidence->token);
     } else if (g_str_has_prefix(rest, "to=<")) {
         line->step = QUEUE_DELIVERY;
         return read_delivery(rest, program, key, evidence);

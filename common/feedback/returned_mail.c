@@ -3,7 +3,6 @@
 #include "net/phrases.h"
 
 #include <gmime/gmime.h>
-#include <string.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GMimeStream, g_object_unref)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GMimeParser, g_object_unref)

@@ -107,7 +107,7 @@ const Channel mail_channel = {
 static bool add_variable(json_t *variables, const Draft *draft, const char *field, GError **error)
 {
     const json_t *value = json_object_get(draft->data, field);
-    g_autofree char *text = value ? json_scalar_text(value) : NULL;
+    g_autofree char *text = json_scalar_text(value);
     const char *letter = text ? text : "";
     while (g_unichar_isspace(g_utf8_get_char(letter)))
         letter = g_utf8_next_char(letter);

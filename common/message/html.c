@@ -1,7 +1,5 @@
 #include "message/html.h"
 
-#include <string.h>
-
 static HtmlContent element_content(const char *name)
 {
     if (strcmp(name, "script") == 0)

@@ -4,8 +4,6 @@
 #include "base/limits.h"
 #include "base/text.h"
 
-#include <string.h>
-
 enum { MOST_SUBJECT = 200, FOLD_AT = 78, MOST_LINE = 998, ENCODED_WORD_BYTES = 39, QP_LINE = 76 };
 
 /* Quoted-printable cannot produce this, and a text that holds it is encoded. */
@@ -139,8 +137,7 @@ static void append_mailbox(GString *headers, GString *name, const char *address)
     append_header(headers, name->len > ENCODED_WORD_BYTES ? "\r\n <" : " <", address, ">");
 }
 
-/* Appends a header of up to `most` mailboxes. Returns the first address, or NULL if any is faulty.
- */
+/* Appends a header of up to `most` mailboxes. Returns the first address; NULL if any is bad. */
 static char *append_mailboxes(GString *headers, const char *label, const char *text, int most)
 {
     g_autofree char *first = NULL;

@@ -3,8 +3,6 @@
 #include "base/limits.h"
 #include "message/html.h"
 
-#include <string.h>
-
 /* Nested sections multiply, and may do so without writing a byte. */
 enum { MOST_STEPS = 2 * 1000 * 1000, MOST_NAME = 200 };
 
@@ -183,7 +181,7 @@ static bool append_value(const Mustache *mustache, const Node *node, HtmlCursor 
 }
 
 /* Finds a misplaced variable without waiting for data, by taking every section once. */
-static bool rehearse(const Mustache *mustache, GError **error)
+static bool check_placement(const Mustache *mustache, GError **error)
 {
     g_autoptr(GString) output = g_string_new(NULL);
     HtmlCursor cursor = {0};
@@ -218,7 +216,7 @@ Mustache *mustache_parse(const char *source, MustacheKind kind, const char *file
     *mustache = (Mustache){kind, g_strdup(file), g_array_new(false, false, sizeof(Node))};
     g_array_set_clear_func(mustache->nodes, node_clear);
     Parser parser = {.mustache = mustache, .source = source, .at = source, .line = first_line};
-    if (parse_all(&parser, error) && rehearse(mustache, error))
+    if (parse_all(&parser, error) && check_placement(mustache, error))
         return mustache;
     mustache_free(mustache);
     return NULL;
@@ -264,7 +262,7 @@ static bool is_true(const json_t *value)
 static bool render_variable(Rendering *rendering, const Node *node, const json_t *value)
 {
     const Mustache *mustache = rendering->mustache;
-    g_autofree char *text = value ? json_scalar_text(value) : NULL;
+    g_autofree char *text = json_scalar_text(value);
     if (!text)
         return fail(rendering->error, EX_DATAERR, "%s:%d: {{%s}} %s", mustache->file, node->line,
                     node->text,
@@ -319,8 +317,7 @@ GString *mustache_render(const Mustache *mustache, const json_t *data, GError **
 {
     g_autoptr(GString) output = g_string_new(NULL);
     Rendering rendering = {.mustache = mustache, .output = output, .error = error};
-    Scope scope = {data, NULL};
-    if (!render_range(&rendering, 0, mustache->nodes->len, &scope))
+    if (!render_range(&rendering, 0, mustache->nodes->len, &(Scope){data, NULL}))
         return NULL;
     return g_steal_pointer(&output);
 }

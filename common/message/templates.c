@@ -4,9 +4,6 @@
 #include "base/limits.h"
 #include "message/mustache.h"
 
-#include <inttypes.h>
-#include <string.h>
-
 enum { MOST_LOCALE = 40 };
 
 /* One NAME[.vN][.LOCALE].txt, with its .html if there is one. It is read when first needed. */
@@ -229,16 +226,6 @@ bool templates_render(Templates *templates, const char *name, int64_t version, c
     return letter->text && (letter->html || !variant->html);
 }
 
-static void variant_check(const Variant *variant, const char *const *fields, GPtrArray *defects)
-{
-    if (variant->fault)
-        g_ptr_array_add(defects, g_strdup(variant->fault->message));
-    const Mustache *parts[] = {variant->subject, variant->text, variant->html};
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        if (parts[i])
-            mustache_check(parts[i], fields, defects);
-}
-
 /* A contact may have any locale, so each version needs a file that names none. */
 static void default_check(Templates *templates, const char *name, int64_t version,
                           GPtrArray *defects)
@@ -262,7 +249,12 @@ void templates_check(Templates *templates, const char *name, const char *const *
     for (guint i = 0; family && i < family->len; i++) {
         Variant *variant = family->pdata[i];
         variant_read(templates, variant);
-        variant_check(variant, (const char *const *)names->pdata, defects);
+        if (variant->fault)
+            g_ptr_array_add(defects, g_strdup(variant->fault->message));
+        const Mustache *parts[] = {variant->subject, variant->text, variant->html};
+        for (size_t part = 0; part < G_N_ELEMENTS(parts); part++)
+            if (parts[part])
+                mustache_check(parts[part], (const char *const *)names->pdata, defects);
         default_check(templates, name, variant->version, defects);
     }
 }

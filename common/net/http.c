@@ -1,7 +1,5 @@
 #include "net/http.h"
 
-#include <string.h>
-
 static void add_header(HttpRequest *request, const char *name, const char *value)
 {
     char *line = g_strconcat(name, ": ", value, NULL);
@@ -33,9 +31,8 @@ void http_request_clear(HttpRequest *request)
 
 static bool faults_route(long status)
 {
-    return status < 400 || status == 401 || status == 402 || status == 403 || status == 404 ||
-           status == 405 || status == 407 || status == 410 || status == 421 || status == 426 ||
-           status == 429;
+    return status < 400 || (status >= 401 && status <= 405) || status == 407 || status == 410 ||
+           status == 421 || status == 426 || status == 429;
 }
 
 void http_sort(long status, Verdict *verdict)

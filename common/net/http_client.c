@@ -87,21 +87,23 @@ HttpReply http_reply(const Http *http, Verdict *verdict)
 bool http_call(Http *http, const HttpRequest *request, HttpReply *reply, GError **error)
 {
     http_start(http, request, NULL, NULL);
-    loop_while(http->loop, &http->transport->busy);
+    while (http->transport->busy)
+        loop_turn(http->loop, NULL, 0, INT64_MAX);
     Verdict verdict;
     *reply = http_reply(http, &verdict);
     return reply->status || verdict_fail(&verdict, error);
 }
 
-bool http_reach(const Route *route, GError **error)
+bool http_reach(const Http *http, GError **error)
 {
-    g_autoptr(Loop) loop = loop_new();
-    g_autoptr(Transport) transport = transport_new(loop, route);
+    g_autoptr(Transport) transport = transport_new(http->loop, http->route);
     curl_easy_setopt(transport->curl, CURLOPT_CONNECT_ONLY, 1L);
-    transport_run(transport);
+    transport_start(transport, NULL, NULL);
+    while (transport->busy)
+        loop_turn(http->loop, NULL, 0, INT64_MAX);
     if (transport->result == CURLE_OK)
         return true;
     Verdict verdict = {0};
-    verdict_quote(&verdict, transport->problem, route, NULL);
+    verdict_quote(&verdict, transport->problem, http->route, NULL);
     return verdict_fail(&verdict, error);
 }

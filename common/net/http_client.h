@@ -32,4 +32,4 @@ HttpReply http_reply(const Http *http, Verdict *verdict);
 bool http_call(Http *http, const HttpRequest *request, HttpReply *reply, GError **error);
 
 /* Connects to the route's URL, with TLS if it has it, sends no request, and waits. */
-bool http_reach(const Route *route, GError **error);
+bool http_reach(const Http *http, GError **error);

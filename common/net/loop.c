@@ -200,9 +200,3 @@ bool loop_turn(Loop *loop, struct pollfd *others, size_t count, int64_t micros)
         wake_overdue(loop, now);
     return ready > (all[count].revents != 0);
 }
-
-void loop_while(Loop *loop, const bool *busy)
-{
-    while (*busy)
-        loop_turn(loop, NULL, 0, INT64_MAX);
-}

@@ -30,16 +30,12 @@ typedef struct {
 Loop *loop_new(void);
 /* Its watches and transfers must have ended. */
 void loop_free(Loop *loop);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loop, loop_free)
 
 /*
  * Waits once, for at most `micros`, and wakes the watches that are due. I/O comes before deadlines,
  * since the caller may have been held up. Says whether one of `others` is ready or a signal came.
  */
 bool loop_turn(Loop *loop, struct pollfd *others, size_t count, int64_t micros);
-
-/* Turns until the flag is false. */
-void loop_while(Loop *loop, const bool *busy);
 
 /* Waits for these epoll events. Stop, with 0, before the socket is closed. */
 void watch_socket(Watch *watch, int socket, uint32_t events);

@@ -1,7 +1,5 @@
 #include "net/phrases.h"
 
-#include <string.h>
-
 enum { FOLD_LIMIT = 16 * 1024 };
 
 static GRegex *regex_of(Phrases *phrases, GRegexCompileFlags flags)

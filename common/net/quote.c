@@ -2,8 +2,6 @@
 
 #include "base/redact.h"
 
-#include <string.h>
-
 /* Shorter matches are chance, and hiding them would only spoil the server's own words. */
 enum { LEAST_VALUE = 3, LEAST_PASSAGE = 16 };
 

@@ -1,8 +1,5 @@
 #include "net/sign.h"
 
-#include <inttypes.h>
-#include <string.h>
-
 enum { SHA256_BYTES = 32 };
 
 static int by_name(const void *left, const void *right)
@@ -58,11 +55,9 @@ char *canonical_request_hash(const CanonicalRequest *request, GString *header_na
 
 GBytes *webhook_key(const char *secret)
 {
-    static const char alphabet[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     if (g_str_has_prefix(secret, "whsec_"))
         secret += strlen("whsec_");
-    size_t length = strspn(secret, alphabet);
+    size_t length = strspn(secret, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "+/");
     if (length == 0 || length % 4 == 1 || secret[length + strspn(secret + length, "=")] != '\0')
         return NULL;
     g_autofree char *padded =

@@ -3,8 +3,6 @@
 #include "net/quote.h"
 #include "net/smtp_reply.h"
 
-#include <string.h>
-
 /* What the server's replies so far tell of the dialogue. */
 typedef struct {
     int greetings; /* the second 220 begins TLS */
@@ -129,11 +127,4 @@ bool smtp_logged_in(const Transport *transport, const Route *route, SmtpOffer *o
         g_snprintf(verdict->code, sizeof verdict->code, "%d", progress.last.code);
     verdict_quote(verdict, failure_words(transport, route, &progress), route, NULL);
     return false;
-}
-
-void smtp_quit(Transport *transport)
-{
-    static const char command[] = "QUIT\r\n";
-    size_t sent;
-    curl_easy_send(transport->curl, command, strlen(command), &sent);
 }

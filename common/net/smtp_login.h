@@ -15,6 +15,3 @@ Transport *smtp_transport(Loop *loop, const Route *route);
 /* After that transfer: what the server offers, or else the verdict on the route. */
 bool smtp_logged_in(const Transport *transport, const Route *route, SmtpOffer *offer,
                     Verdict *verdict);
-
-/* Says goodbye on an idle connection, and waits for no answer. */
-void smtp_quit(Transport *transport);

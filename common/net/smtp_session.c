@@ -7,7 +7,6 @@
 #include "net/smtp_login.h"
 #include "net/smtp_reply.h"
 
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -50,14 +49,10 @@ struct SmtpSession {
 
 static void on_connected(void *data);
 
-static Stage stage_of(SmtpState state)
-{
-    static const Stage stages[SMTP_CLOSED + 1] = {
-        [SMTP_RSET] = STAGE_MAIL, [SMTP_MAIL] = STAGE_MAIL, [SMTP_RCPT] = STAGE_RCPT,
-        [SMTP_DATA] = STAGE_DATA, [SMTP_BODY] = STAGE_BODY, [SMTP_FINAL] = STAGE_FINAL,
-    };
-    return stages[state];
-}
+static const Stage STAGE_OF[SMTP_CLOSED + 1] = {
+    [SMTP_RSET] = STAGE_MAIL, [SMTP_MAIL] = STAGE_MAIL, [SMTP_RCPT] = STAGE_RCPT,
+    [SMTP_DATA] = STAGE_DATA, [SMTP_BODY] = STAGE_BODY, [SMTP_FINAL] = STAGE_FINAL,
+};
 
 static void enter(SmtpSession *session, SmtpState state)
 {
@@ -89,7 +84,7 @@ static void hang_up(SmtpSession *session)
     session->state = SMTP_CLOSED;
 }
 
-static void connect_afresh(SmtpSession *session)
+static void reconnect(SmtpSession *session)
 {
     hang_up(session);
     g_string_truncate(session->input, 0);
@@ -180,7 +175,7 @@ static void give_up(SmtpSession *session, const char *why)
     if (!decided(session)) {
         bool lost = session->state == SMTP_FINAL;
         session->verdict =
-            (Verdict){lost ? OUTCOME_UNKNOWN : OUTCOME_DEFERRED, stage_of(session->state),
+            (Verdict){lost ? OUTCOME_UNKNOWN : OUTCOME_DEFERRED, STAGE_OF[session->state],
                       .blame = lost ? BLAME_NONE : BLAME_MESSAGE};
         g_strlcpy(session->verdict.reply, why, sizeof session->verdict.reply);
     }
@@ -190,7 +185,7 @@ static void give_up(SmtpSession *session, const char *why)
 static void lose_connection(SmtpSession *session, const char *why)
 {
     if (may_start_over(session))
-        connect_afresh(session);
+        reconnect(session);
     else
         give_up(session, why);
 }
@@ -199,7 +194,7 @@ static void decide(SmtpSession *session, const SmtpReply *reply)
 {
     Verdict *verdict = &session->verdict;
     *verdict = (Verdict){.outcome = reply->code < 400 ? OUTCOME_ACCEPTED : OUTCOME_DEFERRED,
-                         .stage = stage_of(session->state)};
+                         .stage = STAGE_OF[session->state]};
     g_snprintf(verdict->code, sizeof verdict->code, "%d", reply->code);
     /* Once the server has seen the message it may echo it, and an echo must not sway the blame. */
     bool seen = session->state >= SMTP_BODY;
@@ -224,7 +219,7 @@ static void end_message(SmtpSession *session, const SmtpReply *reply)
 static void read_refusal(SmtpSession *session, const SmtpReply *reply)
 {
     if (session->state == SMTP_RSET || (reply->code == 421 && may_start_over(session))) {
-        connect_afresh(session);
+        reconnect(session);
         return;
     }
     if (!decided(session))
@@ -238,7 +233,7 @@ static void read_refusal(SmtpSession *session, const SmtpReply *reply)
         end_message(session, reply);
 }
 
-static void read_consent(SmtpSession *session, const SmtpReply *reply)
+static void read_success(SmtpSession *session, const SmtpReply *reply)
 {
     if (session->state == SMTP_FINAL) {
         decide(session, reply);
@@ -257,11 +252,11 @@ static void read_consent(SmtpSession *session, const SmtpReply *reply)
 
 static void read_reply(SmtpSession *session, const SmtpReply *reply)
 {
-    bool consent = session->state == SMTP_DATA ? reply->code == 354 : reply->code < 300;
+    bool success = session->state == SMTP_DATA ? reply->code == 354 : reply->code < 300;
     if (reply->code >= 400)
         read_refusal(session, reply);
-    else if (consent && session->state != SMTP_BODY)
-        read_consent(session, reply);
+    else if (success && session->state != SMTP_BODY)
+        read_success(session, reply);
     else
         lose_connection(session, "the server spoke out of turn");
 }
@@ -386,7 +381,7 @@ SmtpSession *smtp_open(Loop *loop, const Route *route, SmtpReport *report, void 
         .input = g_string_new(NULL),
         .output = g_string_new(NULL),
     };
-    connect_afresh(session);
+    reconnect(session);
     return session;
 }
 
@@ -400,7 +395,7 @@ void smtp_send(SmtpSession *session, const Message *message)
 {
     session->message = message;
     if (session->state == SMTP_DROPPED || transport_disturbed(session->transport))
-        connect_afresh(session);
+        reconnect(session);
     else
         begin_message(session);
     converse(session);
@@ -409,8 +404,8 @@ void smtp_send(SmtpSession *session, const Message *message)
 
 void smtp_close(SmtpSession *session)
 {
-    if (session->state == SMTP_IDLE)
-        smtp_quit(session->transport);
+    if (session->state == SMTP_IDLE) /* no answer is awaited */
+        curl_easy_send(session->transport->curl, "QUIT\r\n", strlen("QUIT\r\n"), &(size_t){0});
     else
         hang_up(session);
     watch_socket(&session->watch, session->socket, 0);
@@ -418,17 +413,4 @@ void smtp_close(SmtpSession *session)
     g_string_free(session->input, true);
     g_string_free(session->output, true);
     g_free(session);
-}
-
-bool smtp_probe(const Route *route, GError **error)
-{
-    g_autoptr(Loop) loop = loop_new();
-    g_autoptr(Transport) transport = smtp_transport(loop, route);
-    SmtpOffer offer;
-    Verdict verdict;
-    transport_run(transport);
-    if (!smtp_logged_in(transport, route, &offer, &verdict))
-        return verdict_fail(&verdict, error);
-    smtp_quit(transport);
-    return true;
 }

@@ -1,4 +1,4 @@
-/* One SMTP connection, carrying one mail at a time. Only smtp_probe blocks. */
+/* One SMTP connection, carrying one mail at a time. Nothing blocks. */
 #pragma once
 
 #include "net/loop.h"
@@ -18,6 +18,3 @@ SmtpSession *smtp_open(Loop *loop, const Route *route, SmtpReport *report, void 
 bool smtp_usable(const SmtpSession *session);
 void smtp_send(SmtpSession *session, const Message *message);
 void smtp_close(SmtpSession *session);
-
-/* Connects and logs in, sends nothing, and waits for the result. */
-bool smtp_probe(const Route *route, GError **error);

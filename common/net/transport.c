@@ -2,12 +2,6 @@
 
 #include "base/limits.h"
 
-#include <string.h>
-
-#if !CURL_AT_LEAST_VERSION(7, 87, 0)
-#error "libcurl 7.87 or later is needed"
-#endif
-
 enum { CA_CACHE_SECONDS = 10 };
 
 static size_t collect(GString *text, const char *bytes, size_t length, size_t limit)
@@ -168,12 +162,6 @@ void transport_start(Transport *transport, void (*done)(void *owner), void *owne
     loop_remove(transport->watch.loop, transport->curl);
     watch_deadline(&transport->watch, clock_steady() + transport->timeout);
     watch_transfer(&transport->watch, transport->curl);
-}
-
-void transport_run(Transport *transport)
-{
-    transport_start(transport, NULL, NULL);
-    loop_while(transport->watch.loop, &transport->busy);
 }
 
 int transport_socket(const Transport *transport)

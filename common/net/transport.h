@@ -34,9 +34,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Transport, transport_free)
  */
 void transport_start(Transport *transport, void (*done)(void *owner), void *owner);
 
-/* The same, but turns the loop until the transfer has ended. */
-void transport_run(Transport *transport);
-
 /* The connection that the last transfer left open, or -1. */
 int transport_socket(const Transport *transport);
 

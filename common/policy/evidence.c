@@ -15,8 +15,8 @@ Digest evidence_address(const Key *key, const char *address)
 
 void evidence_describe(Evidence *evidence, const char *code, const char *note)
 {
-    redact(evidence->code, sizeof evidence->code, code ? code : "", NULL);
-    redact(evidence->note, sizeof evidence->note, note ? note : "", NULL);
+    redact(evidence->code, sizeof evidence->code, code, NULL);
+    redact(evidence->note, sizeof evidence->note, note, NULL);
 }
 
 static bool sent_to(const Intent *intent, const Key *key, const Digest *address)

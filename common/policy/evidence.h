@@ -1,5 +1,4 @@
-/* Later news of a message, as it arrives and before it is tied to an intent. It holds no address.
- */
+/* Later news of a message, before it is tied to an intent. It holds no address. */
 #pragma once
 
 #include "policy/token.h"

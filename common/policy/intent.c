@@ -1,7 +1,5 @@
 /* An intent in memory, and what its history says about the copies that exist. */
-#include "policy/changes.h"
-
-#include "base/text.h"
+#include "policy/intent.h"
 
 Attempt *attempt_copy(const Attempt *attempt)
 {
@@ -123,15 +121,11 @@ Blame intent_blame(const Intent *intent, const Attempt *attempt)
     return late ? late->blame : attempt->verdict.blame;
 }
 
-static bool refused(Outcome outcome)
-{
-    return outcome == OUTCOME_REJECTED || outcome == OUTCOME_DEFERRED;
-}
-
 bool intent_may_have_sent(const Intent *intent, const Attempt *attempt)
 {
     const Fact *late = intent_late_result(intent, attempt);
-    return !refused(late ? late->outcome : attempt->verdict.outcome) ||
+    Outcome said = late ? late->outcome : attempt->verdict.outcome;
+    return (said != OUTCOME_REJECTED && said != OUTCOME_DEFERRED) ||
            intent_outcome(intent, attempt) == OUTCOME_ACCEPTED;
 }
 
@@ -159,117 +153,6 @@ const Attempt *intent_silent_attempt(const Intent *intent)
             return attempt;
     }
     return NULL;
-}
-
-typedef struct {
-    int64_t accepted;    /* attempts known to be */
-    int64_t possible;    /* those and the ones in doubt */
-    int64_t conceivable; /* those and the ones that only an operator ruled out */
-    bool proven;         /* evidence or an operator says that some copy exists */
-    Delivery delivery;
-} CopyCount;
-
-static Delivery delivery_of(EvidenceKind evidence)
-{
-    switch (evidence) {
-    case EVIDENCE_DELIVERED:
-        return DELIVERY_DELIVERED;
-    case EVIDENCE_BOUNCED:
-        return DELIVERY_BOUNCED;
-    case EVIDENCE_COMPLAINED:
-        return DELIVERY_COMPLAINED;
-    case EVIDENCE_CONFIRMED:
-        return DELIVERY_CONFIRMED;
-    default:
-        return DELIVERY_NONE;
-    }
-}
-
-static CopyCount count_copies(const Intent *intent)
-{
-    CopyCount count = {0};
-    for (guint i = 0; i < intent->facts->len; i++) {
-        const Fact *fact = intent->facts->pdata[i];
-        count.proven |= fact->kind == FACT_EVIDENCE || fact->kind == FACT_SETTLE_ACCEPTED;
-        count.delivery = MAX(count.delivery, delivery_of(fact->evidence));
-        /* The ledger that an adopted one was copied from may have sent it since. */
-        if (fact->kind == FACT_ADOPT)
-            count.possible = count.conceivable = 1;
-        if (fact->kind == FACT_SETTLE_NOT_ACCEPTED)
-            count.possible = 0;
-    }
-    for (guint i = 0; i < intent->attempts->len; i++) {
-        const Attempt *attempt = intent->attempts->pdata[i];
-        Outcome outcome = intent_outcome(intent, attempt);
-        count.accepted += outcome == OUTCOME_ACCEPTED;
-        count.possible += !refused(outcome);
-        count.conceivable += intent_may_have_sent(intent, attempt);
-    }
-    return count;
-}
-
-bool intent_copy_conceivable(const Intent *intent)
-{
-    return count_copies(intent).conceivable > 0;
-}
-
-void change_recount(Intent *intent, Millis now)
-{
-    CopyCount count = count_copies(intent);
-    /* A copy that no attempt in doubt explains shows a settlement to be wrong. */
-    if (count.proven && count.possible == 0)
-        count.possible = MAX(count.conceivable, 1);
-    intent->copies_min = MAX(count.accepted, count.proven);
-    intent->copies_max = count.possible;
-    intent->delivery = count.delivery;
-    intent->changed = true;
-
-    bool claims_no_copy = intent->state == STATE_FAILED || intent->state == STATE_SKIPPED ||
-                          intent->state == STATE_EXPIRED;
-    if (intent->copies_min > 0 && intent->state != STATE_ACCEPTED)
-        change_state(intent, STATE_ACCEPTED, REASON_NONE, now);
-    else if (intent->copies_max > 0 && claims_no_copy)
-        change_state(intent, STATE_REVIEW, REASON_UNKNOWN, now);
-}
-
-void change_add_fact(Intent *intent, const Fact *fact, Millis now)
-{
-    Fact *copy = g_memdup2(fact, sizeof *fact);
-    copy->at = fact->at ? fact->at : now;
-    copy->source = g_strdup(fact->source);
-    copy->code = g_strdup(fact->code);
-    copy->remote_id = g_strdup(fact->remote_id);
-    copy->note = g_strdup(fact->note);
-    g_ptr_array_add(intent->facts, copy);
-    intent->changed = true;
-}
-
-void change_state(Intent *intent, State state, Reason reason, Millis now)
-{
-    intent->state = state;
-    intent->reason = reason;
-    intent->troubled = state == STATE_FAILED || state == STATE_EXPIRED;
-    intent->cancelling = intent->cancelling && state == STATE_REVIEW;
-    intent->changed_at = now;
-    intent->changed = true;
-    g_clear_pointer(&intent->hold, g_free);
-    g_clear_pointer(&intent->held_for, g_free);
-}
-
-void change_to_pending(Intent *intent, Reason reason, Millis next_at, Millis now)
-{
-    change_state(intent, STATE_PENDING, reason, now);
-    intent->next_at = next_at;
-    intent->due = next_at <= now;
-}
-
-void change_abandon(Intent *intent, Attempt *attempt, const char *why, Millis now)
-{
-    attempt->verdict = (Verdict){.outcome = OUTCOME_UNKNOWN};
-    text_copy(attempt->verdict.reply, sizeof attempt->verdict.reply, why);
-    attempt->ended_at = now;
-    attempt->lapsed = true;
-    intent->changed = true;
 }
 
 bool intent_settled(const Intent *intent)

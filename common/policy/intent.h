@@ -194,6 +194,9 @@ Outcome intent_outcome(const Intent *intent, const Attempt *attempt);
 /* Whether a server took, or may have taken, this attempt, whatever an operator settled. */
 bool intent_may_have_sent(const Intent *intent, const Attempt *attempt);
 
+/* The late result of an attempt, or NULL. */
+const Fact *intent_late_result(const Intent *intent, const Attempt *attempt);
+
 /* The verdict's blame, or that of the late result that replaced it. */
 Blame intent_blame(const Intent *intent, const Attempt *attempt);
 

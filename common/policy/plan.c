@@ -152,8 +152,7 @@ static const char *step_in_doubt(const Intent *intent)
     return NULL;
 }
 
-/* Of the steps' obstacles the heaviest is reported: a refusal, then the contact, then the set-up.
- */
+/* The heaviest obstacle is reported: a refusal, then the contact, then the set-up. */
 static int weight(Reason reason)
 {
     if (reason == REASON_REJECTED || reason == REASON_OUT_OF_ATTEMPTS)

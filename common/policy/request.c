@@ -4,9 +4,6 @@
 #include "base/program.h"
 #include "base/text.h"
 
-#include <inttypes.h>
-#include <string.h>
-
 enum { LARGEST_NUMBER = 999999999 };
 
 static const char *const fields[] = {
@@ -138,7 +135,7 @@ static bool read_data(const json_t *object, char **data, GError **error)
 
 EnqueueRequest *enqueue_request_parse(const json_t *object, const Config *config, GError **error)
 {
-    EnqueueRequest *request = g_new0(EnqueueRequest, 1);
+    g_autoptr(EnqueueRequest) request = g_new0(EnqueueRequest, 1);
     IntentKey *key = &request->key;
     bool good = check_keys(object, error) && read_required(object, "event", &key->event, error) &&
                 check_event(key->event, config, error) &&
@@ -152,9 +149,7 @@ EnqueueRequest *enqueue_request_parse(const json_t *object, const Config *config
                 read_integer(object, "template_version", 1, &request->template_version, error) &&
                 read_time(object, "not_before", &request->not_before, error) &&
                 read_time(object, "expires_at", &request->expires_at, error);
-    if (!good)
-        g_clear_pointer(&request, enqueue_request_free);
-    return request;
+    return good ? g_steal_pointer(&request) : NULL;
 }
 
 static struct {

@@ -1,6 +1,5 @@
 #include "policy/token.h"
 
-#include <inttypes.h>
 #include <sodium.h>
 
 Token token_make(const Key *key, TokenUse use, const Intent *intent)
@@ -37,18 +36,21 @@ bool token_parse(const char *text, Token *token)
 {
     const size_t digits = sizeof token->digest.text - 1;
     const char *at = text + (*text == '<');
-    *token = (Token){.id = take_number(&at)};
-    if (!token->id || *at++ != '-' || strspn(at, "0123456789abcdefABCDEF") != digits)
+    Token read = {.id = take_number(&at)};
+    if (!read.id || *at++ != '-' || strspn(at, "0123456789abcdefABCDEF") != digits)
         return false;
     for (size_t i = 0; i < digits; i++)
-        token->digest.text[i] = g_ascii_tolower(*at++);
+        read.digest.text[i] = g_ascii_tolower(*at++);
     if (*at == '-') {
         at++;
-        token->attempt = take_number(&at);
-        if (!token->attempt)
+        read.attempt = take_number(&at);
+        if (!read.attempt)
             return false;
     }
-    return *at == '@' || g_str_equal(at, *text == '<' ? ">" : "");
+    bool whole = *at == '@' || g_str_equal(at, *text == '<' ? ">" : "");
+    if (whole)
+        *token = read;
+    return whole;
 }
 
 bool token_verify(const Key *key, TokenUse use, const Intent *intent, const Token *token)

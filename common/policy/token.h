@@ -21,7 +21,7 @@ typedef struct {
 Token token_make(const Key *key, TokenUse use, const Intent *intent);
 TokenText token_text(const Token *token);
 
-/* Reads a whole token, with or without "@domain" and angle brackets. Proves nothing by itself. */
+/* Reads a whole token, with or without "@domain" and <>, or leaves *token alone. No proof. */
 bool token_parse(const char *text, Token *token);
 
 /* Whether this ledger's key made the token for this intent. */

@@ -1,5 +1,112 @@
-/* What claims, attempts and evidence do to an intent. */
-#include "policy/changes.h"
+/* What claims, attempts, evidence and operators' decisions do to an intent. */
+#include "base/text.h"
+#include "policy/intent.h"
+
+static void change_state(Intent *intent, State state, Reason reason, Millis now)
+{
+    intent->state = state;
+    intent->reason = reason;
+    intent->troubled = state == STATE_FAILED || state == STATE_EXPIRED;
+    intent->cancelling = intent->cancelling && state == STATE_REVIEW;
+    intent->changed_at = now;
+    intent->changed = true;
+    g_clear_pointer(&intent->hold, g_free);
+    g_clear_pointer(&intent->held_for, g_free);
+}
+
+typedef struct {
+    int64_t accepted;    /* attempts known to be */
+    int64_t possible;    /* those and the ones in doubt */
+    int64_t conceivable; /* those and the ones that only an operator ruled out */
+    bool proven;         /* evidence or an operator says that some copy exists */
+    Delivery delivery;
+} CopyCount;
+
+static const Delivery DELIVERY_OF[] = {
+    [EVIDENCE_DELIVERED] = DELIVERY_DELIVERED,
+    [EVIDENCE_BOUNCED] = DELIVERY_BOUNCED,
+    [EVIDENCE_COMPLAINED] = DELIVERY_COMPLAINED,
+    [EVIDENCE_CONFIRMED] = DELIVERY_CONFIRMED,
+};
+
+static CopyCount count_copies(const Intent *intent)
+{
+    CopyCount count = {0};
+    for (guint i = 0; i < intent->facts->len; i++) {
+        const Fact *fact = intent->facts->pdata[i];
+        count.proven |= fact->kind == FACT_EVIDENCE || fact->kind == FACT_SETTLE_ACCEPTED;
+        count.delivery = MAX(count.delivery, DELIVERY_OF[fact->evidence]);
+        /* The ledger that an adopted one was copied from may have sent it since. */
+        if (fact->kind == FACT_ADOPT)
+            count.possible = count.conceivable = 1;
+        if (fact->kind == FACT_SETTLE_NOT_ACCEPTED)
+            count.possible = 0;
+    }
+    for (guint i = 0; i < intent->attempts->len; i++) {
+        const Attempt *attempt = intent->attempts->pdata[i];
+        Outcome outcome = intent_outcome(intent, attempt);
+        count.accepted += outcome == OUTCOME_ACCEPTED;
+        count.possible += outcome != OUTCOME_REJECTED && outcome != OUTCOME_DEFERRED;
+        count.conceivable += intent_may_have_sent(intent, attempt);
+    }
+    return count;
+}
+
+/* Whether any copy can exist, if operators' settlements are left aside. */
+static bool intent_copy_conceivable(const Intent *intent)
+{
+    return count_copies(intent).conceivable > 0;
+}
+
+/* Derives the bounds and the delivery from the history, and lets them overrule the state. */
+static void change_recount(Intent *intent, Millis now)
+{
+    CopyCount count = count_copies(intent);
+    /* A copy that no attempt in doubt explains shows a settlement to be wrong. */
+    if (count.proven && count.possible == 0)
+        count.possible = MAX(count.conceivable, 1);
+    intent->copies_min = MAX(count.accepted, count.proven);
+    intent->copies_max = count.possible;
+    intent->delivery = count.delivery;
+    intent->changed = true;
+
+    bool claims_no_copy = intent->state == STATE_FAILED || intent->state == STATE_SKIPPED ||
+                          intent->state == STATE_EXPIRED;
+    if (intent->copies_min > 0 && intent->state != STATE_ACCEPTED)
+        change_state(intent, STATE_ACCEPTED, REASON_NONE, now);
+    else if (intent->copies_max > 0 && claims_no_copy)
+        change_state(intent, STATE_REVIEW, REASON_UNKNOWN, now);
+}
+
+/* Appends a copy, strings included. */
+static void change_add_fact(Intent *intent, const Fact *fact, Millis now)
+{
+    Fact *copy = g_memdup2(fact, sizeof *fact);
+    copy->at = fact->at ? fact->at : now;
+    copy->source = g_strdup(fact->source);
+    copy->code = g_strdup(fact->code);
+    copy->remote_id = g_strdup(fact->remote_id);
+    copy->note = g_strdup(fact->note);
+    g_ptr_array_add(intent->facts, copy);
+    intent->changed = true;
+}
+
+static void change_to_pending(Intent *intent, Reason reason, Millis next_at, Millis now)
+{
+    change_state(intent, STATE_PENDING, reason, now);
+    intent->next_at = next_at;
+    intent->due = next_at <= now;
+}
+
+/* Ends the open attempt as unknown, in its worker's absence. */
+static void change_abandon(Intent *intent, Attempt *attempt, const char *why, Millis now)
+{
+    attempt->verdict = (Verdict){.outcome = OUTCOME_UNKNOWN};
+    text_copy(attempt->verdict.reply, sizeof attempt->verdict.reply, why);
+    attempt->ended_at = now;
+    attempt->lapsed = true;
+    intent->changed = true;
+}
 
 void intent_wake(Intent *intent)
 {
@@ -84,7 +191,7 @@ void intent_begin(Intent *intent, Attempt *attempt, Millis now)
     change_recount(intent, now);
 }
 
-/* The "then" of each outcome but acceptance, which change_recount has seen to. */
+/* Moves the intent on after any outcome but acceptance, which change_recount handles. */
 static void follow(Intent *intent, const Attempt *attempt, const Verdict *verdict, Millis now)
 {
     const RetryPlan *terms = &attempt->retry;
@@ -224,4 +331,82 @@ void intent_apply_event(Intent *intent, const Event *event)
     bool newly = intent->saved.state != STATE_ACCEPTED || intent->saved.lease_until;
     if (accepted && newly && event->confirm_within && !reached(intent))
         intent->confirm_by = intent->changed_at + event->confirm_within;
+}
+
+static const char *refuse(const Intent *intent, const Decision *decision)
+{
+    FactKind kind = decision->kind;
+    if (intent->pruned)
+        return "it has been pruned; to send it again, enqueue a new version";
+    if (intent->state == STATE_ACCEPTED && kind == FACT_RETRY)
+        return "it was accepted; to send it again, enqueue a new version";
+    if (intent->state == STATE_ACCEPTED)
+        return kind == FACT_SETTLE_ACCEPTED && intent->confirm_by ? NULL
+                                                                  : "it was accepted already";
+    if (kind == FACT_ADOPT)
+        return intent->state == STATE_PENDING || intent->state == STATE_CLAIMED
+                   ? NULL
+                   : "it is not waiting to be sent";
+    if (kind == FACT_CANCEL)
+        return intent->state == STATE_CANCELLED ||
+                       (intent->cancelling && intent->state == STATE_CLAIMED)
+                   ? "it is cancelled already"
+                   : NULL;
+    if (intent_open_attempt(intent))
+        return "an attempt is open; wait for its result, or for notify-claim to find it lapsed";
+    if (decision->worker_alive && !decision->force)
+        return "its worker is still alive and may yet send it; end that process, or add --force";
+    if (kind == FACT_SETTLE_ACCEPTED)
+        return intent_copy_conceivable(intent) ? NULL : "no attempt can have been accepted";
+    if (kind == FACT_SETTLE_NOT_ACCEPTED)
+        return intent->copies_max > 0 ? NULL : "no copy is in doubt";
+    if (intent->state == STATE_CLAIMED)
+        return "a worker has claimed it and will send it";
+    if (intent->copies_max > 0 && !decision->allow_duplicate)
+        return "a copy may exist; settle it first, or add --allow-duplicate";
+    return NULL;
+}
+
+const char *intent_decide(Intent *intent, const Decision *decision, Millis now)
+{
+    const char *refusal = refuse(intent, decision);
+    if (refusal)
+        return refusal;
+    Fact fact = {.kind = decision->kind,
+                 .attempt = intent->attempt_count,
+                 .source = (char *)decision->who,
+                 .note = (char *)decision->note};
+    change_add_fact(intent, &fact, now);
+
+    Attempt *open = intent_open_attempt(intent);
+    switch (decision->kind) {
+    case FACT_RETRY:
+        change_to_pending(intent, REASON_RETRIED, MAX(now, intent->not_before), now);
+        intent->retried_after = intent->attempt_count;
+        intent->retried_at = now;
+        intent->deadline = 0;
+        break;
+    case FACT_CANCEL:
+        if (open)
+            intent->cancelling = true;
+        else
+            change_state(intent, STATE_CANCELLED, REASON_CANCELLED, now);
+        break;
+    case FACT_SETTLE_ACCEPTED:
+        intent->confirm_by = 0;
+        break;
+    case FACT_SETTLE_NOT_ACCEPTED:
+        if (intent->state == STATE_REVIEW && intent->cancelling)
+            change_state(intent, STATE_CANCELLED, REASON_CANCELLED, now);
+        else if (intent->state == STATE_REVIEW)
+            change_state(intent, STATE_FAILED, REASON_NOT_ACCEPTED, now);
+        intent->troubled = false;
+        break;
+    default:
+        if (open)
+            change_abandon(intent, open, "it was open when the ledger was adopted", now);
+        change_state(intent, STATE_REVIEW, REASON_ADOPTED, now);
+    }
+    change_recount(intent, now);
+    return NULL;
 }

@@ -26,10 +26,10 @@ typedef enum {
     STAGE_RESPONSE,
 } Stage;
 
-/* What a refusal condemns. */
+/* What a refusal is about. */
 typedef enum {
     BLAME_NONE,
-    BLAME_MESSAGE,      /* this message, or nothing in particular: ten in a row pause the route */
+    BLAME_MESSAGE,      /* this message, or nothing in particular: ten in a row pause its event */
     BLAME_ADDRESS,      /* this recipient, for now: a full mailbox, a limit for one number */
     BLAME_DEAD_ADDRESS, /* this address, for good: it is suppressed */
     BLAME_ROUTE,        /* every message: always deferred, spends no attempt, pauses the route */

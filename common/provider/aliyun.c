@@ -1,8 +1,6 @@
 /* SMS through Aliyun's Dysmsapi, signed with ACS3-HMAC-SHA256. */
 #include "provider/common.h"
 
-#include <string.h>
-
 enum { PAGE_SIZE = 50, MAX_PAGES = 1000 };
 
 /* Aliyun refuses a request whose time is further than this from its own. */
@@ -262,8 +260,7 @@ static bool search_day(const Caller *caller, const Inquiry *inquiry, int64_t day
             *evidence = read_detail(record);
 
         /* TotalCount may promise more than there is, and a page may be short without being last. */
-        const json_t *total = json_object_get(answer, "TotalCount");
-        g_autofree char *promised = total ? json_scalar_text(total) : NULL;
+        g_autofree char *promised = scalar_member(answer, "TotalCount");
         size_t count = json_array_size(records);
         seen += count;
         bool more = count >= PAGE_SIZE || (promised && seen < g_ascii_strtoull(promised, NULL, 10));

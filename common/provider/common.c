@@ -31,8 +31,7 @@ bool caller_ask(const Caller *caller, HttpRequest *request, HttpReply *reply, Ve
 
 char *scalar_member(const json_t *object, const char *name)
 {
-    const json_t *value = json_object_get(object, name);
-    return value ? json_scalar_text(value) : NULL;
+    return json_scalar_text(json_object_get(object, name));
 }
 
 /* Only a failure keeps its code, so that a push and a poll make the same evidence. */
@@ -47,8 +46,8 @@ Evidence receipt_make(const char *source, EvidenceKind kind, const char *code, c
 
 bool receipt_name(Evidence *evidence, const char *token, const char *remote_id)
 {
-    if (!token || !token_parse(token, &evidence->token))
-        evidence->token = (Token){0};
+    if (token)
+        token_parse(token, &evidence->token);
     g_autofree char *printable = text_printable(remote_id ? remote_id : "");
     text_copy(evidence->remote_id, sizeof evidence->remote_id, printable);
     return evidence->token.id || *evidence->remote_id;

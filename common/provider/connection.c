@@ -3,8 +3,6 @@
 #include "net/http_client.h"
 #include "net/smtp_session.h"
 
-#include <string.h>
-
 struct Network {
     Loop *loop;
     GQueue events; /* of Connection */
@@ -134,11 +132,20 @@ void connection_close(Connection *connection)
     g_free(connection);
 }
 
-bool route_probe(Config *config G_GNUC_UNUSED, const Route *route, GError **error)
+bool route_probe(Config *config, const Route *route, GError **error)
 {
     const Provider *provider = provider_of(route->type);
-    if (!provider->probe)
-        return provider->request ? http_reach(route, error) : smtp_probe(route, error);
-    g_autoptr(Http) http = http_new(route);
-    return provider->probe(&(Caller){route, http, http_call}, error);
+    if (provider->request) {
+        g_autoptr(Http) http = http_new(route);
+        return provider->probe ? provider->probe(&(Caller){route, http, http_call}, error)
+                               : http_reach(http, error);
+    }
+    Network *network = network_new();
+    Connection *connection = connection_open(network, config, route, NULL);
+    ConnectionEvent event;
+    while (!network_next(network, &event))
+        network_wait(network, NULL, 0, INT64_MAX);
+    connection_close(connection);
+    network_free(network);
+    return event.kind == CONNECTION_READY || verdict_fail(&event.verdict, error);
 }

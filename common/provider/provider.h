@@ -46,7 +46,7 @@ typedef struct {
 
     /* The rest may be NULL. `probe` makes a call that tests the credentials and has no effect. */
     bool (*probe)(const Caller *caller, GError **error);
-    /* Leaves the report alone if the provider has no record. The caller names the attempt in it. */
+    /* Leaves the evidence alone if the provider has no record. The caller names the attempt. */
     bool (*poll)(const Caller *caller, const Inquiry *inquiry, struct Evidence *evidence,
                  GError **error);
     bool poll_needs_address;

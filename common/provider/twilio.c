@@ -1,8 +1,6 @@
 /* SMS through Twilio's Messages API, with Content templates. */
 #include "provider/common.h"
 
-#include <string.h>
-
 /* The parameter of the status callback's query that names the attempt. */
 #define ATTEMPT_PARAMETER "notify"
 

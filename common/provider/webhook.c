@@ -1,8 +1,6 @@
 /* Standard Webhooks, with an Idempotency-Key. It has no probe: any request could have an effect. */
 #include "provider/common.h"
 
-#include <inttypes.h>
-
 static const Setting SETTINGS[] = {{"secret", SETTING_SECRETS, .example = EXAMPLE_SECRET}, {0}};
 
 static bool check(Route *route, GError **error)
