@@ -108,21 +108,24 @@ static Admission note_closure(Commit *commit, Change *change)
 static void record_decision(Commit *commit, Change *change)
 {
     Intent *intent = change->intent;
-    const Hold *terms = &change->hold;
+    Hold terms = change->hold;
     if (!still_claimed(change))
         return;
     /* Under the route's lock, since a resume that came in between has opened the holds already. */
-    if (change->kind == CHANGE_HOLD && terms->reason == REASON_ROUTE_PAUSED &&
-        route_admit(scopes_of(commit, change), commit->now).kind != WAIT_FOR_PAUSE) {
-        answer(change, ANSWER_REPLAN);
-        return;
+    if (change->kind == CHANGE_HOLD && terms.reason == REASON_ROUTE_PAUSED) {
+        Admission admission = route_admit(scopes_of(commit, change), commit->now);
+        terms.until = MIN(terms.until, admission.until);
+        if (admission.kind != WAIT_FOR_PAUSE) {
+            answer(change, ANSWER_REPLAN);
+            return;
+        }
     }
     if (change->kind == CHANGE_HOLD)
-        hold(commit, change, *terms);
+        hold(commit, change, terms);
     else if (change->kind == CHANGE_DELAY)
-        intent_delay(intent, terms->reason, terms->until, commit->now);
+        intent_delay(intent, terms.reason, terms.until, commit->now);
     else if (change->kind == CHANGE_CLOSE)
-        intent_close(intent, terms->reason, change->defect, change->note, commit->now);
+        intent_close(intent, terms.reason, change->defect, change->note, commit->now);
     else
         intent_hand_back(intent, commit->now);
     answer(change, ANSWER_RECORDED);
@@ -255,12 +258,30 @@ static bool opened_by_earlier_try(const Change *change)
            g_str_equal(open->worker, worker_self());
 }
 
+/* The ledger may have been away for long since that try. Nothing has been sent, which is certain.
+ */
+static void keep_or_withdraw(Commit *commit, Change *change)
+{
+    Intent *intent = change->intent;
+    if (commit->now - intent_open_attempt(intent)->started_at < BRIEF_WAIT)
+        return;
+    change->verdict =
+        (Verdict){OUTCOME_DEFERRED, STAGE_CONNECT, BLAME_ROUTE,
+                  .reply = "not sent: the ledger was away just as the attempt opened"};
+    intent_finish(intent, change->answer.attempt, &change->verdict, commit->now);
+    if (intent->state == STATE_PENDING)
+        intent_claim(intent, intent->lease, commit->now);
+    answer(change, intent->state == STATE_CLAIMED ? ANSWER_CONTINUED : ANSWER_RECORDED);
+}
+
 static void open_attempt(Commit *commit, Change *change)
 {
     Intent *intent = change->intent;
     const Route *route = change->route;
-    if (opened_by_earlier_try(change))
+    if (opened_by_earlier_try(change)) {
+        keep_or_withdraw(commit, change);
         return;
+    }
     if (!still_claimed(change))
         return;
     change->answer.attempt = 0;

@@ -250,6 +250,11 @@ bool ledger_resume(Ledger *ledger, const char *key, GError **error)
         statuses_lock(ledger, table);
         for (guint i = 0; i < within->len; i++)
             route_resume(within->pdata[i]);
+        /* A wide scope covers routes that are not known here. What is still paused is held anew. */
+        if (*key == '*')
+            db_exec(ledger->db,
+                    "UPDATE notify_holds SET opens_at = 0 WHERE reason = 'route_paused'",
+                    DB_NO_ARGS);
         statuses_save(ledger, table, db_now(ledger->db));
     } while (db_commit_or_retry(ledger->db));
     return db_check(ledger->db, error);

@@ -149,7 +149,8 @@ static void observe_route(RouteScopes *scopes, int64_t intent, const Verdict *ve
 {
     RouteStatus *status = scopes->of[SCOPE_ROUTE];
     bool paused = status->state != ROUTE_OPEN;
-    if (paused && !probed(status, probe, now))
+    bool mended = probe && automatic(status) && verdict->outcome == OUTCOME_ACCEPTED;
+    if (paused && !mended && !probed(status, probe, now))
         return; /* a send that was under way when it paused says nothing new */
     if (verdict->blame == BLAME_ROUTE) {
         back_off(scopes, SCOPE_ROUTE, "", verdict, now);

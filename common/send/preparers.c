@@ -1,6 +1,7 @@
 /*
  * Reading intents and preparing them may block, so threads do it, each with connections of its own.
- * One is enough until a query keeps it waiting. Slow events never get the last.
+ * One is enough until a query keeps it waiting. The last is kept for events whose queries, if they
+ * have any, have just been seen to answer quickly.
  */
 #include "send/job.h"
 
@@ -13,7 +14,7 @@
 #define SLOW (SECOND / 5)
 
 enum {
-    THREADS = 4,
+    THREADS = 6,
     READ_BATCH = 256,
     FIRST_BATCH = 8,
     LARGEST_PLAN = 128,
@@ -25,6 +26,7 @@ typedef struct {
     GQueue jobs;
     guint batch, threads;
     bool slow, large;
+    Millis quick_at; /* when a batch last ended that was not slow */
     bool in_turn;
 } EventQueue;
 
@@ -199,6 +201,14 @@ static void give(Sender *sender, Preparer *preparer, EventQueue *event)
     thread_run(&preparer->thread, event ? prepare_jobs : read_intents, sender->wake_fd);
 }
 
+static bool trusted(const Preparers *preparers, const EventQueue *queue)
+{
+    const Job *job = queue->jobs.head->data;
+    const Event *event = config_event(preparers->config, job->work.change.intent->key.event);
+    return !queue->slow && !queue->threads &&
+           (!event || !event->query || clock_steady() - queue->quick_at < SLOW);
+}
+
 /* The next event that may have one of the `idle` threads. */
 static EventQueue *next_event(Preparers *preparers, guint idle)
 {
@@ -207,7 +217,7 @@ static EventQueue *next_event(Preparers *preparers, guint idle)
         event->in_turn = event->jobs.length > 0;
         if (event->in_turn)
             g_queue_push_tail(&preparers->turns, event);
-        if (event->in_turn && event->threads < 2 && (idle > 1 || (!event->slow && !event->threads)))
+        if (event->in_turn && event->threads < 2 && (idle > 1 || trusted(preparers, event)))
             return event;
     }
     return NULL;
@@ -283,6 +293,7 @@ static void collect(Sender *sender, Preparer *preparer)
     if (event) {
         event->threads--;
         event->slow = clock_steady() - preparer->began > SLOW;
+        event->quick_at = event->slow ? 0 : clock_steady();
         event->batch = event->slow ? 1 : MIN(2 * event->batch, LARGEST_PLAN);
     } else {
         preparers->reading -= preparer->jobs->len;

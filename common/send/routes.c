@@ -369,6 +369,8 @@ static void start(Sender *sender, Slot *slot, Job *job)
 static void refuse(Sender *sender, RouteQueue *queue, const Verdict *verdict)
 {
     Job *job = take_next(queue);
+    if (job && !g_str_equal(job->work.change.route->digest.text, queue->route->digest.text))
+        job_replan(sender, g_steal_pointer(&job));
     use_enter(queue, job ? USE_FAULTED : USE_UNPROVEN);
     if (!job)
         return;
@@ -398,7 +400,8 @@ static void pair_jobs(Sender *sender, RouteQueue *queue)
     for (Slot *slot; startable(queue) && (slot = idle_slot(routes, queue)) &&
                      (!queue->readying || count_slots(queue, true, false) > queue->readying);) {
         Job *job = take_next(queue);
-        bool current = plan_current(routes, &job->work);
+        bool current = plan_current(routes, &job->work) &&
+                       g_str_equal(job->work.change.route->digest.text, slot->settings.text);
         if (current && job->work.message) {
             start(sender, slot, job);
             continue;
@@ -548,6 +551,8 @@ static void take_verdict(Sender *sender, Slot *slot, const Verdict *verdict)
     queue->fastest[0] = MIN(queue->fastest[0], took);
     if (verdict->blame == BLAME_ROUTE)
         use_enter(queue, USE_FAULTED);
+    else if (queue->use == USE_UNPROVEN)
+        use_enter(queue, USE_PROVEN);
     sender->routes->sending--;
     note_dead(sender->routes, job, NEVER);
     release(sender->routes, job);

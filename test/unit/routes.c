@@ -60,7 +60,9 @@ static void model_route(World *world, const Send *send, const Verdict *verdict)
 {
     Model *model = &world->models[SCOPE_ROUTE];
     bool open = model->state == ROUTE_OPEN;
-    if (!open && !model_probed(world, model, send))
+    bool mended =
+        send->probe && model->state != ROUTE_STOPPED && verdict->outcome == OUTCOME_ACCEPTED;
+    if (!open && !mended && !model_probed(world, model, send))
         return;
     bool lost = verdict->outcome == OUTCOME_UNKNOWN;
     if (lost && open && model->run[0].intent != send->about.intent) {
