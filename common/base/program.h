@@ -32,23 +32,15 @@ typedef struct {
 /* A short table of options, written in the one Command that uses it. */
 #define OPTIONS(...) ((const GOptionEntry[]){__VA_ARGS__, G_OPTION_ENTRY_NULL})
 
+#define OPTION(name, letter, kind, target, help, value)                                            \
+    {                                                                                              \
+        name, letter, 0, G_OPTION_ARG_##kind, target, help, value                                  \
+    }
 /* Text is taken as bytes and checked as UTF-8, so that cron's C locale changes nothing. */
-#define TEXT_OPTION(name, target, value, help)                                                     \
-    {                                                                                              \
-        name, 0, 0, G_OPTION_ARG_FILENAME, target, help, value                                     \
-    }
-#define LIST_OPTION(name, target, value, help)                                                     \
-    {                                                                                              \
-        name, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, target, help, value                               \
-    }
-#define QUIET_OPTION(target, help)                                                                 \
-    {                                                                                              \
-        "quiet", 'q', 0, G_OPTION_ARG_NONE, target, help, NULL                                     \
-    }
-#define FLAG_OPTION(name, target, help)                                                            \
-    {                                                                                              \
-        name, 0, 0, G_OPTION_ARG_NONE, target, help, NULL                                          \
-    }
+#define TEXT_OPTION(name, target, value, help) OPTION(name, 0, FILENAME, target, help, value)
+#define LIST_OPTION(name, target, value, help) OPTION(name, 0, FILENAME_ARRAY, target, help, value)
+#define QUIET_OPTION(target, help) OPTION("quiet", 'q', NONE, target, help, NULL)
+#define FLAG_OPTION(name, target, help) OPTION(name, 0, NONE, target, help, NULL)
 
 /* Parses, runs, reports the error and flushes stdout. Ignores SIGPIPE. Returns the exit status. */
 int program_main(const Program *program, int argc, char **argv);

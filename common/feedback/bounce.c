@@ -157,22 +157,17 @@ static bool is_warning(const ReturnedMail *mail)
            (says(&still_trying, prose) && !says(&given_up, prose));
 }
 
-static EvidenceKind notification_kind(const char *prose)
-{
-    if (phrases_occur(&bounce_notification, prose))
-        return EVIDENCE_BOUNCED;
-    if (phrases_occur(&complaint_notification, prose))
-        return EVIDENCE_COMPLAINED;
-    return phrases_occur(&delivery_notification, prose) ? EVIDENCE_DELIVERED : EVIDENCE_NONE;
-}
-
 /* The less its sender looks like a mail system, the more signs a failure must show. */
 static EvidenceKind prose_kind(const ReturnedMail *mail)
 {
-    EvidenceKind notified = notification_kind(mail->prose->str);
-    if (notified != EVIDENCE_NONE || says(&absence, mail->prose->str) ||
-        says(&success_subject, mail->subject))
-        return notified;
+    if (phrases_occur(&bounce_notification, mail->prose->str))
+        return EVIDENCE_BOUNCED;
+    if (phrases_occur(&complaint_notification, mail->prose->str))
+        return EVIDENCE_COMPLAINED;
+    if (phrases_occur(&delivery_notification, mail->prose->str))
+        return EVIDENCE_DELIVERED;
+    if (says(&absence, mail->prose->str) || says(&success_subject, mail->subject))
+        return EVIDENCE_NONE;
     if (mail->returns_mail && !*mail->thread && says(&complaint_subject, mail->subject))
         return EVIDENCE_COMPLAINED;
 

@@ -248,20 +248,6 @@ static void append_part(GString *mail, const char *subtype, const GString *text)
     }
 }
 
-static void append_content(GString *mail, const Letter *letter)
-{
-    if (!letter->html) {
-        append_part(mail, "plain", letter->text);
-        return;
-    }
-    g_string_append(mail, "Content-Type: multipart/alternative; boundary=\"" BOUNDARY "\"\r\n"
-                          "\r\n--" BOUNDARY "\r\n");
-    append_part(mail, "plain", letter->text);
-    g_string_append(mail, "\r\n--" BOUNDARY "\r\n");
-    append_part(mail, "html", letter->html);
-    g_string_append(mail, "\r\n--" BOUNDARY "--\r\n");
-}
-
 GString *mime_write(const Heading *heading, const Letter *letter, GError **error)
 {
     g_autoptr(GString) mail = g_string_sized_new(letter->text->len + 512);
@@ -272,7 +258,15 @@ GString *mime_write(const Heading *heading, const Letter *letter, GError **error
     if (heading->unsubscribe_url)
         append_unsubscribe(mail, heading->unsubscribe_url);
     g_string_append(mail, heading->letterhead->headers);
-    append_content(mail, letter);
+    if (letter->html)
+        g_string_append(mail, "Content-Type: multipart/alternative; boundary=\"" BOUNDARY "\"\r\n"
+                              "\r\n--" BOUNDARY "\r\n");
+    append_part(mail, "plain", letter->text);
+    if (letter->html) {
+        g_string_append(mail, "\r\n--" BOUNDARY "\r\n");
+        append_part(mail, "html", letter->html);
+        g_string_append(mail, "\r\n--" BOUNDARY "--\r\n");
+    }
     if (mail->len > LIMIT_MAIL) {
         fail(error, EX_DATAERR, "template %s: this data makes a mail of over %d bytes",
              letter->template, LIMIT_MAIL);

@@ -236,12 +236,18 @@ static void default_check(Templates *templates, const char *name, int64_t versio
         g_ptr_array_add(defects, g_strdup(error->message));
 }
 
-void templates_check(Templates *templates, const char *name, const char *const *fields,
-                     GPtrArray *defects)
+void templates_check(Templates *templates, const Event *event, const Route *route,
+                     GHashTable *choices, GPtrArray *defects)
 {
+    if (!route || route->channel->template != TEMPLATE_FILE || !choices)
+        return;
+    const TemplateChoice *choice = g_hash_table_lookup(choices, route->name);
+    if (!choice || !choice->name || !*choice->name)
+        return;
+    const char *name = choice->name;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (; *fields; fields++)
-        g_ptr_array_add(names, (char *)*fields);
+    for (char **field = choice->fields ? choice->fields : event->fields; *field; field++)
+        g_ptr_array_add(names, *field);
     g_ptr_array_add(names, UNSUBSCRIBE_VARIABLE);
     g_ptr_array_add(names, NULL);
     default_check(templates, name, 0, defects);

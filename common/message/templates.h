@@ -1,7 +1,7 @@
 /* The folder of mail templates. Each file is read once; make a new Templates to see changes. */
 #pragma once
 
-#include "base/json.h"
+#include "config/config.h"
 
 typedef struct Templates Templates;
 
@@ -10,11 +10,12 @@ void templates_free(Templates *templates);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Templates, templates_free)
 
 /*
- * Adds a line to `defects` for each fault in any locale or version of the template: a missing or
- * unreadable file, bad syntax, a variable that is not among `fields`.
+ * Checks the mail template, if any, that `choices` (an event's or a site's) gives the route; either
+ * may be NULL. Adds a line to `defects` for each fault in any locale or version: a missing or
+ * unreadable file, bad syntax, a variable that is not among the fields.
  */
-void templates_check(Templates *templates, const char *name, const char *const *fields,
-                     GPtrArray *defects);
+void templates_check(Templates *templates, const Event *event, const Route *route,
+                     GHashTable *choices, GPtrArray *defects);
 
 /* The one variable that a template may use beyond its event's fields. */
 #define UNSUBSCRIBE_VARIABLE "unsubscribe_url"

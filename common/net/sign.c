@@ -67,18 +67,6 @@ GBytes *webhook_key(const char *secret)
     return g_bytes_new_take(key, size);
 }
 
-static char *webhook_mac(GBytes *key, const char *prefix, const char *body, size_t length)
-{
-    g_autoptr(GHmac) mac =
-        g_hmac_new(G_CHECKSUM_SHA256, g_bytes_get_data(key, NULL), g_bytes_get_size(key));
-    g_hmac_update(mac, (const guchar *)prefix, -1);
-    g_hmac_update(mac, (const guchar *)body, (gssize)length);
-    guint8 digest[SHA256_BYTES];
-    gsize size = sizeof digest;
-    g_hmac_get_digest(mac, digest, &size);
-    return g_base64_encode(digest, size);
-}
-
 char *webhook_signature(const char *const *secrets, const char *id, int64_t seconds,
                         const char *body, size_t length)
 {
@@ -88,7 +76,13 @@ char *webhook_signature(const char *const *secrets, const char *id, int64_t seco
         g_autoptr(GBytes) key = webhook_key(*secrets);
         if (!key)
             return NULL;
-        g_autofree char *mac = webhook_mac(key, prefix, body, length);
+        g_autoptr(GHmac) hmac =
+            g_hmac_new(G_CHECKSUM_SHA256, g_bytes_get_data(key, NULL), g_bytes_get_size(key));
+        g_hmac_update(hmac, (const guchar *)prefix, -1);
+        g_hmac_update(hmac, (const guchar *)body, (gssize)length);
+        guint8 digest[SHA256_BYTES];
+        g_hmac_get_digest(hmac, digest, &(gsize){sizeof digest});
+        g_autofree char *mac = g_base64_encode(digest, sizeof digest);
         g_string_append_printf(signatures, "%sv1,%s", signatures->len > 0 ? " " : "", mac);
     }
     return g_strdup(signatures->str);

@@ -1,7 +1,6 @@
 #include "report/audit.h"
 
 #include "base/progress.h"
-#include "policy/bounds.h"
 #include "policy/token.h"
 #include "policy/words.h"
 #include "report/prose.h"
@@ -10,6 +9,11 @@
 #include <inttypes.h>
 
 enum { PROBLEM_WIDTH = 12 };
+
+/* Promise 5, as one receiver sees it: how many copies of an intent its log must and may hold. */
+typedef struct {
+    int64_t least, most;
+} Bounds;
 
 typedef struct {
     const char *problem; /* "never_sent", "too_few" or "too_many" */
@@ -168,6 +172,32 @@ static bool count_log(Audit *audit, Lines *log, GError **error)
     g_autoptr(GError) problem = NULL;
     return lines_finish(log, &problem) || problem->code == EX_DATAERR ||
            fail(error, problem->code, "%s", problem->message);
+}
+
+/*
+ * The log covers `routes` (ids, or NULL for all), and was read between `began` and `now`. A copy
+ * that went by another route cannot be in it. One that left during the reading may or may not be.
+ */
+static Bounds bounds_in_log(const Intent *intent, char *const *routes, Millis began, Millis now)
+{
+    int64_t elsewhere = 0;
+    int64_t recent = 0;
+    int64_t certain = 0;
+    for (guint i = 0; i < intent->attempts->len; i++) {
+        const Attempt *attempt = intent->attempts->pdata[i];
+        Outcome outcome = intent_outcome(intent, attempt);
+        if (outcome == OUTCOME_REJECTED || outcome == OUTCOME_DEFERRED)
+            continue;
+        g_autofree char *route = attempt_route_id(attempt);
+        if (routes && !g_strv_contains((const char *const *)routes, route))
+            elsewhere++;
+        else if (attempt->ended_at >= began && attempt->ended_at <= now)
+            recent++;
+        else
+            certain += outcome == OUTCOME_ACCEPTED;
+    }
+    int64_t least = MAX(intent->copies_min - elsewhere - recent, certain);
+    return (Bounds){least, MAX(intent->copies_max - elsewhere, least)};
 }
 
 /* `required` says that the log must have these intents' copies, and not only may. */

@@ -2,7 +2,7 @@
 
 #include "app/app.h"
 #include "ledger/install.h"
-#include "message/template_check.h"
+#include "message/templates.h"
 #include "policy/plan.h"
 
 #include <sys/stat.h>
@@ -141,11 +141,11 @@ static void check_event(Checkup *checkup, Templates *templates, const Event *eve
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
     g_autofree const char **sites = table_names(config->sites);
     for (char **step = event->send; *step; step++) {
-        template_check_step(templates, event, config_route(config, *step), event->templates, found);
+        templates_check(templates, event, config_route(config, *step), event->templates, found);
         for (const char **name = sites; *name; name++) {
             const Site *site = config_site(config, *name);
-            template_check_step(templates, event, g_hash_table_lookup(site->routes, *step),
-                                g_hash_table_lookup(site->templates, event->name), found);
+            templates_check(templates, event, g_hash_table_lookup(site->routes, *step),
+                            g_hash_table_lookup(site->templates, event->name), found);
         }
     }
     g_autofree char *prefix = g_strdup_printf("events.%s: ", event->name);

@@ -1,7 +1,7 @@
 #include "scan/scan.h"
 
 #include "ledger/scans.h"
-#include "message/template_check.h"
+#include "message/templates.h"
 #include "policy/plan.h"
 
 #include <unistd.h>
@@ -264,8 +264,8 @@ static bool check_templates(const Config *config, const Event *event, GError **e
     sound.send = sound_steps;
     for (int i = 0, count = 0; event->send[i]; i++) {
         guint before = defects->len;
-        template_check_step(templates, event, config_route(config, event->send[i]),
-                            event->templates, defects);
+        templates_check(templates, event, config_route(config, event->send[i]), event->templates,
+                        defects);
         if (defects->len == before)
             sound_steps[count++] = event->send[i];
     }
