@@ -50,13 +50,6 @@ static Db *query_db(App *app, const Config *config, GError **error)
     return app->db;
 }
 
-static json_t *ask(App *app, const Config *config, const char *sql, const DbParameter *parameters,
-                   size_t count, size_t limit, GError **error)
-{
-    Db *db = query_db(app, config, error);
-    return db ? db_ask(db, sql, parameters, count, limit, error) : NULL;
-}
-
 bool app_each_row(App *app, const Config *config, const char *sql, AppTakeRow *take, void *data,
                   GError **error)
 {
@@ -103,7 +96,8 @@ json_t *app_settings(App *app, const Config *config, GError **error)
     if (!config->settings)
         return g_steal_pointer(&texts);
     g_autoptr(GError) cause = NULL;
-    g_autoptr(json_t) rows = ask(app, config, config->settings, NULL, 0, 0, &cause);
+    Db *db = query_db(app, config, &cause);
+    g_autoptr(json_t) rows = db ? db_ask(db, config->settings, NULL, 0, 0, &cause) : NULL;
     for (size_t i = 0; !cause && i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
         json_t *cell = json_object_iter_value(json_object_iter(row));
@@ -148,9 +142,9 @@ Lookup app_row(App *app, const Config *config, const char *sql, const IntentKey 
 {
     if (!g_str_equal(key->tenant, "default") && !db_sql_binds(sql, "tenant"))
         return LOOKUP_OTHER_TENANT;
-    KeyParameters parameters = key_parameters(key);
-    g_autoptr(json_t) rows =
-        answer ? json_incref(answer) : ask(app, config, sql, parameters.each, KEY_PARTS, 2, error);
+    g_autoptr(json_t) rows = json_incref(answer);
+    if (!rows && query_db(app, config, error))
+        rows = db_ask(app->db, sql, key_parameters(key).each, KEY_PARTS, 2, error);
     if (!rows)
         return LOOKUP_FAILED;
     if (json_array_size(rows) != 1)

@@ -1,5 +1,5 @@
 /* Finds the file, reads its top level, and makes the snapshots. */
-#include "config/parts.h"
+#include "config/node.h"
 
 #include "base/file.h"
 #include "base/limits.h"
@@ -232,19 +232,6 @@ bool config_files_changed(const Config *config, const char *path)
     return changed;
 }
 
-static json_t *read_source(Config *config)
-{
-    const char *path = config->path;
-    GPtrArray *errors = config->errors;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GString) content = source_read(config, path, LIMIT_CONFIG, &error);
-    g_autofree char *text = content ? file_text(content, path, &error) : NULL;
-    if (text)
-        return source_parse(path, text, errors);
-    g_ptr_array_add(errors, g_strdup(error->message));
-    return NULL;
-}
-
 Config *config_inspect(const RouteType *const *providers, const char *path, const char *db,
                        GError **error)
 {
@@ -260,8 +247,15 @@ Config *config_inspect(const RouteType *const *providers, const char *path, cons
     Config *config = config_new(providers, found);
     if (db)
         config->db = dialect_for(db)->is_file ? path_absolute(db) : g_strdup(db);
-    if (found)
-        config->source = read_source(config);
+    if (found) {
+        g_autoptr(GError) cause = NULL;
+        g_autoptr(GString) content = source_read(config, found, LIMIT_CONFIG, &cause);
+        g_autofree char *text = content ? file_text(content, found, &cause) : NULL;
+        if (text)
+            config->source = source_parse(found, text, config->errors);
+        else
+            g_ptr_array_add(config->errors, g_strdup(cause->message));
+    }
     read_all(&(Reading){.config = config}, NULL);
     return config;
 }

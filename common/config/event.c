@@ -1,5 +1,5 @@
 /* Reads the events, their choices of template, and the scans that raise them. */
-#include "config/parts.h"
+#include "config/node.h"
 
 #define DEFAULT_EXPIRES (3 * DAY)
 #define DEFAULT_AFTER (3 * DAY)

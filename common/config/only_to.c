@@ -1,4 +1,4 @@
-#include "config/parts.h"
+#include "config/node.h"
 
 #include "base/address.h"
 

@@ -1,5 +1,5 @@
 /* Reads the keys that every route has. */
-#include "config/parts.h"
+#include "config/node.h"
 
 #include "base/file.h"
 #include "base/limits.h"

@@ -1,5 +1,5 @@
 /* The keys that a provider adds to a route, and the secrets among them. */
-#include "config/parts.h"
+#include "config/node.h"
 
 #include "base/file.h"
 #include "base/limits.h"

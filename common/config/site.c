@@ -2,7 +2,7 @@
  * Reads the sites, and lays the rows of the settings query over the file, in order. Both are kept
  * by many hands, so a defect drops only the smallest part that it spoils.
  */
-#include "config/parts.h"
+#include "config/node.h"
 
 static const char *const SITE_KEYS[] = {"enabled", "tenant", "routes", "templates", NULL};
 

@@ -194,14 +194,14 @@ void db_insert(Db *db, const DbTable *table, DbArgs row)
 {
     g_assert(row.count == table->column_count);
     if (may_write(db))
-        db->driver->insert(db, table, row);
+        db->driver->write_row(db, table, false, row);
 }
 
 void db_update(Db *db, const DbTable *table, DbArgs row)
 {
     g_assert(row.count == table->column_count);
     if (may_write(db))
-        db->driver->update(db, table, row);
+        db->driver->write_row(db, table, true, row);
 }
 
 void db_announce(Db *db)

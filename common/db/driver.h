@@ -51,8 +51,7 @@ struct Driver {
     /* `list` and `rows` may be NULL. */
     void (*run)(Db *db, const char *sql, DbArgs args, const DbArgs *list, Rows *rows);
     void (*script)(Db *db, const char *sql);
-    void (*insert)(Db *db, const DbTable *table, DbArgs row);
-    void (*update)(Db *db, const DbTable *table, DbArgs row);
+    void (*write_row)(Db *db, const DbTable *table, bool update, DbArgs row);
     void (*ask)(Db *db, const Question *question, json_t *answer);
     /* May be NULL. The question's arguments are `sets` lots, end to end. */
     void (*ask_many)(Db *db, const Question *question, size_t sets, json_t *answers);

@@ -8,21 +8,6 @@
 
 const char *const FIELD_NAMES[FIELD_COUNT] = {"email", "phone", "locale", "timezone"};
 
-static GHashTable *text_set_new(void)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-}
-
-static Rows *select_any(Db *db, const char *sql, GHashTable *set, const char *rest)
-{
-    guint count = 0;
-    g_autofree gpointer *texts = g_hash_table_get_keys_as_array(set, &count);
-    g_autofree DbValue *keys = g_new(DbValue, count);
-    for (guint i = 0; i < count; i++)
-        keys[i] = DB_STR(texts[i]);
-    return db_query_in(db, sql, (DbArgs){keys, count}, rest);
-}
-
 /* The length tells "a/b" + "c" from "a" + "b/c". */
 static char *person_name(const char *tenant, const char *recipient)
 {
@@ -44,14 +29,17 @@ static void stored_free(gpointer row)
 /* person_name -> ContactRow, for each of the people who has one, and perhaps for others. */
 static GHashTable *read_stored(Db *db, const Person *people, size_t count)
 {
-    g_autoptr(GHashTable) names = text_set_new();
-    for (size_t i = 0; i < count; i++)
-        g_hash_table_add(names, g_strconcat(people[i].tenant, "/", people[i].recipient, NULL));
+    g_autoptr(GStringChunk) texts = g_string_chunk_new(512);
+    g_autofree DbValue *names = g_new(DbValue, count);
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *name = g_strconcat(people[i].tenant, "/", people[i].recipient, NULL);
+        names[i] = DB_STR(g_string_chunk_insert(texts, name));
+    }
     g_autoptr(Rows) rows =
-        select_any(db,
-                   "SELECT email, phone, locale, timezone, disabled, version, tenant, recipient"
-                   " FROM notify_contacts WHERE tenant || '/' || recipient",
-                   names, NULL);
+        db_query_in(db,
+                    "SELECT email, phone, locale, timezone, disabled, version, tenant, recipient"
+                    " FROM notify_contacts WHERE tenant || '/' || recipient",
+                    (DbArgs){names, count}, NULL);
     GHashTable *stored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, stored_free);
     while (rows_next(rows)) {
         ContactRow *row = g_new(ContactRow, 1);
@@ -178,14 +166,14 @@ bool ledger_change_contacts(Ledger *ledger, ContactChange *changes, size_t count
 static void apply_subscriptions(Db *db, const IntentKey *const *keys, Contact *contacts,
                                 size_t count)
 {
-    g_autoptr(GHashTable) recipients = text_set_new();
+    g_autofree DbValue *recipients = g_new(DbValue, count);
     for (size_t i = 0; i < count; i++)
-        g_hash_table_add(recipients, g_strdup(keys[i]->recipient));
+        recipients[i] = DB_STR(keys[i]->recipient);
     /* The row for all events sorts first, so that an event's own row overrides it. */
-    g_autoptr(Rows) rows = select_any(db,
-                                      "SELECT recipient, tenant, event, subscribed"
-                                      " FROM notify_subscriptions WHERE recipient",
-                                      recipients, "ORDER BY length(event)");
+    g_autoptr(Rows) rows = db_query_in(db,
+                                       "SELECT recipient, tenant, event, subscribed"
+                                       " FROM notify_subscriptions WHERE recipient",
+                                       (DbArgs){recipients, count}, "ORDER BY length(event)");
     while (rows_next(rows)) {
         const char *recipient = rows_text(rows, 0);
         const char *event = rows_text(rows, 2);
@@ -200,23 +188,25 @@ static void apply_subscriptions(Db *db, const IntentKey *const *keys, Contact *c
 static void apply_suppressions(Db *db, Contact *contacts, size_t count)
 {
     g_autoptr(GPtrArray) addresses = g_ptr_array_new();
-    g_autoptr(GHashTable) fingerprints = text_set_new();
+    g_autofree DbValue *fingerprints = g_new(DbValue, 2 * count);
     for (size_t i = 0; i < 2 * count; i++) {
         Address *address = i < count ? &contacts[i].email : &contacts[i - count].phone;
         if (address->status == ADDRESS_USABLE) {
+            fingerprints[addresses->len] = DB_STR(address->fingerprint.text);
             g_ptr_array_add(addresses, address);
-            g_hash_table_add(fingerprints, g_strdup(address->fingerprint.text));
         }
     }
-    g_autoptr(Rows) rows = select_any(db,
-                                      "SELECT fingerprint FROM notify_suppressions"
-                                      " WHERE fingerprint",
-                                      fingerprints, "AND attempt_at > lifted_at");
+    g_autoptr(Rows) rows =
+        db_query_in(db,
+                    "SELECT fingerprint FROM notify_suppressions"
+                    " WHERE fingerprint",
+                    (DbArgs){fingerprints, addresses->len}, "AND attempt_at > lifted_at");
+    g_autoptr(GHashTable) suppressed = g_hash_table_new(g_str_hash, g_str_equal);
     while (rows_next(rows))
-        g_hash_table_remove(fingerprints, rows_text(rows, 0));
+        g_hash_table_add(suppressed, (char *)rows_text(rows, 0));
     for (guint i = 0; i < addresses->len; i++) {
         Address *address = addresses->pdata[i];
-        if (!g_hash_table_contains(fingerprints, address->fingerprint.text))
+        if (g_hash_table_contains(suppressed, address->fingerprint.text))
             address->status = ADDRESS_SUPPRESSED;
     }
 }

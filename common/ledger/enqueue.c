@@ -6,9 +6,6 @@
 
 #include "ledger/internal.h"
 #include "ledger/queues.h"
-#include "ledger/schema.h"
-
-#include <string.h>
 
 /* The columns of a key that was looked up. */
 enum { FOUND_ID, FOUND_WORK, FOUND_DATA, FOUND_STATE };
@@ -58,19 +55,13 @@ static bool same_data(const char *one, const char *other)
     return json_equal(first, second);
 }
 
-static void repeat(EnqueueRequest *request, int64_t id, bool data_differs)
-{
-    request->id = id;
-    request->created = false;
-    request->data_differs = data_differs;
-}
-
 static void repeat_found(EnqueueRequest *request, Rows *found)
 {
     const char *data = rows_text(found, FOUND_DATA);
     bool maybe_erased = !data && g_strcmp0(rows_text(found, FOUND_STATE), "pending") != 0;
-    repeat(request, rows_integer(found, FOUND_ID),
-           !maybe_erased && !same_data(data, request->data));
+    request->id = rows_integer(found, FOUND_ID);
+    request->created = false;
+    request->data_differs = !maybe_erased && !same_data(data, request->data);
 }
 
 #define KEY_ARGS(key)                                                                              \
@@ -147,7 +138,9 @@ static void write_together(Db *db, const GPtrArray *requests)
             continue;
         const EnqueueRequest *first = g_hash_table_lookup(created, &id);
         if (first) {
-            repeat(request, id, !same_data(first->data, request->data));
+            request->id = id;
+            request->created = false;
+            request->data_differs = !same_data(first->data, request->data);
         } else if (rows_integer(found, FOUND_WORK)) {
             repeat_found(request, found);
         } else {

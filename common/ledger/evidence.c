@@ -79,8 +79,6 @@ static void find_intent_ids(Db *db, Item *items, size_t count)
         if (named_by_provider(evidence))
             remote_ids[wanted++] = DB_STR(evidence->remote_id);
     }
-    if (!wanted)
-        return;
     /* An id that a provider gave twice names neither attempt. */
     g_autoptr(Rows) rows =
         db_query_in(db,
@@ -240,8 +238,7 @@ bool ledger_match_evidence(Ledger *ledger, const Key *key, GError **error)
                 if (!rows_text(rows, 1) || !evidence_from_json(rows_text(rows, 1), &item->evidence))
                     item->evidence = (Evidence){0};
             }
-            if (count)
-                match_items(ledger, key, items, count, true);
+            match_items(ledger, key, items, count, true);
         } while (db_commit_or_retry(ledger->db));
     }
 }

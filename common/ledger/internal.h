@@ -33,8 +33,8 @@ GPtrArray *ledger_relock(Ledger *ledger, Intent *const *intents, size_t count);
 void ledger_save(Ledger *ledger, Intent *intent);
 
 /*
- * routes.c. Locking a route's status also guards its limits and connections. statuses_save writes the
- * statuses that have changed, and opens the holds that wait for them.
+ * routes.c. Locking a route's status also guards its limits and connections. statuses_save writes
+ * the statuses that have changed, and opens the holds that wait for them.
  */
 void statuses_add(Statuses *table, const char *route_id);
 bool statuses_unsettled(const Statuses *table);
@@ -71,3 +71,9 @@ void enqueue_write(Db *db, const GPtrArray *requests);
 
 /* Suppresses the address that the attempt, which may be NULL, went to. */
 void suppress_address(Db *db, const Intent *intent, const Attempt *attempt, const char *cause);
+
+/* The text of schema/DIALECT/queries/NAME.sql, or NULL if this database has none. */
+const char *schema_query(const Dialect *dialect, const char *name);
+
+/* EX_NOINPUT if there is no ledger; EX_CONFIG if it is of another format or has lost a part. */
+bool schema_verify(Db *db, GError **error);

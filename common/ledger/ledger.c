@@ -1,5 +1,5 @@
+#include "ledger/install.h"
 #include "ledger/internal.h"
-#include "ledger/schema.h"
 
 static Ledger *ledger_new(Config *config, DbAccess access, GError **error)
 {

@@ -50,34 +50,20 @@ static void prune_intent(Db *db, int64_t id)
         db_exec(db, statements[i], DB_ARGS(DB_INT(id)));
 }
 
-/* Drops from `intents` those that must stay. */
-static void keep_prunable(GPtrArray *intents, Millis cutoff)
+/* Counts the candidates that may go, and with `writing`, prunes them in the open transaction. */
+static int64_t prune_step(Ledger *ledger, const Walk *walk, Millis cutoff, bool writing)
 {
-    for (guint i = intents->len; i-- > 0;) {
+    g_autoptr(GPtrArray) intents =
+        ledger_lock(ledger, walk->ids, walk->count, writing ? DB_LOCK : DB_UNLOCKED);
+    int64_t count = 0;
+    for (guint i = 0; i < intents->len; i++) {
         const Intent *intent = intents->pdata[i];
         if (intent->pruned || intent->changed_at > cutoff || !intent_settled(intent))
-            g_ptr_array_remove_index(intents, i);
+            continue;
+        if (writing)
+            prune_intent(ledger->db, intent->id);
+        count++;
     }
-}
-
-static int64_t count_prunable(Ledger *ledger, const Walk *walk, Millis cutoff)
-{
-    g_autoptr(GPtrArray) intents = ledger_read(ledger, walk->ids, walk->count);
-    keep_prunable(intents, cutoff);
-    return intents->len;
-}
-
-static int64_t prune_step(Ledger *ledger, const Walk *walk, Millis cutoff)
-{
-    int64_t count;
-    do {
-        db_begin(ledger->db);
-        g_autoptr(GPtrArray) intents = ledger_lock(ledger, walk->ids, walk->count, DB_LOCK);
-        keep_prunable(intents, cutoff);
-        for (guint i = 0; i < intents->len; i++)
-            prune_intent(ledger->db, ((const Intent *)intents->pdata[i])->id);
-        count = intents->len;
-    } while (db_commit_or_retry(ledger->db));
     return count;
 }
 
@@ -90,12 +76,14 @@ bool ledger_prune(Ledger *ledger, Pruning *pruning, GError **error)
         &walk,
         db_query(db, WALK_SQL("pruned = 0 AND coalesce(changed_at, created_at) <= ?"),
                  DB_ARGS(DB_INT(cutoff), DB_INT(walk.at), DB_INT(walk.end), DB_INT(STEP))))) {
-        if (walk.count == 0)
-            continue;
         /* A step that would change nothing takes no write lock. */
-        int64_t count = count_prunable(ledger, &walk, cutoff);
-        if (count && !pruning->dry_run && !db_failed(db))
-            count = prune_step(ledger, &walk, cutoff);
+        int64_t count = prune_step(ledger, &walk, cutoff, false);
+        if (count && !pruning->dry_run && !db_failed(db)) {
+            do {
+                db_begin(db);
+                count = prune_step(ledger, &walk, cutoff, true);
+            } while (db_commit_or_retry(db));
+        }
         if (!db_check(db, error))
             return false;
         pruning->pruned += count;

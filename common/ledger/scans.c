@@ -1,7 +1,6 @@
 #include "ledger/scans.h"
 
 #include "ledger/internal.h"
-#include "ledger/schema.h"
 
 const IntentKey *stale_object_key(const StaleObject *object)
 {

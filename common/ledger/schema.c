@@ -1,7 +1,17 @@
-#include "ledger/schema.h"
+/*
+ * Making, upgrading and repairing the ledger, from the files in schema/DIALECT/:
+ *
+ *     NNN.sql      the tables: each runs once, in order, and brings the ledger to format NNN
+ *     objects.sql  indexes, views, triggers and functions: runs after those, and again to repair
+ *     queries/     the few statements that cannot be written alike for every database
+ */
+#include "ledger/install.h"
 
+#include "ledger/internal.h"
+
+#include <errno.h>
 #include <stdio.h>
-#include <string.h>
+#include <unistd.h>
 
 static const struct {
     const char *path; /* under schema/, without .sql */
@@ -46,7 +56,7 @@ static const char *migration(const Dialect *dialect, int format)
     return file_text(dialect, "", name);
 }
 
-int schema_format(const Dialect *dialect)
+static int schema_format(const Dialect *dialect)
 {
     int format = 0;
     while (migration(dialect, format + 1))
@@ -58,7 +68,7 @@ int schema_format(const Dialect *dialect)
  * Each later migration first adds a column that names its format. So it fails at once if it is run
  * twice, and a copy of the schema without any rows, such as Rails loads, still tells its format.
  */
-char *schema_script(const Dialect *dialect, int from)
+static char *schema_script(const Dialect *dialect, int from)
 {
     GString *sql = g_string_new(schema_query(dialect, "before_schema"));
     int last = schema_format(dialect);
@@ -74,6 +84,16 @@ char *schema_script(const Dialect *dialect, int from)
                            "UPDATE notify_ledger SET version = %d WHERE version < %d;\n",
                            file_text(dialect, "", "objects"), last, last, last);
     return g_string_free(sql, false);
+}
+
+int ledger_format(const char *location)
+{
+    return schema_format(dialect_for(location));
+}
+
+char *ledger_script(const char *location, int from)
+{
+    return schema_script(dialect_for(location), from);
 }
 
 static int format_by_columns(Db *db)
@@ -220,8 +240,9 @@ bool schema_verify(Db *db, GError **error)
     return !problem || fail(error, problem->code, "%s", problem->message);
 }
 
-bool schema_install(Db *db, SchemaChange *change, GError **error)
+bool ledger_install(Ledger *ledger, SchemaChange *change, GError **error)
 {
+    Db *db = ledger->db;
     g_auto(Inventory) before = take_inventory(db, 0);
     if (!db_check(db, error))
         return false;
@@ -240,4 +261,87 @@ bool schema_install(Db *db, SchemaChange *change, GError **error)
         }
     } while (db_commit_or_retry(db));
     return schema_verify(db, error);
+}
+
+bool ledger_absent(Ledger *ledger)
+{
+    g_autoptr(GError) error = NULL;
+    return !schema_verify(ledger->db, &error) && error->code == EX_NOINPUT;
+}
+
+char *ledger_advice(Ledger *ledger)
+{
+    return db_advice(ledger->db);
+}
+
+/* *check stays NULL if none is recorded. */
+static bool read_check(Db *db, char **check, GError **error)
+{
+    g_autoptr(Rows) rows = db_query(db, "SELECT key_check FROM notify_ledger", DB_NO_ARGS);
+    if (rows_next(rows))
+        *check = g_strdup(rows_text(rows, 0));
+    return db_check(db, error);
+}
+
+bool ledger_verify_key(Ledger *ledger, const Key *key, GError **error)
+{
+    Db *db = ledger->db;
+    g_autofree char *recorded = NULL;
+    if (!read_check(db, &recorded, error))
+        return false;
+    if (!recorded)
+        return fail(error, EX_CONFIG, "%s: the ledger has no key yet; run notify-admin init",
+                    db_name(db));
+    return g_str_equal(recorded, KEY_DIGEST(key, "ledger").text) ||
+           fail(error, EX_CONFIG,
+                "%s is not the key that the ledger in %s was made with; restore that one or set "
+                "\"key_file\"",
+                ledger->config->key_file, db_name(db));
+}
+
+static bool is_missing(const char *path)
+{
+    return access(path, F_OK) != 0 && errno == ENOENT;
+}
+
+/* Of two that race to create the file, the loser loads the winner's. */
+static Key *load_or_create(const char *path, bool *created, GError **error)
+{
+    if (!is_missing(path))
+        return key_load(path, error);
+    g_autoptr(GError) problem = NULL;
+    Key *key = key_create(path, &problem);
+    *created = key != NULL;
+    if (!key && !is_missing(path))
+        return key_load(path, error);
+    if (!key)
+        fail(error, problem->code, "%s", problem->message);
+    return key;
+}
+
+/* The key file is durable before the ledger names it, so a crash between them loses nothing. */
+bool ledger_establish_key(Ledger *ledger, bool *created, GError **error)
+{
+    Db *db = ledger->db;
+    const char *key_file = ledger->config->key_file;
+    g_autofree char *recorded = NULL;
+    if (!read_check(db, &recorded, error))
+        return false;
+    if (recorded && is_missing(key_file))
+        return fail(error, EX_CONFIG,
+                    "%s is missing, and the ledger in %s was made with a key; restore the file or "
+                    "set \"key_file\" (notify-admin(1) says what to do if it is lost)",
+                    key_file, db_name(db));
+    g_autoptr(Key) key = load_or_create(key_file, created, error);
+    if (!key)
+        return false;
+    if (!recorded) {
+        Digest check = KEY_DIGEST(key, "ledger");
+        do {
+            db_begin(db);
+            db_exec(db, "UPDATE notify_ledger SET key_check = ? WHERE key_check IS NULL",
+                    DB_ARGS(DB_STR(check.text)));
+        } while (db_commit_or_retry(db));
+    }
+    return ledger_verify_key(ledger, key, error);
 }

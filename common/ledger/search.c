@@ -109,8 +109,6 @@ static void find(Db *db, const Filter *filter, DbSelect condition, GArray *ids)
 /* Drops those of at most SEARCH_PAGE intents that fail the filter as the ledger stands now. */
 static void apply_filter(Db *db, const Filter *filter, GPtrArray *intents)
 {
-    if (!intents->len)
-        return;
     DbValue keys[SEARCH_PAGE];
     for (guint i = 0; i < intents->len; i++)
         keys[i] = DB_INT(((const Intent *)intents->pdata[i])->id);
@@ -236,7 +234,8 @@ GArray *ledger_decide(Ledger *ledger, const Filter *filter, const GPtrArray *pag
     dry_run |= !page->len; /* no lock for nothing */
     if (!dry_run)
         db_begin(ledger->db);
-    g_autoptr(GPtrArray) intents = ledger_lock(ledger, ids, page->len, dry_run ? DB_UNLOCKED : DB_LOCK);
+    g_autoptr(GPtrArray) intents =
+        ledger_lock(ledger, ids, page->len, dry_run ? DB_UNLOCKED : DB_LOCK);
     apply_filter(ledger->db, filter, intents);
 
     g_autoptr(GArray) results = g_array_new(false, false, sizeof(DecisionResult));

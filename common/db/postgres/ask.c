@@ -1,7 +1,6 @@
 /* The application's own queries, with their results as JSON. */
 #include "db/postgres/postgres.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -78,14 +77,7 @@ static Statement *queue(Postgres *self, const Question *question, const char *ve
     if (question->limit || question->describe)
         g_string_append_printf(sql, " LIMIT %zu", question->limit);
     Statement *statement = pipeline_add(self, sql->str);
-    for (size_t i = 0; i < args.count; i++) {
-        const DbValue *value = &args.values[i];
-        if (value->type == DB_INTEGER)
-            statement_bind(statement, OID_INT8, g_strdup_printf("%" PRId64, value->integer));
-        else
-            statement_bind(statement, OID_UNTYPED,
-                           question->describe ? NULL : g_strdup(value->text));
-    }
+    statement_bind_each(statement, args, OID_UNTYPED);
     return statement;
 }
 
@@ -103,7 +95,7 @@ static bool met_bad_value(const Postgres *self)
 }
 
 /* A bad value that also stops EXPLAIN came from a parameter, and not from some row. */
-static void forgive_unfit_parameter(Postgres *self, const Question *question)
+static void ignore_mistyped_parameter(Postgres *self, const Question *question)
 {
     g_autoptr(GError) first = g_steal_pointer(&self->db.error);
     pq.clear(run(self, question, "EXPLAIN "));
@@ -119,7 +111,7 @@ void postgres_ask(Db *db, const Question *question, json_t *answer)
     g_autoptr(PGresult) result = run(self, question, "");
     if (!result) {
         if (met_bad_value(self) && question->limit && question->args.count)
-            forgive_unfit_parameter(self, question);
+            ignore_mistyped_parameter(self, question);
     } else if (question->describe) {
         for (int column = 0; column < pq.nfields(result); column++)
             json_array_append_new(answer, json_text_or_null(pq.fname(result, column)));

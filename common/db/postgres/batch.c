@@ -43,18 +43,13 @@ void statement_bind_array(Statement *statement, DbArgs elements)
     bind_array(statement, elements.values[0].type, array);
 }
 
-static void batch_free(void *data)
+void batch_free(void *data)
 {
     Batch *batch = data;
     for (size_t i = 0; i < batch->table->column_count; i++)
         g_string_free(batch->arrays[i], true);
     g_free(batch->arrays);
     g_free(batch);
-}
-
-GPtrArray *batches_new(void)
-{
-    return g_ptr_array_new_with_free_func(batch_free);
 }
 
 static Batch *batch_for(GPtrArray *batches, const DbTable *table, bool update)
@@ -72,9 +67,9 @@ static Batch *batch_for(GPtrArray *batches, const DbTable *table, bool update)
     return batch;
 }
 
-void batches_hold(Postgres *self, const DbTable *table, bool update, DbArgs row)
+void batches_hold(Db *db, const DbTable *table, bool update, DbArgs row)
 {
-    Batch *batch = batch_for(self->batches, table, update);
+    Batch *batch = batch_for(((Postgres *)db)->batches, table, update);
     for (size_t i = 0; i < table->column_count; i++)
         array_append(batch->arrays[i], &row.values[i]);
 }

@@ -21,13 +21,6 @@ static void *load_library(G_GNUC_UNUSED void *data)
     return missing ? g_strdup("libpq 14 or later") : NULL;
 }
 
-bool libpq_load(GError **error)
-{
-    static GOnce once = G_ONCE_INIT;
-    const char *lacking = g_once(&once, load_library, NULL);
-    return !lacking || fail(error, EX_CONFIG, "PostgreSQL needs %s", lacking);
-}
-
 /* libpq gives no code for a failed login. Any failure that is not listed may pass. */
 static const struct {
     const char *words;
@@ -63,6 +56,12 @@ static bool is_misread(const PQconninfoOption *options, const char *url)
 
 char *postgres_name(const char *url, GError **error)
 {
+    static GOnce once = G_ONCE_INIT;
+    const char *lacking = g_once(&once, load_library, NULL);
+    if (lacking) {
+        fail(error, EX_CONFIG, "PostgreSQL needs %s", lacking);
+        return NULL;
+    }
     g_autoptr(PQconninfoOption) options = pq.conninfoParse(url, NULL);
     if (!options || is_misread(options, url)) {
         fail(error, EX_CONFIG,
@@ -80,7 +79,7 @@ static void report_refusal(Postgres *self)
 {
     const char *message = pq.errorMessage(self->connection);
     int status = EX_TEMPFAIL;
-    /* What worked a moment ago is more likely a server in upheaval than a wrong setting. */
+    /* If the login worked before, the server is probably restarting: treat it as temporary. */
     for (size_t i = 0; i < G_N_ELEMENTS(refusals) && !self->was_connected; i++) {
         if (strstr(message, refusals[i].words)) {
             status = refusals[i].status;
@@ -207,7 +206,7 @@ bool postgres_wait(Db *db, int wake_fd, Millis timeout)
     }
     if (self->watch == WATCH_NOT_YET) {
         start_watching(self);
-        return true; /* what came before went unheard */
+        return true; /* earlier changes may have been missed */
     }
     return (self->watch == WATCH_LISTENING ? listen_until : poll_until)(self, wake_fd, deadline);
 }

@@ -35,18 +35,13 @@ static const char *const passing[] = {
     "57",    /* a timeout or a shutdown */
 };
 
-static void statement_free(void *data)
+void statement_free(void *data)
 {
     Statement *statement = data;
     g_free(statement->sql);
     g_array_unref(statement->types);
     g_ptr_array_unref(statement->values);
     g_free(statement);
-}
-
-GPtrArray *pipeline_new(void)
-{
-    return g_ptr_array_new_with_free_func(statement_free);
 }
 
 Statement *pipeline_add(Postgres *self, const char *sql)
@@ -63,6 +58,19 @@ void statement_bind(Statement *statement, Oid type, char *value)
 {
     g_array_append_val(statement->types, type);
     g_ptr_array_add(statement->values, value);
+}
+
+void statement_bind_each(Statement *statement, DbArgs args, Oid text_type)
+{
+    for (size_t i = 0; i < args.count; i++) {
+        const DbValue *value = &args.values[i];
+        if (value->type == DB_TEXT)
+            statement_bind(statement, text_type, g_strdup(value->text));
+        else if (value->type == DB_INTEGER)
+            statement_bind(statement, OID_INT8, g_strdup_printf("%" PRId64, value->integer));
+        else
+            statement_bind(statement, OID_INT8, NULL);
+    }
 }
 
 Millis pipeline_patience(const Postgres *self)

@@ -43,19 +43,6 @@ static Statement *queue(Postgres *self, const char *sql)
     return pipeline_add(self, numbered->str);
 }
 
-static void bind_each(Statement *statement, DbArgs args)
-{
-    for (size_t i = 0; i < args.count; i++) {
-        const DbValue *value = &args.values[i];
-        if (value->type == DB_TEXT)
-            statement_bind(statement, OID_TEXT, g_strdup(value->text));
-        else if (value->type == DB_INTEGER)
-            statement_bind(statement, OID_INT8, g_strdup_printf("%" PRId64, value->integer));
-        else
-            statement_bind(statement, OID_INT8, NULL);
-    }
-}
-
 static void copy_rows(const PGresult *result, Rows *rows)
 {
     rows_reset(rows, pq.nfields(result));
@@ -86,7 +73,7 @@ static void postgres_run(Db *db, const char *sql, DbArgs args, const DbArgs *lis
     if (!self->db.writing && !begin(self, PURPOSE_READ))
         return;
     Statement *statement = queue(self, sql);
-    bind_each(statement, args);
+    statement_bind_each(statement, args, OID_TEXT);
     if (list)
         statement_bind_array(statement, *list);
     if (!rows)
@@ -105,16 +92,6 @@ static void postgres_script(Db *db, const char *sql)
     g_autofree char *block =
         g_strconcat("DO $block$ BEGIN EXECUTE $script$", sql, "$script$; END $block$", NULL);
     queue(self, block);
-}
-
-static void postgres_insert(Db *db, const DbTable *table, DbArgs row)
-{
-    batches_hold((Postgres *)db, table, false, row);
-}
-
-static void postgres_update(Db *db, const DbTable *table, DbArgs row)
-{
-    batches_hold((Postgres *)db, table, true, row);
 }
 
 static void postgres_announce(Db *db)
@@ -177,14 +154,14 @@ static Millis postgres_now(Db *db)
 
 static Db *postgres_create(const char *url, GError **error)
 {
-    char *name = libpq_load(error) ? postgres_name(url, error) : NULL;
+    char *name = postgres_name(url, error);
     if (!name)
         return NULL;
     Postgres *self = g_new0(Postgres, 1);
     self->db.name = name;
     self->url = g_strdup(url);
-    self->queue = pipeline_new();
-    self->batches = batches_new();
+    self->queue = g_ptr_array_new_with_free_func(statement_free);
+    self->batches = g_ptr_array_new_with_free_func(batch_free);
     return &self->db;
 }
 
@@ -219,8 +196,7 @@ static const Driver postgres_driver = {
     .end = postgres_end,
     .run = postgres_run,
     .script = postgres_script,
-    .insert = postgres_insert,
-    .update = postgres_update,
+    .write_row = batches_hold,
     .ask = postgres_ask,
     .ask_many = postgres_ask_many,
     .wait = postgres_wait,

@@ -80,8 +80,7 @@ typedef struct {
 
 /* connection.c */
 
-bool libpq_load(GError **error);
-/* The URL without its password or options, or NULL if it is malformed. */
+/* Loads libpq. Returns the URL without its password or options, or NULL on failure. */
 char *postgres_name(const char *url, GError **error);
 /* Connects, unless there is a live connection. */
 bool postgres_connect(Postgres *self);
@@ -103,12 +102,13 @@ typedef struct {
 
 typedef enum { PURPOSE_WRITE, PURPOSE_READ, PURPOSE_ASK } Purpose;
 
-GPtrArray *pipeline_new(void);
+void statement_free(void *statement);
 /* Queues a statement whose placeholders are $1, $2... It lives until the round trip. */
 Statement *pipeline_add(Postgres *self, const char *sql);
 void pipeline_begin(Postgres *self, Purpose purpose, Millis patience);
 /* Takes `value`. */
 void statement_bind(Statement *statement, Oid type, char *value);
+void statement_bind_each(Statement *statement, DbArgs args, Oid text_type);
 
 /*
  * Sends the queue and reads every answer, in one round trip. Returns the wanted result, or NULL.
@@ -122,8 +122,8 @@ Millis pipeline_patience(const Postgres *self);
 
 /* batch.c */
 
-GPtrArray *batches_new(void);
-void batches_hold(Postgres *self, const DbTable *table, bool update, DbArgs row);
+void batch_free(void *batch);
+void batches_hold(Db *db, const DbTable *table, bool update, DbArgs row);
 /* Queues one statement for each table. */
 void batches_release(Postgres *self);
 void statement_bind_array(Statement *statement, DbArgs elements);

@@ -165,29 +165,18 @@ static void write_update(GString *sql, const DbTable *table)
                                i + 1);
 }
 
-static void write_row(Sqlite *self, GHashTable *known, void (*write)(GString *, const DbTable *),
-                      const DbTable *table, DbArgs row)
+static void write_row(Db *db, const DbTable *table, bool update, DbArgs row)
 {
+    Sqlite *self = (Sqlite *)db;
+    GHashTable *known = update ? self->updates : self->inserts;
     sqlite3_stmt *statement = g_hash_table_lookup(known, table);
     if (!statement) {
         g_autoptr(GString) sql = g_string_new(NULL);
-        write(sql, table);
+        (update ? write_update : write_insert)(sql, table);
         statement = prepare(self, sql->str, EX_IOERR);
         g_hash_table_insert(known, (void *)table, statement);
     }
     execute(self, statement, row, NULL);
-}
-
-static void sqlite_insert(Db *db, const DbTable *table, DbArgs row)
-{
-    Sqlite *self = (Sqlite *)db;
-    write_row(self, self->inserts, write_insert, table, row);
-}
-
-static void sqlite_update(Db *db, const DbTable *table, DbArgs row)
-{
-    Sqlite *self = (Sqlite *)db;
-    write_row(self, self->updates, write_update, table, row);
 }
 
 static void sqlite_begin(Db *db)
@@ -306,8 +295,7 @@ static const Driver sqlite_driver = {
     .end = sqlite_end,
     .run = run,
     .script = sqlite_script,
-    .insert = sqlite_insert,
-    .update = sqlite_update,
+    .write_row = write_row,
     .ask = sqlite_ask,
     .wait = sqlite_wait,
     .scrub = sqlite_scrub,
