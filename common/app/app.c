@@ -1,7 +1,6 @@
 #include "app/app.h"
 
 #include "app/columns.h"
-#include "db/db.h"
 
 struct App {
     Db *db;
@@ -50,7 +49,7 @@ static Db *query_db(App *app, const Config *config, GError **error)
     return app->db;
 }
 
-bool app_each_row(App *app, const Config *config, const char *sql, AppTakeRow *take, void *data,
+bool app_each_row(App *app, const Config *config, const char *sql, DbTakeRow *take, void *data,
                   GError **error)
 {
     Db *db = query_db(app, config, error);
@@ -62,7 +61,7 @@ bool app_each_row(App *app, const Config *config, const char *sql, AppTakeRow *t
  * types refuses neither and just matches nothing, so it is given both.
  */
 bool app_each_row_between(App *app, const Config *config, const char *sql, Millis from, Millis to,
-                          AppTakeRow *take, void *data, GError **error)
+                          DbTakeRow *take, void *data, GError **error)
 {
     /* Text compares letter by letter: leave room for any zone, and for a T or a space in it. */
     TimeText first_day = time_text(from - 2 * DAY), last_day = time_text(to + DAY);
@@ -197,9 +196,4 @@ bool app_check_query(App *app, const Config *config, QueryKind kind, const char 
         break;
     }
     return true;
-}
-
-bool app_query_binds(const char *sql, const char *name)
-{
-    return db_sql_binds(sql, name);
 }

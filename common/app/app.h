@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "db/db.h"
 #include "policy/contact.h"
 #include "policy/intent.h"
 
@@ -18,8 +19,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(App, app_free)
  * Lends each row of a large result to `take`, which must neither wait nor use this App. After a
  * passing failure the rows start again from the first.
  */
-typedef void AppTakeRow(const json_t *row, void *data);
-bool app_each_row(App *app, const Config *config, const char *sql, AppTakeRow *take, void *data,
+bool app_each_row(App *app, const Config *config, const char *sql, DbTakeRow *take, void *data,
                   GError **error);
 
 /*
@@ -27,7 +27,7 @@ bool app_each_row(App *app, const Config *config, const char *sql, AppTakeRow *t
  * between those times, perhaps twice; the caller makes the exact cut.
  */
 bool app_each_row_between(App *app, const Config *config, const char *sql, Millis from, Millis to,
-                          AppTakeRow *take, void *data, GError **error);
+                          DbTakeRow *take, void *data, GError **error);
 
 /* The texts that the settings query returns, for config_resolve; empty if there is no query. */
 json_t *app_settings(App *app, const Config *config, GError **error);
@@ -53,6 +53,3 @@ typedef enum { QUERY_DIRECTORY, QUERY_SETTINGS, QUERY_EVENT, QUERY_EXPECT, QUERY
  */
 bool app_check_query(App *app, const Config *config, QueryKind kind, const char *sql,
                      GError **error);
-
-/* Whether the query uses :name, outside its strings and comments. */
-bool app_query_binds(const char *sql, const char *name);

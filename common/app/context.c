@@ -16,7 +16,7 @@ void context_close(Context *context)
 }
 
 /* A running program meets the same trouble at every reload, and says so once. */
-static void complain_anew(Context *context, const char *text)
+static void complain_once(Context *context, const char *text)
 {
     if (g_strcmp0(text, context->last_complaint) == 0)
         return;
@@ -58,7 +58,7 @@ static void report_warnings(Context *context)
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; context->needs == NEED_SETTINGS && !context->quiet && i < warnings->len; i++)
         g_string_append_printf(text, "warning: %s\n", (char *)warnings->pdata[i]);
-    complain_anew(context, text->str);
+    complain_once(context, text->str);
 }
 
 bool context_require(Context *context, ContextNeeds needs, GError **error)
@@ -140,7 +140,7 @@ bool context_refresh(Context *context)
     } else {
         g_autofree char *text =
             g_strconcat(error->message, "\nthe last good configuration stays in force", NULL);
-        complain_anew(context, text);
+        complain_once(context, text);
     }
     context->checked_at = clock_steady();
     return !error;

@@ -110,7 +110,7 @@ static void find_by_query(ContactSearch *batch, const IntentKey *key, json_t *an
 {
     const Config *config = batch->context->config;
     /* SQLite casts '' to 0, which may be somebody's id. */
-    if (!*key->recipient && app_query_binds(config->directory, "recipient"))
+    if (!*key->recipient && db_sql_binds(config->directory, "recipient"))
         return;
     if (batch->outage) {
         *contact = (Contact){.lookup = LOOKUP_FAILED, .error = g_error_copy(batch->outage)};

@@ -21,10 +21,10 @@ static Config *config_new(const RouteType *const *providers, const char *path)
     Config *config = g_atomic_rc_box_new0(Config);
     config->providers = providers;
     config->path = g_strdup(path);
-    config->routes = route_table_new();
-    config->events = event_table_new();
-    config->sites = site_table_new();
-    config->scans = scan_table_new();
+    config->routes = TABLE_BY_NAME(route_free);
+    config->events = TABLE_BY_NAME(event_free);
+    config->sites = TABLE_BY_NAME(site_free);
+    config->scans = TABLE_BY_NAME(scan_free);
     config->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     config->errors = g_ptr_array_new_with_free_func(g_free);
     config->warnings = g_ptr_array_new_with_free_func(g_free);

@@ -92,7 +92,7 @@ void template_choices_read(const Node *node, const Event *event, const Site *sit
         if (*steps && !g_strv_contains(steps, entry.name))
             node_unknown(node, "step of \"send\"", entry.name, steps);
         TemplateChoice *choice = read_choice(&entry, event, site);
-        if (node_spoiled(node, mark, "this template is ignored")) {
+        if (node_dropped(node, mark, "this template is ignored")) {
             choice_free(choice);
             continue;
         }
@@ -249,7 +249,7 @@ void steps_check(const Node *events, GHashTable *routes)
     }
 }
 
-static void event_free(Event *event)
+void event_free(Event *event)
 {
     g_free(event->name);
     g_strfreev(event->fields);
@@ -259,11 +259,6 @@ static void event_free(Event *event)
     g_free(event->expect);
     g_free(event->unsubscribe_url);
     g_free(event);
-}
-
-GHashTable *event_table_new(void)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)event_free);
 }
 
 /* Zero or less, with or without a unit, is how an admin's form says "the default". */
@@ -305,7 +300,7 @@ static Scan *read_scan(const Node *node)
     return scan;
 }
 
-static void scan_free(Scan *scan)
+void scan_free(Scan *scan)
 {
     g_free(scan->name);
     g_free(scan->event);
@@ -324,9 +319,4 @@ void scans_read(const Node *scans)
         else
             scan_free(scan);
     }
-}
-
-GHashTable *scan_table_new(void)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)scan_free);
 }

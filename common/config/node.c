@@ -122,7 +122,7 @@ guint node_mark(const Node *node)
     return node->reading->defects->len;
 }
 
-bool node_spoiled(const Node *node, guint mark, const char *outcome)
+bool node_dropped(const Node *node, guint mark, const char *outcome)
 {
     GPtrArray *defects = node->reading->defects;
     if (defects == node->reading->config->warnings)

@@ -28,6 +28,10 @@ typedef struct Node {
     json_t *value; /* NULL if absent */
 } Node;
 
+/* A table whose keys are the names that its values own. */
+#define TABLE_BY_NAME(free)                                                                        \
+    g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)(free))
+
 #define HTTP_SCHEMES WORDS("http", "https")
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -55,7 +59,7 @@ void node_unknown(const Node *node, const char *what, const char *name, const ch
 /* For a part that a defect drops: says whether any came since node_mark, and adds `outcome` to it.
  */
 guint node_mark(const Node *node);
-bool node_spoiled(const Node *node, guint mark, const char *outcome);
+bool node_dropped(const Node *node, guint mark, const char *outcome);
 
 /* Whether it is an object; anything else that is present is a defect, as is a key not `known`. */
 bool node_object(const Node *node, const char *const *known /* NULL: any */);
@@ -101,11 +105,10 @@ void route_unusable(const Node *node, Route *route, const char *cause);
 /* route.c. `site` is NULL for a main route. */
 Route *route_read(const Node *node, const char *site);
 void route_free(Route *route);
-GHashTable *route_table_new(void);
 
 /* event.c */
 void events_read(const Node *events);
-GHashTable *event_table_new(void);
+void event_free(Event *event);
 /* The event that is named so; if there is none, that is a defect of the node. */
 Event *event_named(const Node *node, const char *name);
 /* Complains of each step that is not in `routes`, a set of names. */
@@ -115,12 +118,12 @@ void template_choices_read(const Node *node, const Event *event, const Site *sit
                            GHashTable *table);
 GHashTable *template_table_new(void);
 void scans_read(const Node *scans);
-GHashTable *scan_table_new(void);
+void scan_free(Scan *scan);
 Millis scan_read_after(const Node *scan, Millis fallback);
 
 /* site.c. Each site replaces any of the same name. Adds its routes' names to the set `routes`. */
 void sites_read(const Node *sites, GHashTable *routes);
-GHashTable *site_table_new(void);
+void site_free(Site *site);
 /* Adds the names under "routes", sound or not, so that one defect is not reported twice. */
 void route_names_add(const Node *owner, GHashTable *names);
 void settings_apply(Reading *reading, const json_t *rows, GHashTable *routes);

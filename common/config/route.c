@@ -198,8 +198,3 @@ void route_free(Route *route)
     g_strfreev(route->hidden);
     g_free(route);
 }
-
-GHashTable *route_table_new(void)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)route_free);
-}

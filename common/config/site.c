@@ -1,23 +1,18 @@
 /*
- * Reads the sites, and lays the rows of the settings query over the file, in order. Both are kept
- * by many hands, so a defect drops only the smallest part that it spoils.
+ * Reads the sites, and lays the rows of the settings query over the file, in order. Many people
+ * edit both, so a defect drops only the smallest part that it affects.
  */
 #include "config/node.h"
 
 static const char *const SITE_KEYS[] = {"enabled", "tenant", "routes", "templates", NULL};
 
-static void site_free(Site *site)
+void site_free(Site *site)
 {
     g_free(site->name);
     g_free(site->tenant);
     g_hash_table_unref(site->routes);
     g_hash_table_unref(site->templates);
     g_free(site);
-}
-
-GHashTable *site_table_new(void)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)site_free);
 }
 
 /* The names that a site's route may have: those of the main routes and of the events' steps. */
@@ -48,7 +43,7 @@ static void read_routes(const Node *routes, Site *site, GHashTable *useful)
             node_unknown(routes, "route", node.name, names);
         }
         Route *route = route_read(&node, site->name);
-        if (node_spoiled(routes, mark, "this route is ignored"))
+        if (node_dropped(routes, mark, "this route is ignored"))
             route_free(route);
         else
             g_hash_table_replace(site->routes, route->name, route);
@@ -61,7 +56,7 @@ static void read_templates(const Node *templates, Site *site)
     for (Node node = {0}; node_next(templates, &node);) {
         guint mark = node_mark(templates);
         const Event *event = event_named(templates, node.name);
-        if (node_spoiled(templates, mark, "its templates are ignored"))
+        if (node_dropped(templates, mark, "its templates are ignored"))
             continue;
         GHashTable *choices = template_table_new();
         template_choices_read(&node, event, site, choices);
@@ -69,7 +64,7 @@ static void read_templates(const Node *templates, Site *site)
     }
 }
 
-/* NULL when in doubt: a site must never fall to the default tenant by a slip. */
+/* NULL when in doubt: a site must never fall to the default tenant through a typo. */
 static char *read_tenant(const Node *site)
 {
     for (Node member = {0}; node_next(site, &member);)
@@ -90,14 +85,14 @@ static Site *read_site(const Node *node, GHashTable *useful)
     char *tenant =
         node_name_valid(node, false) && node_object(node, SITE_KEYS) ? read_tenant(node) : NULL;
     if (!tenant) {
-        node_spoiled(node, mark, "this site is ignored");
+        node_dropped(node, mark, "this site is ignored");
         return NULL;
     }
     Site *site = g_new0(Site, 1);
     site->name = g_strdup(node->name);
     site->tenant = tenant;
     site->enabled = member_flag(node, "enabled", false);
-    site->routes = route_table_new();
+    site->routes = TABLE_BY_NAME(route_free);
     site->templates =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
     Node routes = node_member(node, "routes");

@@ -222,7 +222,7 @@ typedef void DbTakeRow(const json_t *row, void *data);
 bool db_ask_each(Db *db, const char *sql, const DbParameter *parameters, size_t count,
                  DbTakeRow *take, void *data, GError **error);
 
-/* The names of the columns that db_ask would return, without running the query. Texts are NULL. */
+/* The names of the columns that db_ask would return, without running the query. Fails likewise. */
 char **db_describe(Db *db, const char *sql, const DbParameter *parameters, size_t count,
                    GError **error);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/context.h"
-#include "ledger/polls.h"
+#include "ledger/evidence.h"
 #include "policy/evidence.h"
 
 typedef struct Poller Poller;

@@ -2,7 +2,7 @@
 #include "base/lines.h"
 #include "feedback/intake.h"
 #include "feedback/postfix.h"
-#include "ledger/queue_ids.h"
+#include "ledger/evidence.h"
 
 /* A message that Postfix refuses is never removed, so an endless log needs bounds. */
 enum { STEP = 500, MAX_QUEUE_IDS = 100000, MAX_INSTANCES = 16, MAX_DEFERRED = 16 };

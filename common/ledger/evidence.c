@@ -278,3 +278,78 @@ bool ledger_add_result(Ledger *ledger, const LostResult *result, Match *match, b
                           " with that message_id; is this the ledger that sent it?",
                           result->intent_id, result->attempt));
 }
+
+GArray *ledger_polls_due(Ledger *ledger, Millis until, GError **error)
+{
+    g_autoptr(Rows) rows = db_query(ledger->db,
+                                    "SELECT intent_id, n, remote_id, poll_at FROM notify_receipts"
+                                    " WHERE poll_at <= ? ORDER BY poll_at",
+                                    DB_ARGS(DB_INT(until)));
+    if (!db_check(ledger->db, error))
+        return NULL;
+    GArray *polls = g_array_new(false, false, sizeof(Poll));
+    while (rows_next(rows)) {
+        Poll poll = {rows_integer(rows, 0), rows_integer(rows, 1), "", rows_integer(rows, 3)};
+        if (rows_text(rows, 2))
+            text_copy(poll.remote_id, sizeof poll.remote_id, rows_text(rows, 2));
+        g_array_append_val(polls, poll);
+    }
+    return polls;
+}
+
+bool ledger_save_polls(Ledger *ledger, const Poll *polls, size_t count, GError **error)
+{
+    do {
+        db_begin(ledger->db);
+        for (const Poll *poll = polls; poll < polls + count; poll++)
+            db_exec(ledger->db,
+                    "UPDATE notify_receipts SET poll_at = ? WHERE intent_id = ? AND n = ?",
+                    DB_ARGS(db_optional(poll->poll_at), DB_INT(poll->intent_id),
+                            DB_INT(poll->attempt)));
+    } while (db_commit_or_retry(ledger->db));
+    return db_check(ledger->db, error);
+}
+
+json_t *ledger_read_queue_ids(Ledger *ledger, json_t *wanted, GError **error)
+{
+    g_autofree DbValue *keys = g_new(DbValue, json_object_size(wanted));
+    size_t count = 0;
+    for (void *at = json_object_iter(wanted); at; at = json_object_iter_next(wanted, at))
+        keys[count++] = DB_STR(json_object_iter_key(at));
+    g_autoptr(Rows) rows =
+        db_query_in(ledger->db, "SELECT queue, messages FROM notify_queue_ids WHERE queue",
+                    (DbArgs){keys, count}, NULL);
+    if (!db_check(ledger->db, error))
+        return NULL;
+    json_t *map = json_object();
+    while (rows_next(rows)) {
+        const char *text = rows_text(rows, 1);
+        json_object_set_new(map, rows_text(rows, 0), json_parse(text, strlen(text), NULL));
+    }
+    return map;
+}
+
+bool ledger_save_queue_ids(Ledger *ledger, json_t *changes, GError **error)
+{
+    Db *db = ledger->db;
+    do {
+        db_begin(db);
+        Millis now = db_now(db);
+        const char *queue;
+        json_t *messages;
+        json_object_foreach(changes, queue, messages) {
+            g_autofree char *text = json_is_null(messages) ? NULL : json_text(messages);
+            if (text)
+                db_upsert(
+                    db,
+                    "INSERT INTO notify_queue_ids (queue, changed_at, messages) VALUES (?, ?, ?)",
+                    "queue", "changed_at = ?2, messages = ?3",
+                    DB_ARGS(DB_STR(queue), DB_INT(now), DB_STR(text)));
+            else
+                db_exec(db, "DELETE FROM notify_queue_ids WHERE queue = ?", DB_ARGS(DB_STR(queue)));
+        }
+        db_exec(db, "DELETE FROM notify_queue_ids WHERE changed_at < ?",
+                DB_ARGS(DB_INT(now - EVIDENCE_LIFETIME)));
+    } while (db_commit_or_retry(db));
+    return db_check(db, error);
+}

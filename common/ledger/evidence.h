@@ -1,6 +1,7 @@
 /* Adds evidence to the history of its intent. What matches none yet waits in notify_strays. */
 #pragma once
 
+#include "base/json.h"
 #include "ledger/ledger.h"
 #include "policy/evidence.h"
 
@@ -40,3 +41,25 @@ bool ledger_add_result(Ledger *ledger, const LostResult *result, Match *match, b
 
 char *evidence_to_json(const Evidence *evidence);
 bool evidence_from_json(const char *text, Evidence *evidence);
+
+/* Which SMS attempts to ask their provider about, and when. */
+
+typedef struct {
+    int64_t intent_id, attempt;
+    char remote_id[96];
+    Millis poll_at; /* 0: never again */
+} Poll;
+
+/* An array of Poll: those due by `until`, the longest due first. */
+GArray *ledger_polls_due(Ledger *ledger, Millis until, GError **error);
+
+/* Saves each one's poll_at, in one transaction. */
+bool ledger_save_polls(Ledger *ledger, const Poll *polls, size_t count, GError **error);
+
+/* What the reader of a relay's log remembers between runs: a map from queue id to a JSON value. */
+
+/* The stored part of the map for the keys of `wanted`, or NULL. */
+json_t *ledger_read_queue_ids(Ledger *ledger, json_t *wanted, GError **error);
+
+/* Replaces these entries; a null deletes one. One unchanged for a week is dropped. */
+bool ledger_save_queue_ids(Ledger *ledger, json_t *changes, GError **error);

@@ -90,8 +90,7 @@ static void check_queries(Queries *queries)
 {
     const Config *config = queries->checkup->config;
     if (check_query(queries, QUERY_DIRECTORY, config->directory, "directory") &&
-        !app_query_binds(config->directory, "recipient") &&
-        !app_query_binds(config->directory, "object"))
+        !db_sql_binds(config->directory, "recipient") && !db_sql_binds(config->directory, "object"))
         advise(queries->checkup, g_strdup("directory: the query does not bind :recipient, so "
                                           "everybody's messages would go to the same person"));
     g_autofree const char **events = table_names(config->events);

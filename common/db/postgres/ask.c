@@ -78,6 +78,9 @@ static Statement *queue(Postgres *self, const Question *question, const char *ve
         g_string_append_printf(sql, " LIMIT %zu", question->limit);
     Statement *statement = pipeline_add(self, sql->str);
     statement_bind_each(statement, args, OID_UNTYPED);
+    /* The columns do not depend on the values, and NULL fits any type. */
+    for (guint i = 0; question->describe && i < statement->values->len; i++)
+        g_clear_pointer(&statement->values->pdata[i], g_free);
     return statement;
 }
 

@@ -1,4 +1,11 @@
-#include "db/sqlite/write_gaps.h"
+/*
+ * Sharing SQLite's one write lock.
+ *
+ * An application's busy handler sleeps through the short gaps between our transactions, and would
+ * starve. So every guest that writes much, or has lately found the lock taken, leaves the same gap
+ * at the start of each period of the machine's monotonic clock. A lone write is not held up.
+ */
+#include "db/sqlite/sqlite.h"
 
 enum {
     PERIOD = 125000, /* SQLite's own handler tries at least every 25 ms for its first 128 */
