@@ -17,6 +17,7 @@ static const Setting SETTINGS[] = {
      {"ALIYUN_ACCESS_KEY_SECRET", "ALIBABA_CLOUD_ACCESS_KEY_SECRET"}},
     {"security_token", .kind = SETTING_SECRET},
     {"sign_name", SETTING_ACCOUNT, "\"Shop\", as approved", {"ALIYUN_SMS_SIGN_NAME"}},
+    CALLBACK_SECRET_SETTING,
     {0},
 };
 
@@ -177,8 +178,9 @@ static void aliyun_verdict(const Route *route, const Message *message, const Htt
 }
 
 /* One entry of an SmsReport push. */
-static bool read_push(const json_t *entry, Evidence *evidence, GError **error)
+static bool read_push(const json_t *entry, Report *report, GError **error)
 {
+    Evidence *evidence = &report->evidence;
     g_autofree char *success = scalar_member(entry, "success");
     bool delivered = g_strcmp0(success, "true") == 0;
     if (!delivered && g_strcmp0(success, "false") != 0)
@@ -307,6 +309,7 @@ const Provider aliyun_provider = {
     .probe = aliyun_probe,
     .poll = aliyun_poll,
     .poll_needs_address = true,
-    .callback = &(const Callback){"Read Aliyun's SmsReport pushes.",
-                                  "notify-feedback aliyun < report.json", .read_json = read_push},
+    .callback = &(const Callback){"aliyun", "Read Aliyun's SmsReport pushes.",
+                                  "notify-feedback aliyun < report.json", .read_json = read_push,
+                                  .answer = "{\"code\":0,\"msg\":\"ok\"}"},
 };

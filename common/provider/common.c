@@ -52,3 +52,9 @@ bool receipt_name(Evidence *evidence, const char *token, const char *remote_id)
     text_copy(evidence->remote_id, sizeof evidence->remote_id, printable);
     return evidence->token.id || *evidence->remote_id;
 }
+
+bool signature_fresh(const char *seconds, Millis now, Millis tolerance)
+{
+    return seconds && g_ascii_string_to_signed(seconds, 10, (now - tolerance) / SECOND,
+                                               (now + tolerance) / SECOND, NULL, NULL);
+}

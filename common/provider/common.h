@@ -31,3 +31,6 @@ Evidence receipt_make(const char *source, EvidenceKind kind, const char *code, c
 
 /* Names the receipt's message by our token and the provider's id. False if neither names one. */
 bool receipt_name(Evidence *evidence, const char *token, const char *remote_id);
+
+/* Whether a signature's time, in epoch seconds, is within `tolerance` of now. It may be NULL. */
+bool signature_fresh(const char *seconds, Millis now, Millis tolerance);

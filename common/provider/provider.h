@@ -6,10 +6,9 @@
 #pragma once
 
 #include "message/message.h"
-#include "net/http.h"
+#include "provider/callback.h"
 
-struct Http;     /* net/http_client.h */
-struct Evidence; /* policy/evidence.h */
+struct Http; /* net/http_client.h */
 
 /* Lent to a provider that must ask questions. `call` waits, and fails if no status came. */
 typedef struct {
@@ -26,15 +25,6 @@ typedef struct {
     Millis started_at, ended_at, now;
 } Inquiry;
 
-/* Reads what a provider pushes. It has one of the two readers, which fail with EX_DATAERR. */
-typedef struct {
-    const char *summary, *example; /* for the help of its subcommand of notify-feedback */
-    bool (*read_json)(const json_t *entry, struct Evidence *evidence, GError **error);
-    /* `query` is that of the callback's URL, or the whole URL, or NULL. */
-    bool (*read_form)(const char *form, const char *query, struct Evidence *evidence,
-                      GError **error);
-} Callback;
-
 typedef struct {
     RouteType type; /* first, so that the configuration's pointer to it leads here */
 
@@ -47,8 +37,7 @@ typedef struct {
     /* The rest may be NULL. `probe` makes a call that tests the credentials and has no effect. */
     bool (*probe)(const Caller *caller, GError **error);
     /* Leaves the evidence alone if the provider has no record. The caller names the attempt. */
-    bool (*poll)(const Caller *caller, const Inquiry *inquiry, struct Evidence *evidence,
-                 GError **error);
+    bool (*poll)(const Caller *caller, const Inquiry *inquiry, Evidence *evidence, GError **error);
     bool poll_needs_address;
     const Callback *callback;
 } Provider;

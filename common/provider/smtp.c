@@ -1,5 +1,6 @@
 /* Mail through a relay. The dialogue is in net/. */
 #include "provider/provider.h"
+#include "provider/service.h"
 
 static const Setting SETTINGS[] = {
     {"from", SETTING_LINE, .example = "\"Shop <noreply@example.com>\""},
@@ -8,11 +9,17 @@ static const Setting SETTINGS[] = {
     {"username", .kind = SETTING_ACCOUNT},
     {"password", .kind = SETTING_SECRET},
     {"oauth2_token", .kind = SETTING_SECRET},
+    {"service", .kind = SETTING_LINE},
+    {"signing_key", .kind = SETTING_SECRETS},
+    CALLBACK_SECRET_SETTING,
     {0},
 };
 
 static const char *check_keys(const Route *route)
 {
+    const char *defect = mail_service_check_keys(route);
+    if (defect)
+        return defect;
     bool password = route_gives(route, "password");
     bool token = route_gives(route, "oauth2_token");
     if (password && token)

@@ -1,8 +1,11 @@
 /* SMS through Twilio's Messages API, with Content templates. */
+#include "base/limits.h"
 #include "provider/common.h"
 
 /* The parameter of the status callback's query that names the attempt. */
 #define ATTEMPT_PARAMETER "notify"
+
+enum { SHA1_IN_BASE64 = 28 };
 
 static const Setting SETTINGS[] = {
     {"account_sid", SETTING_ACCOUNT, .example = "\"AC...\""},
@@ -10,6 +13,8 @@ static const Setting SETTINGS[] = {
     {"from", .kind = SETTING_LINE},
     {"messaging_service_sid", .kind = SETTING_LINE},
     {"status_callback", .kind = SETTING_URL},
+    {"signing_key", .kind = SETTING_SECRET},
+    CALLBACK_SECRET_SETTING,
     {0},
 };
 
@@ -114,8 +119,9 @@ static const char *field(GHashTable *form, const char *name, const char *older_n
     return value ? value : g_hash_table_lookup(form, older_name);
 }
 
-static bool read_callback(const char *form, const char *query, Evidence *evidence, GError **error)
+static bool read_callback(const char *form, const char *query, Report *report, GError **error)
 {
+    Evidence *evidence = &report->evidence;
     g_autoptr(GHashTable) fields = parse_form(form);
     const char *status = fields ? field(fields, "MessageStatus", "SmsStatus") : NULL;
     if (!status || g_str_has_prefix(status, "receiv"))
@@ -130,6 +136,69 @@ static bool read_callback(const char *form, const char *query, Evidence *evidenc
         receipt_make("twilio", twilio_kind(status), g_hash_table_lookup(fields, "ErrorCode"), NULL);
     return receipt_name(evidence, token, field(fields, "MessageSid", "SmsSid")) ||
            fail(error, EX_DATAERR, "the callback has no MessageSid");
+}
+
+/* `fields` is what follows the URL in the signed text. */
+static bool signed_with(const Call *call, const char *url, const GString *fields)
+{
+    const char *theirs = call_header(call, "X-Twilio-Signature");
+    bool sha1 = strlen(theirs) == SHA1_IN_BASE64;
+    const char *keys[] = {route_setting(call->route, "auth_token"),
+                          route_setting(call->route, "signing_key")};
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        if (!keys[i])
+            continue;
+        g_autoptr(GHmac) hmac = g_hmac_new(sha1 ? G_CHECKSUM_SHA1 : G_CHECKSUM_SHA256,
+                                           (const guchar *)keys[i], strlen(keys[i]));
+        g_hmac_update(hmac, (const guchar *)url, -1);
+        g_hmac_update(hmac, (const guchar *)fields->str, (gssize)fields->len);
+        guint8 digest[32];
+        gsize size = sizeof digest;
+        g_hmac_get_digest(hmac, digest, &size);
+        g_autofree char *ours = g_base64_encode(digest, size);
+        if (secret_equal(ours, theirs))
+            return true;
+    }
+    return false;
+}
+
+/* Twilio signs the public URL without its login, and now with its port and now without. */
+static bool signed_for(const Call *call, const char *url, const GString *fields)
+{
+    g_autoptr(GUri) uri = url ? g_uri_parse(url, G_URI_FLAGS_ENCODED, NULL) : NULL;
+    if (!uri || !g_uri_get_host(uri))
+        return false;
+    const char *scheme = g_uri_get_scheme(uri), *query = strchr(call->target, '?');
+    int usual = g_str_equal(scheme, "https") ? 443 : 80;
+    const int ports[] = {-1, g_uri_get_port(uri) < 0 ? usual : g_uri_get_port(uri)};
+    for (size_t i = 0; i < G_N_ELEMENTS(ports); i++) {
+        g_autofree char *public =
+            g_uri_join(G_URI_FLAGS_ENCODED, scheme, NULL, g_uri_get_host(uri), ports[i],
+                       g_uri_get_path(uri), query ? query + 1 : NULL, NULL);
+        if (signed_with(call, public, fields))
+            return true;
+    }
+    return false;
+}
+
+static bool is_signed(const Call *call, Pledge *pledge G_GNUC_UNUSED)
+{
+    if (!call_header(call, "X-Twilio-Signature") || call->body->len > LIMIT_PUSH_ENTRY)
+        return false;
+    g_autoptr(GHashTable) form = parse_form(call->body->str);
+    if (!form)
+        return false;
+    g_autoptr(GString) fields = g_string_new(NULL);
+    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(form), (GCompareFunc)strcmp);
+    for (const GList *name = names; name; name = name->next)
+        g_string_append(g_string_append(fields, name->data), g_hash_table_lookup(form, name->data));
+
+    /* Without "status_callback", the URL was set at Twilio and only the web server knows it. */
+    const char *host = call_header(call, "Host"), *scheme = call_header(call, "X-Forwarded-Proto");
+    g_autofree char *asked =
+        host ? g_strconcat(scheme ? scheme : "https", "://", host, call->target, NULL) : NULL;
+    return signed_for(call, route_setting(call->route, "status_callback"), fields) ||
+           signed_for(call, asked, fields);
 }
 
 /* Gets a resource of the account. Fails with EX_NOINPUT if there is none. */
@@ -183,7 +252,7 @@ const Provider twilio_provider = {
     .verdict = twilio_verdict,
     .probe = twilio_probe,
     .poll = twilio_poll,
-    .callback = &(const Callback){"Read Twilio's status callbacks.",
+    .callback = &(const Callback){"twilio", "Read Twilio's status callbacks.",
                                   "notify-feedback twilio --query \"$QUERY_STRING\" < form",
-                                  .read_form = read_callback},
+                                  .read_form = read_callback, .is_signed = is_signed},
 };

@@ -1,13 +1,16 @@
-/* The input is what a provider pushes. */
+/* The input is one entry of what a provider pushes, for every provider's reader. */
 #include "ledger/evidence.h"
-#include "provider/provider.h"
+#include "provider/callback.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void check(const Evidence *evidence)
+static void check(const Report *report)
 {
+    const Evidence *evidence = &report->evidence;
     g_autofree char *text = evidence_to_json(evidence);
-    g_assert(text && evidence->kind != EVIDENCE_NONE && !evidence->dead);
+    g_assert(text && evidence_from_json(text, &(Evidence){0}));
+    g_assert(!evidence->dead || evidence->kind == EVIDENCE_BOUNCED);
+    g_assert(!evidence->intent_id && evidence->kind != EVIDENCE_CONFIRMED);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -15,12 +18,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL);
     g_autofree char *text = g_strndup(size ? (const char *)data : "", size);
     g_autoptr(json_t) value = json_parse(text, size, NULL);
-    for (const RouteType *const *type = PROVIDERS; *type; type++) {
-        const Callback *callback = provider_of(*type)->callback;
-        Evidence evidence;
-        if (callback && (callback->read_json ? callback->read_json(value, &evidence, NULL)
-                                             : callback->read_form(text, text, &evidence, NULL)))
-            check(&evidence);
+    g_autoptr(GPtrArray) callbacks = callbacks_all();
+    for (guint i = 0; i < callbacks->len; i++) {
+        const Callback *callback = callbacks->pdata[i];
+        Report report = {0};
+        if (callback->read_json ? callback->read_json(value, &report, NULL)
+                                : callback->read_form(text, text, &report, NULL))
+            check(&report);
     }
     return 0;
 }
