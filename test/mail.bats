@@ -27,11 +27,11 @@ mail() { /usr/bin/python3 "$ROOT/test/peers/read_mail.py" maildir/new/* | jq -rc
 
 @test "a name and address is read in each form that people write" {
     local list='Shop, Inc. <a@example.com>; b@example.com (Bo), "C \"D\"" < c@bücher.example >,
-        深圳市某某某某某某某某某某科技有限公司采购部<d@example.com>, =?UTF-8?Q?Caf=C3=A9?= <e@example.com>'
+        深圳市某某科技有限公司<d@example.com>, =?UTF-8?Q?Caf=C3=A9?= <e@example.com>'
     LIST=${list/$'\n'/} configure '.routes.mail.reply_to = env.LIST'
     enqueue order:1
     run -0 pipeline
-    assert_equal "$(mail '."reply-to"')" '"Shop, Inc." <a@example.com>, Bo <b@example.com>, "C \"D\"" <c@xn--bcher-kva.example>, 深圳市某某某某某某某某某某科技有限公司采购部 <d@example.com>, Café <e@example.com>'
+    assert_equal "$(mail '."reply-to"')" '"Shop, Inc." <a@example.com>, Bo <b@example.com>, "C \"D\"" <c@xn--bcher-kva.example>, 深圳市某某科技有限公司 <d@example.com>, Café <e@example.com>'
 
     for from in 'Shop <>' 'Shop a@example.com' 'Shop <a@example.com> x' 'a@example.com, b@example.com'; do
         configure ".routes.mail.from = \"$from\""

@@ -316,8 +316,10 @@ static bool do_rcpt(Session *session, const char *argument)
 }
 
 /* The reply that a line, as it came, earns for the whole mail; NULL if it is in order. */
-static const char *judge_line(const Session *session, const GString *line)
+static const char *judge_line(const Session *session, const GString *line, bool in_header)
 {
+    if (in_header && !session->utf8 && !g_str_is_ascii(line->str))
+        return "554 5.6.9 That header needs SMTPUTF8";
     if (line->len - (line->str[0] == '.') > LONGEST_LINE)
         return "554 5.6.0 A line is longer than 998 characters";
     if (line->len < 2 || strcspn(line->str, "\r\n") != line->len - 2 ||
@@ -333,7 +335,7 @@ static bool read_mail(Session *session, GString *mail, int64_t *size)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     const char *defect = NULL;
-    for (bool first = true;; first = false) {
+    for (bool first = true, in_header = true;; first = false) {
         if (!session_read(session, line, LONGEST_LINE + 1) ||
             (first && !session_passes(session, AT_BODY)))
             return false;
@@ -345,7 +347,8 @@ static bool read_mail(Session *session, GString *mail, int64_t *size)
         if (*size > sink.size_limit)
             defect = "552 5.3.4 Message too big";
         if (!defect)
-            defect = judge_line(session, line);
+            defect = judge_line(session, line, in_header);
+        in_header &= !g_str_equal(line->str, "\r\n");
         if (!defect) {
             g_string_append_len(mail, line->str + dot, (gssize)line->len - dot - 2);
             g_string_append_c(mail, '\n');

@@ -26,6 +26,30 @@ static bool local_part_valid(const char *local)
     return *local && *local != '.' && !strstr(local, "=?") && strlen(local) <= MOST_LOCAL_PART;
 }
 
+/* Takes off quotes that change nothing. Says whether what is left is a valid quoted string. */
+static bool unquote(char *local)
+{
+    size_t length = strlen(local);
+    if (length < 3 || local[0] != '"' || local[length - 1] != '"')
+        return false;
+    g_autofree char *inner = g_strndup(local + 1, length - 2);
+    if (local_part_valid(inner)) {
+        g_strlcpy(local, inner, length);
+        return false;
+    }
+    /* What only quotes allow, but for <, >, @, " and \, on which servers disagree. */
+    return length <= MOST_LOCAL_PART && local_part_valid(g_strdelimit(inner, " (),.:;[]", '_'));
+}
+
+GString *email_append(GString *text, const char *address)
+{
+    const char *at = strchr(address, '@');
+    if (*address == '"' || !(strstr(address, "..") || strstr(address, ".@")))
+        return g_string_append(text, address);
+    g_string_append_printf(text, "\"%.*s\"%s", (int)(at - address), address, at);
+    return text;
+}
+
 static bool domain_valid(const char *domain)
 {
     for (const char *label = domain;; label++) {
@@ -50,10 +74,10 @@ char *email_normalise(const char *text, GError **error)
         return refuse(error, "the mail address has no @");
     if (strchr(at + 1, '@'))
         return refuse(error, "the mail address has more than one @; give one address");
-    if (strpbrk(local, "<> "))
+    if (strpbrk(local, "<>") || strchr(*local == '"' ? at : local, ' '))
         return refuse(error, "the mail address holds a space or < >; give it without a name");
     *at = '\0';
-    if (!local_part_valid(local))
+    if (!unquote(local) && !local_part_valid(local))
         return refuse(error,
                       "the mail address has an empty, overlong or illegal part before its @");
     g_autofree char *domain =

@@ -4,10 +4,14 @@
 #include "base/error.h"
 
 /*
- * One bare address, trimmed, with its domain in lower-case ASCII; safe between < and > in an SMTP
- * command and in a header. The EX_DATAERR message gives the cause and never the address.
+ * One bare address, trimmed, with its domain in lower-case ASCII, and no quotes that only its dots
+ * would need. The EX_DATAERR message gives the cause and never the address.
  */
 char *email_normalise(const char *text, GError **error);
+
+/* Appends a normalised address as it stands in an SMTP command or a header, quoted if it must be.
+ */
+GString *email_append(GString *text, const char *address);
 
 /* E.164, with the plus. A national number is read with `country_code`, which may be NULL. */
 char *phone_normalise(const char *text, const char *country_code, GError **error);

@@ -37,11 +37,11 @@ char *subject_line(const char *text)
     return g_strchomp(subject);
 }
 
-static void append_encoded_words(GString *mail, const char *text, ptrdiff_t word_bytes)
+static void append_encoded_words(GString *mail, const char *text)
 {
     for (const char *gap = " "; *text; gap = "\r\n ") {
         const char *end = text;
-        while (*end && g_utf8_next_char(end) - text <= word_bytes)
+        while (*end && g_utf8_next_char(end) - text <= ENCODED_WORD_BYTES)
             end = g_utf8_next_char(end);
         g_autofree char *encoded = g_base64_encode((const guchar *)text, end - text);
         g_string_append(mail, gap);
@@ -73,7 +73,7 @@ static void append_subject(GString *mail, const char *subject)
     if (g_str_is_ascii(subject) && !strstr(subject, "=?"))
         append_folded_words(mail, subject, strlen("Subject: "));
     else
-        append_encoded_words(mail, subject, ENCODED_WORD_BYTES);
+        append_encoded_words(mail, subject);
     g_string_append(mail, "\r\n");
 }
 
@@ -121,12 +121,12 @@ static char *take_mailbox(const char **text, GString *name)
 static void append_mailbox(GString *headers, GString *name, const char *address)
 {
     if (!name->len) {
-        append_header(headers, " ", address, "");
+        email_append(g_string_append_c(headers, ' '), address);
         return;
     }
-    if (!g_str_is_ascii(name->str) || name->len > MOST_SUBJECT) {
-        /* In one word if it fits a line: some readers put a space between the words of a name. */
-        append_encoded_words(headers, name->str, MOST_LINE / 2);
+    bool encoded = !g_str_is_ascii(name->str) || name->len > MOST_SUBJECT;
+    if (encoded) {
+        append_encoded_words(headers, name->str);
     } else if (!g_str_has_prefix(name->str, "=?") && strpbrk(name->str, "()<>[]:;@\\,.\"")) {
         g_string_replace(name, "\\", "\\\\", 0);
         g_string_replace(name, "\"", "\\\"", 0);
@@ -134,7 +134,11 @@ static void append_mailbox(GString *headers, GString *name, const char *address)
     } else {
         append_header(headers, " ", name->str, "");
     }
-    append_header(headers, name->len > ENCODED_WORD_BYTES ? "\r\n <" : " <", address, ">");
+    const char *newline = strrchr(headers->str, '\n');
+    size_t column = strlen(newline ? newline + 1 : headers->str);
+    g_string_append(headers,
+                    column + strlen(address) + strlen(" <\"\">,") > QP_LINE ? "\r\n <" : " <");
+    g_string_append_c(email_append(headers, address), '>');
 }
 
 /* Appends a header of up to `most` mailboxes. Returns the first address; NULL if any is bad. */
@@ -253,7 +257,7 @@ GString *mime_write(const Heading *heading, const Letter *letter, GError **error
     g_autoptr(GString) mail = g_string_sized_new(letter->text->len + 512);
     append_date(mail, heading->date);
     append_header(mail, "Message-ID: <", heading->message_id, ">\r\n");
-    append_header(mail, "To: ", heading->to, "\r\n");
+    g_string_append(email_append(g_string_append(mail, "To: "), heading->to), "\r\n");
     append_subject(mail, heading->subject);
     if (heading->unsubscribe_url)
         append_unsubscribe(mail, heading->unsubscribe_url);

@@ -4,6 +4,7 @@
  */
 #include "net/smtp_session.h"
 
+#include "base/address.h"
 #include "net/smtp_login.h"
 #include "net/smtp_reply.h"
 
@@ -98,15 +99,25 @@ static void reconnect(SmtpSession *session)
     transport_start(session->transport, on_connected, session);
 }
 
+/* Only the addresses in a mail's header can be other than ASCII. */
+static bool needs_utf8(const Message *message)
+{
+    const char *end = strstr(message->body->str, "\r\n\r\n");
+    for (const char *at = message->body->str; end && at < end; at++)
+        if (*at & 0x80)
+            return true;
+    return !g_str_is_ascii(message->sender);
+}
+
 static void queue_mail(SmtpSession *session)
 {
     const Message *message = session->message;
     GString *output = session->output;
-    g_string_append(g_string_append(output, "MAIL FROM:<"), message->sender);
+    email_append(g_string_append(output, "MAIL FROM:<"), message->sender);
     g_string_append_c(output, '>');
     if (session->offer.size)
         g_string_append_printf(output, " SIZE=%zu", message->body->len);
-    if (!g_str_is_ascii(message->sender) || !g_str_is_ascii(message->address))
+    if (needs_utf8(message))
         g_string_append(output, " SMTPUTF8");
     if (session->offer.dsn)
         g_string_append(g_string_append(output, " ENVID="), message->attempt_token);
@@ -118,7 +129,7 @@ static void queue_command(SmtpSession *session, SmtpState state)
     if (state == SMTP_MAIL) {
         queue_mail(session);
     } else if (state == SMTP_RCPT) {
-        g_string_append(g_string_append(output, "RCPT TO:<"), session->message->address);
+        email_append(g_string_append(output, "RCPT TO:<"), session->message->address);
         g_string_append_c(output, '>');
     } else {
         g_string_append(output, state == SMTP_RSET ? "RSET" : "DATA");
@@ -149,11 +160,13 @@ static void begin_message(SmtpSession *session)
 {
     const Message *message = session->message;
     const SmtpOffer *offer = &session->offer;
-    if (!offer->smtputf8 && !g_str_is_ascii(message->sender))
-        refuse_locally(session, BLAME_ROUTE, "the sender is not ASCII; the server lacks SMTPUTF8");
-    else if (!offer->smtputf8 && !g_str_is_ascii(message->address))
+    if (!offer->smtputf8 && !g_str_is_ascii(message->address))
         refuse_locally(session, BLAME_ADDRESS,
                        "the address is not ASCII; the server lacks SMTPUTF8");
+    else if (!offer->smtputf8 && needs_utf8(message))
+        refuse_locally(session, BLAME_ROUTE,
+                       "an address in \"from\", \"reply_to\" or \"return_path\" is not ASCII; the "
+                       "server lacks SMTPUTF8");
     else if (offer->size_limit > 0 && message->body->len > offer->size_limit)
         refuse_locally(session, BLAME_ADDRESS, "the mail is larger than the server's SIZE limit");
     if (decided(session))
