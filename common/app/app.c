@@ -46,6 +46,8 @@ static Db *query_db(App *app, const Config *config, GError **error)
         app->location = g_strdup(location);
         app->db = db_open(location, DB_READ_ONLY, config->db_timeout, error);
     }
+    if (app->db)
+        db_set_query_timeout(app->db, config->query_timeout);
     return app->db;
 }
 
@@ -133,7 +135,7 @@ json_t *app_ask_ahead(App *app, const Config *config, const char *sql, const Int
     g_autofree DbParameter *parameters = g_new(DbParameter, count * KEY_PARTS);
     for (size_t i = 0; i < count; i++)
         memcpy(parameters + i * KEY_PARTS, key_parameters(keys[i]).each, sizeof(KeyParameters));
-    return db_ask_many(app->db, sql, parameters, KEY_PARTS, count, 2);
+    return db_ask_many(query_db(app, config, NULL), sql, parameters, KEY_PARTS, count, 2);
 }
 
 Lookup app_row(App *app, const Config *config, const char *sql, const IntentKey *key,
@@ -158,7 +160,8 @@ Lookup app_event_row(App *app, const Config *config, const Event *event, const I
     g_autoptr(GError) cause = NULL;
     Lookup lookup = app_row(app, config, event->query, key, answer, row, &cause);
     if (cause)
-        fail(error, cause->code, "the query of event %s: %s", event->name, cause->message);
+        fail(error, cause->code == EX_DATAERR ? EX_CONFIG : cause->code,
+             "the query of event %s: %s", event->name, cause->message);
     return lookup;
 }
 

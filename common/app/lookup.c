@@ -124,9 +124,12 @@ static void find_by_query(ContactSearch *batch, const IntentKey *key, json_t *an
         fill_from_row(batch, key->tenant, row, contact);
     if (!contact->error)
         return;
-    contact->lookup = LOOKUP_FAILED;
-    g_prefix_error(error, "the directory query: ");
-    if (contact->error->code != EX_CONFIG)
+    /* "u42" is nobody in a table of integers. */
+    bool mistyped = contact->error->code == EX_DATAERR;
+    contact->lookup = mistyped ? LOOKUP_NONE : LOOKUP_FAILED;
+    g_prefix_error(error, "the directory query%s: ",
+                   mistyped ? " finds nobody by an id of the wrong type" : "");
+    if (!mistyped && contact->error->code != EX_CONFIG)
         batch->outage = contact->error;
 }
 

@@ -10,11 +10,12 @@
 
 #define SYSTEM_PATH "/etc/notify/notify.json"
 #define DEFAULT_DB_TIMEOUT (30 * SECOND)
+#define DEFAULT_QUERY_TIMEOUT (5 * SECOND)
 
-static const char *const TOP_KEYS[] = {"db",       "app_db",    "db_timeout", "key_file",
-                                       "enabled",  "settings",  "only_to",    "country_code",
-                                       "timezone", "directory", "routes",     "events",
-                                       "sites",    "scans",     NULL};
+static const char *const TOP_KEYS[] = {"db",           "app_db",   "db_timeout", "query_timeout",
+                                       "key_file",     "enabled",  "settings",   "only_to",
+                                       "country_code", "timezone", "directory",  "routes",
+                                       "events",       "sites",    "scans",      NULL};
 
 static Config *config_new(const RouteType *const *providers, const char *path)
 {
@@ -94,6 +95,7 @@ static void read_places(const Node *root, Config *config)
         config->db = g_steal_pointer(&db);
     config->app_db = read_database(root, "app_db");
     config->db_timeout = member_duration(root, "db_timeout", 1, DEFAULT_DB_TIMEOUT);
+    config->query_timeout = member_duration(root, "query_timeout", 1, DEFAULT_QUERY_TIMEOUT);
     config->key_file = member_path(root, "key_file");
     if (!config->key_file)
         config->key_file = path_within(root->reading->folder, "notify.key");

@@ -51,7 +51,7 @@ typedef struct {
     const RouteType *const *providers; /* up to a NULL */
     char *path; /* NULL when there is no file and --db alone names the ledger */
     char *db, *app_db, *key_file, *template_dir;
-    Millis db_timeout;
+    Millis db_timeout, query_timeout;
     bool enabled;
     char *country_code;
     GTimeZone *timezone;

@@ -40,10 +40,10 @@ static void start_trying(Db *db)
 }
 
 /* Pauses and clears the error, if it is a passing one and there is time left. */
-static bool try_again(Db *db)
+static bool try_again_within(Db *db, Millis timeout)
 {
     bool passing = db->error && db->error->code == EX_TEMPFAIL;
-    Millis left = passing ? db->first_try + db->timeout - clock_steady() : 0;
+    Millis left = passing ? db->first_try + timeout - clock_steady() : 0;
     if (left <= 0) {
         db->retries = 0;
         return false;
@@ -54,6 +54,11 @@ static bool try_again(Db *db)
     db->retries++;
     g_clear_error(&db->error);
     return true;
+}
+
+static bool try_again(Db *db)
+{
+    return try_again_within(db, db->timeout);
 }
 
 const Dialect *dialect_for(const char *location)
@@ -131,6 +136,18 @@ static void end_transaction(Db *db)
     g_assert(db->writing);
     db->driver->end(db);
     db->writing = false;
+    if (db->on_commit && !db->error)
+        db->on_commit(db->on_commit_data);
+    db->on_commit = NULL;
+}
+
+bool db_on_commit(Db *db, void (*done)(void *data), void *data)
+{
+    g_assert(db->writing && (!db->on_commit || db->on_commit == done));
+    bool first = !db->on_commit;
+    db->on_commit = done;
+    db->on_commit_data = data;
+    return first;
 }
 
 bool db_commit(Db *db, GError **error)
@@ -204,12 +221,6 @@ void db_update(Db *db, const DbTable *table, DbArgs row)
         db->driver->write_row(db, table, true, row);
 }
 
-void db_announce(Db *db)
-{
-    if (may_write(db) && db->driver->announce)
-        db->driver->announce(db);
-}
-
 void db_scrub(Db *db)
 {
     if (db->error || !db->driver->scrub)
@@ -273,6 +284,17 @@ bool db_wait(Db *db, int wake_fd, Millis timeout)
     return changed;
 }
 
+void db_set_query_timeout(Db *db, Millis timeout)
+{
+    db->query_timeout = timeout;
+}
+
+void question_overran(Db *db, const Question *question)
+{
+    db_fail(db, EX_CONFIG, "no answer within %s (query_timeout)",
+            duration_text(question->timeout).text);
+}
+
 void question_add_row(const Question *question, json_t *answer, json_t *row)
 {
     if (question->take)
@@ -292,6 +314,7 @@ static json_t *ask(Db *db, Question question, const DbParameter *parameters, siz
     if (!sql)
         return NULL;
     question.sql = sql;
+    question.timeout = db->query_timeout;
     question.args = (DbArgs){(const void *)values->data, values->len};
     g_autoptr(json_t) answer = json_array();
     GError *waiting = g_steal_pointer(&db->error);
@@ -299,7 +322,7 @@ static json_t *ask(Db *db, Question question, const DbParameter *parameters, siz
     do {
         json_array_clear(answer);
         db->driver->ask(db, &question, answer);
-    } while (try_again(db));
+    } while (try_again_within(db, MIN(db->timeout, question.timeout ? question.timeout : DAY)));
     bool answered = db_check(db, error);
     db->error = waiting;
     return answered ? g_steal_pointer(&answer) : NULL;
@@ -323,6 +346,8 @@ json_t *db_ask_many(Db *db, const char *sql, const DbParameter *parameters, size
     for (size_t i = 1; i < sets; i++)
         g_free(sql_bind_names(db->driver, sql, parameters + i * count, count, values, NULL));
     Question question = {bound, {(const void *)values->data, values->len}, .limit = limit};
+    /* Each gets its share of the time, so one that never ends costs the others little. */
+    question.timeout = (db->query_timeout + (Millis)sets - 1) / (Millis)sets;
     g_autoptr(json_t) answers = json_array();
     db->driver->ask_many(db, &question, sets, answers);
     return db_check(db, NULL) ? g_steal_pointer(&answers) : NULL;

@@ -96,6 +96,9 @@ void db_begin(Db *db);
 bool db_commit(Db *db, GError **error);
 bool db_commit_or_retry(Db *db);
 
+/* Calls `done` if this transaction commits. False if that was arranged already. One at a time. */
+bool db_on_commit(Db *db, void (*done)(void *data), void *data);
+
 /* Outside a transaction: reports and clears the error, if any. Reads reconnect by themselves. */
 bool db_check(Db *db, GError **error);
 
@@ -182,9 +185,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)
  */
 void db_scrub(Db *db);
 
-/* Wakes db_wait in other processes once this transaction commits. Enqueuing does so by itself. */
-void db_announce(Db *db);
-
 /*
  * Sleeps until the database may have changed (true), or `timeout` passed or `wake_fd` turned
  * readable (false). A change since the previous call counts. It writes nothing.
@@ -197,12 +197,14 @@ typedef struct {
     bool integer; /* the text is digits, and is bound as a number */
 } DbParameter;
 
+/* How long each of the calls below may keep the database at work or waiting. At first, 0: any. */
+void db_set_query_timeout(Db *db, Millis timeout);
+
 /*
  * Runs a query from the configuration, which may use :names and cannot write. Returns an array of
  * objects by column name, at most `limit` of them (0: all). Its error does not stick: EX_CONFIG
- * for a faulty query, EX_TEMPFAIL for a busy or absent database. A parameter takes the type of what
- * it is compared with; in a query with a limit, one that cannot ("u42" for an integer) finds no
- * row.
+ * for a faulty or slow query, EX_TEMPFAIL for a busy or absent database. A parameter takes the type
+ * of what it is compared with; one that cannot ("u42" for an integer) is EX_DATAERR.
  */
 json_t *db_ask(Db *db, const char *sql, const DbParameter *parameters, size_t count, size_t limit,
                GError **error);
@@ -225,6 +227,9 @@ bool db_ask_each(Db *db, const char *sql, const DbParameter *parameters, size_t 
 /* The names of the columns that db_ask would return, without running the query. Fails likewise. */
 char **db_describe(Db *db, const char *sql, const DbParameter *parameters, size_t count,
                    GError **error);
+
+/* Whether two texts of SQL differ only in spacing, comments and the case of unquoted words. */
+bool db_sql_same(const char *one, const char *other);
 
 /* Whether the query uses :name, outside its strings and comments. */
 bool db_sql_binds(const char *sql, const char *name);

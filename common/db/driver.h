@@ -11,9 +11,11 @@ struct Db {
     const Driver *driver;
     char *name;
     DbAccess access;
-    Millis timeout;
+    Millis timeout, query_timeout;
     GError *error;
     bool writing; /* between db_begin and the commit */
+    void (*on_commit)(void *data);
+    void *on_commit_data;
     int retries;
     Millis first_try;
 };
@@ -23,10 +25,14 @@ typedef struct {
     const char *sql;
     DbArgs args;
     size_t limit;
+    Millis timeout;  /* for one statement, its waits for locks included; 0 for none */
     bool describe;   /* the answer is to hold the columns' names, not the rows */
     DbTakeRow *take; /* if set, gets the rows in place of the answer */
     void *data;
 } Question;
+
+/* Fails a question whose time ran out. */
+void question_overran(Db *db, const Question *question);
 
 /* Takes the row. */
 void question_add_row(const Question *question, json_t *answer, json_t *row);
@@ -56,9 +62,8 @@ struct Driver {
     /* May be NULL. The question's arguments are `sets` lots, end to end. */
     void (*ask_many)(Db *db, const Question *question, size_t sets, json_t *answers);
     bool (*wait)(Db *db, int wake_fd, Millis timeout);
-    void (*announce)(Db *db); /* may be NULL */
-    void (*scrub)(Db *db);    /* may be NULL */
-    char *(*advice)(Db *db);  /* may be NULL */
+    void (*scrub)(Db *db);   /* may be NULL */
+    char *(*advice)(Db *db); /* may be NULL */
 };
 
 /* A write_upsert for the databases that have ON CONFLICT. */
@@ -66,6 +71,9 @@ void sql_on_conflict(GString *sql, const char *key, const char *set);
 
 /* The end of the word, :name, string, comment or other single character that starts at `sql`. */
 const char *sql_token_end(const char *sql);
+
+/* The next token from `sql` on that is no space or comment. */
+const char *sql_skip_blanks(const char *sql);
 
 /*
  * Turns a query from the configuration into one for the driver, and appends the value for each of

@@ -70,6 +70,29 @@ static bool is_blank(const char *token)
     return g_ascii_isspace(*token) || strncmp(token, "--", 2) == 0 || strncmp(token, "/*", 2) == 0;
 }
 
+const char *sql_skip_blanks(const char *sql)
+{
+    while (is_blank(sql))
+        sql = sql_token_end(sql);
+    return sql;
+}
+
+bool db_sql_same(const char *one, const char *other)
+{
+    for (;;) {
+        one = sql_skip_blanks(one);
+        other = sql_skip_blanks(other);
+        if (!*one || !*other)
+            return *one == *other;
+        size_t length = (size_t)(sql_token_end(one) - one);
+        if (length != (size_t)(sql_token_end(other) - other) ||
+            (word_end(one) == one + length ? g_ascii_strncasecmp : strncmp)(one, other, length))
+            return false;
+        one += length;
+        other += length;
+    }
+}
+
 static bool is_parameter(const char *token)
 {
     return *token == ':' && starts_word(token[1]);
@@ -93,8 +116,7 @@ bool db_sql_binds(const char *sql, const char *name)
 static bool starts_query(const char *sql)
 {
     static const char *const verbs[] = {"SELECT", "WITH", "VALUES", "TABLE", "("};
-    while (is_blank(sql))
-        sql = sql_token_end(sql);
+    sql = sql_skip_blanks(sql);
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
         if (g_ascii_strncasecmp(sql, verbs[i], strlen(verbs[i])) == 0)
             return true;

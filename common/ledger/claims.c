@@ -26,7 +26,6 @@ void holds_wake(Ledger *ledger, const char *cause, Millis at)
     db_exec(ledger->db,
             "UPDATE notify_holds SET opens_at = ?2 WHERE wakes_on = ?1 AND opens_at > ?2",
             DB_ARGS(DB_STR(cause), DB_INT(at)));
-    db_announce(ledger->db);
 }
 
 /* A hold's name goes on from its stream with a tab. */
@@ -209,7 +208,6 @@ void ledger_hand_back(Ledger *ledger, const GPtrArray *claimed)
     do {
         db_begin(ledger->db);
         hand_back(ledger, claimed);
-        db_announce(ledger->db);
     } while (db_commit_or_retry(ledger->db));
 }
 

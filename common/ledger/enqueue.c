@@ -148,8 +148,6 @@ static void write_together(Db *db, const GPtrArray *requests)
             g_hash_table_insert(created, &request->id, request);
         }
     }
-    if (g_hash_table_size(created) > 0)
-        db_announce(db);
 }
 
 void enqueue_write(Db *db, const GPtrArray *requests)

@@ -1,5 +1,6 @@
 #include "ledger/install.h"
 #include "ledger/internal.h"
+#include "ledger/queues.h"
 
 static Ledger *ledger_new(Config *config, DbAccess access, GError **error)
 {
@@ -66,7 +67,27 @@ bool ledger_failed(const Ledger *ledger)
     return db_failed(ledger->db);
 }
 
+/* One seek in each of three indexes: far less than a claimer's survey. */
+static bool has_work_before(Db *db, Millis time)
+{
+    g_autoptr(Rows) rows = db_query(
+        db,
+        "SELECT 1 FROM notify_work WHERE queue > '" QUEUE_DUE "' AND queue < '" QUEUE_DUE_END "'"
+        " UNION ALL SELECT 1 FROM notify_work WHERE wake_at < ?1"
+        " UNION ALL SELECT 1 FROM notify_holds WHERE opens_at >= 0 AND opens_at < ?1 LIMIT 1",
+        DB_ARGS(DB_INT(time)));
+    return rows_count(rows) > 0 || !db_check(db, NULL); /* the caller's next read meets it again */
+}
+
 bool ledger_wait(Ledger *ledger, int wake_fd, Millis timeout)
 {
-    return db_wait(ledger->db, wake_fd, timeout);
+    enum { SLACK = 20 }; /* what falls due as the wait ends is no news */
+    Db *db = ledger->db;
+    Millis deadline = clock_steady() + timeout, horizon = db_now(db) + timeout - SLACK;
+    /* Most commits are the application's own business. */
+    for (Millis left = timeout; left > 0 && db_wait(db, wake_fd, left);
+         left = deadline - clock_steady())
+        if (db_failed(db) || has_work_before(db, horizon))
+            return true;
+    return false;
 }

@@ -40,8 +40,8 @@ bool ledger_check(Ledger *ledger, GError **error);
 bool ledger_failed(const Ledger *ledger);
 
 /*
- * Sleeps until the ledger may have changed (true), or `timeout` passed or `wake_fd` turned readable
- * (false). A change since the previous call counts.
+ * Sleeps until a commit may have brought work that is due within `timeout` (true), or that passed
+ * or `wake_fd` turned readable (false). A commit since the previous call counts.
  */
 bool ledger_wait(Ledger *ledger, int wake_fd, Millis timeout);
 

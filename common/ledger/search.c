@@ -241,7 +241,6 @@ GArray *ledger_decide(Ledger *ledger, const Filter *filter, const GPtrArray *pag
     g_autoptr(GArray) results = g_array_new(false, false, sizeof(DecisionResult));
     g_array_set_clear_func(results, result_clear);
     Millis now = db_now(ledger->db);
-    bool saved = false;
     while (intents->len) {
         Intent *intent = g_ptr_array_steal_index(intents, 0);
         const Attempt *silent = intent_silent_attempt(intent);
@@ -249,13 +248,9 @@ GArray *ledger_decide(Ledger *ledger, const Filter *filter, const GPtrArray *pag
         DecisionResult result = {.intent = intent, .was = intent->state};
         result.refusal = intent_decide(intent, &decision, now);
         g_array_append_val(results, result);
-        if (!dry_run && !result.refusal) {
+        if (!dry_run && !result.refusal)
             ledger_save(ledger, intent);
-            saved = true;
-        }
     }
-    if (saved && decision.kind == FACT_RETRY)
-        db_announce(ledger->db);
     return (dry_run ? db_check : db_commit)(ledger->db, error) ? g_steal_pointer(&results) : NULL;
 }
 

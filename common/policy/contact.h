@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     Lookup lookup;
-    GError *error; /* with LOOKUP_FAILED */
+    GError *error; /* with LOOKUP_FAILED; or why nobody could be found, with LOOKUP_NONE */
     Address email, phone;
     char *locale, *timezone;
     char *version; /* of the entry: a counter, or a short keyed digest of a query's row */

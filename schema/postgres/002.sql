@@ -1,5 +1,11 @@
 -- Format 2.
 
+-- What tells a restored or copied ledger from the original: see ledger/home.c.
+ALTER TABLE notify_ledger ADD COLUMN home text;
+ALTER TABLE notify_ledger ADD COLUMN openings bigint NOT NULL DEFAULT 0;
+ALTER TABLE notify_ledger ADD COLUMN adopted_at bigint;
+
+DROP FUNCTION IF EXISTS notify_announce();
 ALTER TABLE notify_work RENAME COLUMN lane TO queue;
 ALTER TABLE notify_work RENAME COLUMN rank TO sort_key;
 ALTER TABLE notify_work RENAME COLUMN renewed_after TO retried_after;

@@ -13,6 +13,9 @@ CREATE UNIQUE INDEX IF NOT EXISTS notify_keys_key
     ON notify_keys (notify_key(tenant, event, object, version, recipient));
 CREATE INDEX IF NOT EXISTS notify_keys_object
     ON notify_keys (substr(object, 1, 200), substr(recipient, 1, 200));
+-- For an application's plain comparisons. SP-GiST takes a value of any length.
+CREATE INDEX IF NOT EXISTS notify_keys_whole_object ON notify_keys USING spgist (object);
+CREATE INDEX IF NOT EXISTS notify_keys_recipient ON notify_keys USING spgist (recipient);
 CREATE INDEX IF NOT EXISTS notify_work_queue ON notify_work (queue, sort_key, turn, due_at, id)
     WHERE queue IS NOT NULL;
 CREATE INDEX IF NOT EXISTS notify_work_wake ON notify_work (wake_at) WHERE wake_at IS NOT NULL;
@@ -34,7 +37,7 @@ CREATE INDEX IF NOT EXISTS notify_queue_ids_age ON notify_queue_ids (changed_at)
 -- History is never rewritten.
 CREATE OR REPLACE FUNCTION notify_refuse() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    RAISE 'notify: %', TG_ARGV[0];
+    RAISE USING MESSAGE = 'notify: ' || TG_ARGV[0];
 END $$;
 
 CREATE OR REPLACE FUNCTION notify_refuse_unless_pruned() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -60,6 +63,14 @@ CREATE OR REPLACE TRIGGER notify_facts_no_update BEFORE UPDATE ON notify_facts
     FOR EACH ROW EXECUTE FUNCTION notify_refuse('history cannot be changed');
 CREATE OR REPLACE TRIGGER notify_facts_no_delete BEFORE DELETE ON notify_facts
     FOR EACH ROW EXECUTE FUNCTION notify_refuse_unless_pruned();
+CREATE OR REPLACE TRIGGER notify_keys_no_truncate BEFORE TRUNCATE ON notify_keys
+    FOR EACH STATEMENT EXECUTE FUNCTION notify_refuse('a key cannot be removed');
+CREATE OR REPLACE TRIGGER notify_work_no_truncate BEFORE TRUNCATE ON notify_work
+    FOR EACH STATEMENT EXECUTE FUNCTION notify_refuse('an intent cannot be removed');
+CREATE OR REPLACE TRIGGER notify_attempt_log_no_truncate BEFORE TRUNCATE ON notify_attempt_log
+    FOR EACH STATEMENT EXECUTE FUNCTION notify_refuse('only notify-admin prune removes history');
+CREATE OR REPLACE TRIGGER notify_facts_no_truncate BEFORE TRUNCATE ON notify_facts
+    FOR EACH STATEMENT EXECUTE FUNCTION notify_refuse('only notify-admin prune removes history');
 
 -- What an application reads.
 CREATE OR REPLACE VIEW notify_intents AS
@@ -96,11 +107,12 @@ DECLARE
     seconds numeric;
     moment timestamptz;
 BEGIN
-    IF given ~ '^ *[0-9]+([.][0-9]*)? *$' THEN
+    IF given ~ '^ *[0-9]+([.][0-9]*){0,1} *$' THEN
         seconds := given::numeric;
     ELSE
         -- Outside the ISO style a timestamptz arrives with an abbreviation, and CST is ambiguous.
-        moment := regexp_replace(given, ' (?![AP]M)[A-Z]+$', '')::timestamptz;
+        moment := CASE WHEN given ~ ' [AP]M$' THEN given
+            ELSE regexp_replace(given, ' [A-Z]+$', '') END::timestamptz;
         IF moment::text <> given THEN
             moment := given::timestamptz;
         END IF;
@@ -113,18 +125,9 @@ END $$;
 
 CREATE OR REPLACE FUNCTION notify_parse_integer(given text) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN given ~ '^ *[-+]?[0-9]{1,9}([.]0*)? *$'
+    SELECT CASE WHEN given ~ '^ *[-+]{0,1}[0-9]{1,9}([.]0*){0,1} *$'
         THEN split_part(given, '.', 1)::bigint END
 $$;
-
--- NOTIFY would fail a two-phase commit, and any commit once a stopped listener has filled the queue.
-CREATE OR REPLACE FUNCTION notify_announce() RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-    IF current_setting('max_prepared_transactions') = '0' AND pg_notification_queue_usage() < 0.01
-    THEN
-        PERFORM pg_notify('notify_outbox', '');
-    END IF;
-END $$;
 
 -- Taking an id changes what lastval() returns, and an application may yet ask it for its own row's.
 -- So one trigger notes the value, with the caller's rights, and the next puts it back by way of
@@ -141,28 +144,47 @@ EXCEPTION WHEN object_not_in_prerequisite_state OR insufficient_privilege THEN
     RETURN NEW;
 END $$;
 
+-- Rows that were copied in, as by logical replication, leave the sequence of ids behind them.
+CREATE OR REPLACE FUNCTION notify_catch_up() RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    ids regclass := pg_get_serial_sequence('notify_keys', 'id');
+    highest bigint := (SELECT max(id) FROM notify_keys);
+BEGIN
+    IF highest > coalesce(pg_sequence_last_value(ids), 0) THEN
+        PERFORM setval(ids, highest);
+    END IF;
+    RETURN true;
+END $$;
+
 -- The id of a new key, or NULL for a replay.
 CREATE OR REPLACE FUNCTION notify_insert_key(text, text, text, text, text) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     new_id bigint;
+    clash text;
     noted bigint := nullif(current_setting('notify.lastval', true), '');
 BEGIN
-    IF current_setting('transaction_isolation') = 'read committed' THEN
-        INSERT INTO notify_keys (tenant, event, object, version, recipient)
-        SELECT $1, $2, $3, $4, $5 WHERE NOT EXISTS (SELECT FROM notify_keys
-            WHERE notify_key(tenant, event, object, version, recipient)
-                = notify_key($1, $2, $3, $4, $5))
-        ON CONFLICT DO NOTHING RETURNING id INTO new_id;
-    ELSE
-        -- At the stricter levels a race fails ON CONFLICT, and a read invites such failures.
-        BEGIN
+    LOOP
+        IF current_setting('transaction_isolation') = 'read committed' THEN
+            EXIT WHEN EXISTS (SELECT FROM notify_keys
+                WHERE notify_key(tenant, event, object, version, recipient)
+                    = notify_key($1, $2, $3, $4, $5));
             INSERT INTO notify_keys (tenant, event, object, version, recipient)
-            VALUES ($1, $2, $3, $4, $5) RETURNING id INTO new_id;
-        EXCEPTION WHEN unique_violation THEN
-            new_id := NULL;
-        END;
-    END IF;
+            VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING id INTO new_id;
+            EXIT WHEN new_id IS NOT NULL;
+        ELSE
+            -- At the stricter levels a race fails ON CONFLICT, and a read invites such failures.
+            BEGIN
+                INSERT INTO notify_keys (tenant, event, object, version, recipient)
+                VALUES ($1, $2, $3, $4, $5) RETURNING id INTO new_id;
+                EXIT;
+            EXCEPTION WHEN unique_violation THEN
+                GET STACKED DIAGNOSTICS clash = CONSTRAINT_NAME;
+                EXIT WHEN clash <> 'notify_keys_pkey';
+            END;
+        END IF;
+        PERFORM notify_catch_up(); -- it may be the id that was taken, and not the key
+    END LOOP;
     IF noted IS NOT NULL THEN
         PERFORM nextval('notify_lastval');
         PERFORM setval('notify_lastval', noted);
@@ -215,7 +237,6 @@ BEGIN
             WHEN too_large THEN 'data is larger than 256 KiB'
         END,
         CASE WHEN NOT too_large THEN nullif(NEW.data, '') END);
-    PERFORM notify_announce();
     RETURN NEW;
 END $$;
 REVOKE ALL ON FUNCTION notify_record() FROM PUBLIC;
@@ -223,7 +244,7 @@ REVOKE ALL ON FUNCTION notify_record() FROM PUBLIC;
 -- No table or function of the caller's may stand in for ours.
 DO $$
 DECLARE
-    pinned text := format('SET search_path = pg_catalog, %I, pg_temp', current_schema());
+    pinned text := 'SET search_path = pg_catalog, ' || quote_ident(current_schema()) || ', pg_temp';
 BEGIN
     EXECUTE 'ALTER FUNCTION notify_record() ' || pinned;
     EXECUTE 'ALTER FUNCTION notify_refuse_unless_pruned() ' || pinned;

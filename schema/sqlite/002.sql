@@ -1,5 +1,10 @@
 -- Format 2.
 
+-- What tells a restored or copied ledger from the original: see ledger/home.c.
+ALTER TABLE notify_ledger ADD COLUMN home TEXT;
+ALTER TABLE notify_ledger ADD COLUMN openings INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE notify_ledger ADD COLUMN adopted_at INTEGER;
+
 DROP INDEX IF EXISTS notify_work_lane;
 ALTER TABLE notify_work RENAME COLUMN lane TO queue;
 ALTER TABLE notify_work RENAME COLUMN rank TO sort_key;

@@ -4,6 +4,7 @@ PRAGMA writable_schema = OFF;
 
 CREATE UNIQUE INDEX IF NOT EXISTS notify_keys_key
     ON notify_keys (object, recipient, event, tenant, version);
+CREATE INDEX IF NOT EXISTS notify_keys_recipient ON notify_keys (recipient);
 CREATE INDEX IF NOT EXISTS notify_work_queue ON notify_work (queue, sort_key, turn, due_at)
     WHERE queue IS NOT NULL;
 CREATE INDEX IF NOT EXISTS notify_work_wake ON notify_work (wake_at) WHERE wake_at IS NOT NULL;
@@ -52,12 +53,15 @@ BEGIN SELECT RAISE(ABORT, 'notify: only notify-admin prune removes history'); EN
 DROP VIEW IF EXISTS notify_intents;
 CREATE VIEW notify_intents AS
 SELECT k.id, k.tenant, k.event, k.object, k.version, k.recipient, w.site, w.data, w.priority,
-    strftime('%Y-%m-%dT%H:%M:%fZ', w.not_before / 1000.0, 'unixepoch') AS not_before,
-    strftime('%Y-%m-%dT%H:%M:%fZ', w.expires_at / 1000.0, 'unixepoch') AS expires_at,
+    replace(datetime(w.not_before / 1000, 'unixepoch'), ' ', 'T')
+        || '.' || substr('00' || w.not_before, -3) || 'Z' AS not_before,
+    replace(datetime(w.expires_at / 1000, 'unixepoch'), ' ', 'T')
+        || '.' || substr('00' || w.expires_at, -3) || 'Z' AS expires_at,
     w.template_version, w.state, w.reason, w.attempts, w.copies_min, w.copies_max, w.delivery,
-    strftime('%Y-%m-%dT%H:%M:%fZ', w.created_at / 1000.0, 'unixepoch') AS created_at,
-    CASE WHEN w.state = 'pending' THEN strftime('%Y-%m-%dT%H:%M:%fZ',
-        max(w.next_at, coalesce(h.opens_at, 0)) / 1000.0, 'unixepoch') END AS next_at
+    replace(datetime(w.created_at / 1000, 'unixepoch'), ' ', 'T')
+        || '.' || substr('00' || w.created_at, -3) || 'Z' AS created_at,
+    CASE WHEN w.state = 'pending' THEN replace(datetime(max(w.next_at, coalesce(h.opens_at, 0)) / 1000, 'unixepoch'), ' ', 'T')
+        || '.' || substr('00' || max(w.next_at, coalesce(h.opens_at, 0)), -3) || 'Z' END AS next_at
 FROM notify_keys k
 JOIN notify_work w ON w.id = k.id
 LEFT JOIN notify_holds h ON h.name = w.queue AND h.opens_at < 253402300799999;
@@ -65,8 +69,10 @@ LEFT JOIN notify_holds h ON h.name = w.queue AND h.opens_at < 253402300799999;
 DROP VIEW IF EXISTS notify_attempts;
 CREATE VIEW notify_attempts AS
 SELECT intent_id, n, claim, worker,
-    strftime('%Y-%m-%dT%H:%M:%fZ', started_at / 1000.0, 'unixepoch') AS started_at,
-    strftime('%Y-%m-%dT%H:%M:%fZ', ended_at / 1000.0, 'unixepoch') AS ended_at,
+    replace(datetime(started_at / 1000, 'unixepoch'), ' ', 'T')
+        || '.' || substr('00' || started_at, -3) || 'Z' AS started_at,
+    replace(datetime(ended_at / 1000, 'unixepoch'), ' ', 'T')
+        || '.' || substr('00' || ended_at, -3) || 'Z' AS ended_at,
     route, site, template, sign_name, directory_version, address, message_id,
     stage, outcome, code, reply, remote_id
 FROM notify_attempt_log;

@@ -157,8 +157,6 @@ static void test_ask_binds_by_name(void)
     assert_answer("SELECT age FROM pets WHERE name = :who -- :x", "7", "[{'age':null}]");
     assert_answer("SELECT id FROM pets WHERE coalesce(age, 0) = :who", "3", "[{'id':42}]");
     assert_answer("SELECT id FROM pets WHERE id = :who OR name = :who", "43", "[{'id':43}]");
-    assert_answer("SELECT id FROM pets WHERE id = :who", "u42", "[]");
-    assert_answer("SELECT id FROM pets WHERE id = CAST(substr(:who, 5) AS integer)", "pet:x", "[]");
     assert_answer("SELECT id FROM pets WHERE name = :who", "' OR ''='", "[]");
     assert_answer("/* :x */ SELECT ':x;' AS a, 1.5 AS b FROM pets", "", "[{'a':':x;','b':1.5}]");
 
@@ -205,24 +203,55 @@ static void test_ask_on_postgres(void)
                   "[{'a':true,'b':'{}','c':'zh','d':'1000000000000000000000000000000',"
                   "'e':'2027-01-31T08:00:00.5'}]");
     assert_answer("SELECT to_timestamp(86400) AS at", "", "[{'at':'1970-01-02T00:00:00+00:00'}]");
+    const char *const mistyped[] = {"SELECT 1 FROM pets WHERE id = :who",
+                                    "SELECT 1 FROM pets WHERE id = substr(:who, 2)::int"};
+    for (size_t i = 0; i < G_N_ELEMENTS(mistyped); i++) {
+        g_autoptr(GError) error = NULL;
+        g_assert_null(ask(mistyped[i], "pet:x", 1, &error));
+        g_assert_cmpint(error->code, ==, EX_DATAERR);
+    }
+    assert_refused("SELECT 1 / 0 FROM (SELECT :who) AS one", "22012");
     assert_refused("SELECT name::int FROM pets WHERE id = :who", "22P02");
     assert_refused("SELECT id FROM pets FOR UPDATE", "read-only");
+}
+
+static void test_ask_on_sqlite(void)
+{
+    db_begin(db);
+    db_script(db, "CREATE TABLE loose (n INTEGER PRIMARY KEY, id UNIQUE, code TEXT UNIQUE);"
+                  "INSERT INTO loose VALUES (1, 42, '042'), (2, '43', '42'), (3, '042', 'x')");
+    commit(db);
+    const char *const cases[][3] = {
+        {"id = :who", "42", "1"},
+        {"id==:who", "43", "2"},
+        {"id = :who", "042", "3"},
+        {":who = loose.\"id\" AND 1", "42", "1"},
+        {"id IN (:who)", "42", "1"},
+        {"id <> :who AND n < 3", "42", "2"},
+        {":who != id AND n < 3", "42", "2"},
+        {"code = :who", "42", "2"},
+        {"n = :who", "2", "2"},
+        {"n >= :who", "3", "3"},
+        {"code = :who || '2'", "04", "1"},
+        {"code = :who COLLATE NOCASE", "X", "3"},
+        {"'0' || :who = code", "42", "1"},
+        {":who = lower(code)", "x", "3"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *sql =
+            g_strconcat("SELECT group_concat(n) AS n FROM loose WHERE ", cases[i][0], NULL);
+        g_autofree char *expected = g_strconcat("[{'n':'", cases[i][2], "'}]", NULL);
+        assert_answer(sql, cases[i][1], expected);
+    }
 }
 
 static void test_wait_hears_another_writer(void)
 {
     reset();
     g_autoptr(Db) other = open_database(10 * SECOND);
-    if (!db_dialect(db)->is_file) {
-        db_begin(db);
-        db_script(db, "CREATE OR REPLACE FUNCTION notify_announce() RETURNS void LANGUAGE sql "
-                      "AS 'NOTIFY notify_outbox'");
-        commit(db);
-    }
     g_assert_true(db_wait(db, -1, 10 * SECOND));
     db_begin(other);
     db_exec(other, "DELETE FROM pets", DB_NO_ARGS);
-    db_announce(other);
     commit(other);
     g_assert_cmpint(count_pets(), ==, 0);
     g_assert_true(db_wait(db, -1, 10 * SECOND));
@@ -260,6 +289,8 @@ int main(int argc, char **argv)
     g_test_add_func("/db/ask/faults", test_ask_refuses_a_faulty_query);
     if (!db_dialect(db)->is_file)
         g_test_add_func("/db/ask/postgres", test_ask_on_postgres);
+    if (db_dialect(db)->is_file)
+        g_test_add_func("/db/ask/sqlite", test_ask_on_sqlite);
     g_test_add_func("/db/wait", test_wait_hears_another_writer);
     g_test_add_func("/db/clock", test_the_clock_does_not_lag_in_a_transaction);
     int status = g_test_run();

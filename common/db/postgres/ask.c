@@ -27,11 +27,12 @@ static json_t *timestamp_json(const char *text)
     return json_string(time->str);
 }
 
-static json_t *cell_json(const PGresult *result, int row, int column)
+static json_t *cell_json(const Postgres *self, const PGresult *result, int row, int column)
 {
     if (pq.getisnull(result, row, column))
         return json_null();
-    char *text = pq.getvalue(result, row, column);
+    g_autofree char *decoded = encoding_read(self, pq.getvalue(result, row, column));
+    char *text = decoded ? decoded : pq.getvalue(result, row, column);
     switch (pq.ftype(result, column)) {
     case OID_BOOL:
         return json_boolean(*text == 't');
@@ -52,11 +53,20 @@ static json_t *cell_json(const PGresult *result, int row, int column)
     }
 }
 
-static json_t *row_json(const PGresult *result, int row)
+static json_t *name_json(const Postgres *self, const PGresult *result, int column)
+{
+    g_autofree char *decoded = encoding_read(self, pq.fname(result, column));
+    return json_text_or_null(decoded ? decoded : pq.fname(result, column));
+}
+
+static json_t *row_json(const Postgres *self, const PGresult *result, int row)
 {
     json_t *object = json_object();
-    for (int column = 0; column < pq.nfields(result); column++)
-        json_object_set_new(object, pq.fname(result, column), cell_json(result, row, column));
+    for (int column = 0; column < pq.nfields(result); column++) {
+        g_autofree char *decoded = encoding_read(self, pq.fname(result, column));
+        json_object_set_new(object, decoded ? decoded : pq.fname(result, column),
+                            cell_json(self, result, row, column));
+    }
     return object;
 }
 
@@ -65,8 +75,8 @@ static bool begin(Postgres *self, const Question *question)
     self->sqlstate[0] = '\0';
     if (!postgres_connect(self))
         return false;
-    /* A report over the application's whole table may rightly take long. */
-    pipeline_begin(self, PURPOSE_ASK, MAX(pipeline_patience(self), question->limit ? 0 : HOUR));
+    pipeline_begin(self, PURPOSE_ASK,
+                   question->timeout ? MIN(question->timeout, DAY) : pipeline_patience(self));
     return true;
 }
 
@@ -98,14 +108,22 @@ static bool met_bad_value(const Postgres *self)
 }
 
 /* A bad value that also stops EXPLAIN came from a parameter, and not from some row. */
-static void ignore_mistyped_parameter(Postgres *self, const Question *question)
+static void blame_parameter(Postgres *self, const Question *question)
 {
-    g_autoptr(GError) first = g_steal_pointer(&self->db.error);
+    GError *first = g_steal_pointer(&self->db.error);
     pq.clear(run(self, question, "EXPLAIN "));
-    if (met_bad_value(self))
+    bool mistyped = met_bad_value(self);
+    /* One in the query's own text stops it whatever the parameters are. */
+    if (mistyped) {
         g_clear_error(&self->db.error);
-    else if (!self->db.error)
-        self->db.error = g_steal_pointer(&first);
+        Question blank = *question;
+        blank.describe = true;
+        pq.clear(run(self, &blank, ""));
+        mistyped = !self->db.error;
+    }
+    g_clear_error(&self->db.error);
+    self->db.error = first;
+    first->code = mistyped ? EX_DATAERR : first->code;
 }
 
 void postgres_ask(Db *db, const Question *question, json_t *answer)
@@ -113,14 +131,18 @@ void postgres_ask(Db *db, const Question *question, json_t *answer)
     Postgres *self = (Postgres *)db;
     g_autoptr(PGresult) result = run(self, question, "");
     if (!result) {
-        if (met_bad_value(self) && question->limit && question->args.count)
-            ignore_mistyped_parameter(self, question);
+        if (met_bad_value(self) && question->limit && question->args.count) {
+            blame_parameter(self, question);
+        } else if (question->timeout && g_str_equal(self->sqlstate, "57014")) {
+            g_clear_error(&db->error);
+            question_overran(db, question);
+        }
     } else if (question->describe) {
         for (int column = 0; column < pq.nfields(result); column++)
-            json_array_append_new(answer, json_text_or_null(pq.fname(result, column)));
+            json_array_append_new(answer, name_json(self, result, column));
     } else {
         for (int row = 0; row < pq.ntuples(result); row++)
-            question_add_row(question, answer, row_json(result, row));
+            question_add_row(question, answer, row_json(self, result, row));
     }
 }
 
@@ -138,7 +160,7 @@ void postgres_ask_many(Db *db, const Question *question, size_t sets, json_t *an
     for (guint i = 0; i < results->len; i++) {
         json_t *answer = json_array();
         for (int row = 0; row < pq.ntuples(results->pdata[i]); row++)
-            json_array_append_new(answer, row_json(results->pdata[i], row));
+            json_array_append_new(answer, row_json(self, results->pdata[i], row));
         json_array_append_new(answers, answer);
     }
 }

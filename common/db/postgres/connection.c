@@ -2,7 +2,6 @@
 #include "db/postgres/postgres.h"
 
 #include <dlfcn.h>
-#include <poll.h>
 #include <string.h>
 
 enum { POLL_INTERVAL = 50 };
@@ -114,7 +113,7 @@ bool postgres_connect(Postgres *self)
     if (self->connection)
         return true;
     self->connection = log_in(self);
-    if (pq.status(self->connection) != CONNECTION_OK ||
+    if (pq.status(self->connection) != CONNECTION_OK || !encoding_choose(self) ||
         pq.setnonblocking(self->connection, 1) != 0 || !pq.enterPipelineMode(self->connection)) {
         report_refusal(self);
         postgres_disconnect(self);
@@ -128,7 +127,6 @@ bool postgres_connect(Postgres *self)
 void postgres_disconnect(Postgres *self)
 {
     pq.finish(g_steal_pointer(&self->connection));
-    self->watch = WATCH_NOT_YET;
 }
 
 void postgres_read_unasked(Postgres *self)
@@ -136,51 +134,26 @@ void postgres_read_unasked(Postgres *self)
     while (self->connection && db_sleep(pq.socket(self->connection), 0))
         if (!pq.consumeInput(self->connection))
             postgres_disconnect(self);
-    for (PGnotify *note; self->connection && (note = pq.notifies(self->connection));) {
-        self->notified = true;
-        pq.freemem(note);
-    }
 }
 
-static PGresult *run_alone(Postgres *self, const char *sql)
+/*
+ * Asks whether any transaction has ended. A NOTIFY from the enqueue would spare the asking, but its
+ * lock makes the application's commits wait for each other's flush.
+ */
+bool postgres_wait(Db *db, int wake_fd, Millis timeout)
 {
-    self->patience = pipeline_patience(self);
-    pipeline_add(self, sql)->wanted = true;
-    return pipeline_run(self, EX_IOERR);
-}
-
-static void start_watching(Postgres *self)
-{
-    g_autoptr(PGresult) result = run_alone(
-        self, "SELECT pg_backend_pid() WHERE current_setting('max_prepared_transactions') = '0'");
-    bool direct = pq.ntuples(result) == 1 && g_ascii_strtoll(pq.getvalue(result, 0, 0), NULL, 10) ==
-                                                 pq.backendPID(self->connection);
-    if (direct)
-        pq.clear(run_alone(self, "LISTEN notify_outbox"));
-    if (self->connection)
-        self->watch = direct && !self->db.error ? WATCH_LISTENING : WATCH_POLLING;
-}
-
-static bool listen_until(Postgres *self, int wake_fd, Millis deadline)
-{
-    while (self->connection && !self->notified) {
-        struct pollfd watched[] = {{.fd = wake_fd, .events = POLLIN},
-                                   {.fd = pq.socket(self->connection), .events = POLLIN}};
-        Millis left = deadline - clock_steady();
-        if (poll(watched, 2, (int)CLAMP(left, 0, DAY)) <= 0 || watched[0].revents)
-            return false;
-        postgres_read_unasked(self);
-    }
-    self->notified = false;
-    return true;
-}
-
-static bool poll_until(Postgres *self, int wake_fd, Millis deadline)
-{
+    Postgres *self = (Postgres *)db;
+    Millis deadline = clock_steady() + timeout;
     do {
         if (db_sleep(wake_fd, MIN(POLL_INTERVAL, deadline - clock_steady())))
             return false;
-        g_autoptr(PGresult) result = run_alone(self, "SELECT pg_current_snapshot()");
+        if (!postgres_connect(self)) {
+            db_sleep(wake_fd, deadline - clock_steady());
+            return false;
+        }
+        self->patience = pipeline_patience(self);
+        pipeline_add(self, "SELECT pg_current_snapshot()")->wanted = true;
+        g_autoptr(PGresult) result = pipeline_run(self, EX_IOERR);
         if (!result)
             return true;
         g_autofree char *before = self->snapshot;
@@ -189,24 +162,4 @@ static bool poll_until(Postgres *self, int wake_fd, Millis deadline)
             return true;
     } while (clock_steady() < deadline);
     return false;
-}
-
-/*
- * Waiting for a change: by LISTEN where that works, else by asking whether any transaction has
- * ended. Behind a pooler LISTEN would stay with somebody else's session; and where two-phase
- * commit is allowed the enqueue trigger sends no NOTIFY, which would make PREPARE fail.
- */
-bool postgres_wait(Db *db, int wake_fd, Millis timeout)
-{
-    Postgres *self = (Postgres *)db;
-    Millis deadline = clock_steady() + timeout;
-    if (!postgres_connect(self)) {
-        db_sleep(wake_fd, deadline - clock_steady());
-        return false;
-    }
-    if (self->watch == WATCH_NOT_YET) {
-        start_watching(self);
-        return true; /* earlier changes may have been missed */
-    }
-    return (self->watch == WATCH_LISTENING ? listen_until : poll_until)(self, wake_fd, deadline);
 }

@@ -78,17 +78,17 @@ Millis pipeline_patience(const Postgres *self)
     return CLAMP(self->db.timeout, LEAST_PATIENCE, DAY);
 }
 
-void pipeline_begin(Postgres *self, Purpose purpose, Millis patience)
+void pipeline_begin(Postgres *self, Purpose purpose, Millis longest)
 {
-    self->patience = patience;
+    self->patience = MAX(longest, pipeline_patience(self));
+    Millis lock_wait = purpose == PURPOSE_ASK ? 0 : CLAMP(self->db.timeout, 1, LONGEST_LOCK_WAIT);
     self->clock_is_fresh = false;
     pipeline_add(self, purpose == PURPOSE_WRITE ? "BEGIN ISOLATION LEVEL READ COMMITTED"
                                                 : "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY");
     Statement *statement = pipeline_add(self, settings[purpose]);
     statement->reads_clock = true;
-    statement_bind(statement, OID_TEXT, g_strdup_printf("%" PRId64, patience));
-    statement_bind(statement, OID_TEXT,
-                   g_strdup_printf("%" PRId64, CLAMP(self->db.timeout, 1, LONGEST_LOCK_WAIT)));
+    statement_bind(statement, OID_TEXT, g_strdup_printf("%" PRId64, longest));
+    statement_bind(statement, OID_TEXT, g_strdup_printf("%" PRId64, lock_wait));
 }
 
 static bool lose_connection(Postgres *self, const char *why)
@@ -109,22 +109,39 @@ static void report(Postgres *self, const PGresult *result, int fault)
     for (size_t i = 0; i < G_N_ELEMENTS(passing); i++)
         if (g_str_has_prefix(state, passing[i]))
             fault = EX_TEMPFAIL;
+    /* A server that has turned read-only is being replaced, and a new connection may find that. */
+    bool demoted = self->db.writing && strcmp(state, "25006") == 0;
     bool in_the_sql = pq.resultErrorField(result, PG_DIAG_STATEMENT_POSITION);
-    g_strlcpy(self->sqlstate, in_the_sql ? "" : state, sizeof self->sqlstate);
+    bool cancelled = strcmp(state, "57014") == 0; /* wherever in the SQL it had got to */
+    g_strlcpy(self->sqlstate, in_the_sql && !cancelled ? "" : state, sizeof self->sqlstate);
     self->met_locks |= strcmp(state, "55P03") == 0;
 
     bool quotes_data = g_str_has_prefix(self->sqlstate, "22");
+    g_autofree char *decoded = encoding_read(self, message);
+    message = decoded ? decoded : message;
     int length = (int)strcspn(message, quotes_data ? ":\"\n" : "\n");
-    db_fail(&self->db, fault, "%.*s (SQLSTATE %s)", length, message, state);
-    /* A server that has turned read-only may have been replaced by another. */
-    if (self->db.writing && strcmp(state, "25006") == 0)
+    db_fail(&self->db, demoted ? EX_TEMPFAIL : fault, "%.*s (SQLSTATE %s)", length, message, state);
+    if (demoted)
         postgres_disconnect(self);
+}
+
+static char *encoded(const Postgres *self, char *text, bool in_array)
+{
+    char *converted = text ? encoding_write(self, text, in_array) : NULL;
+    if (converted)
+        g_free(text);
+    return converted ? converted : text;
 }
 
 static bool send_queue(Postgres *self)
 {
     for (guint i = 0; i < self->queue->len; i++) {
-        const Statement *statement = self->queue->pdata[i];
+        Statement *statement = self->queue->pdata[i];
+        statement->sql = encoded(self, statement->sql, false);
+        for (guint k = 0; k < statement->values->len; k++)
+            statement->values->pdata[k] =
+                encoded(self, statement->values->pdata[k],
+                        g_array_index(statement->types, Oid, k) == OID_TEXT_ARRAY);
         if (!pq.sendQueryParams(self->connection, statement->sql, (int)statement->values->len,
                                 (const void *)statement->types->data,
                                 (const char *const *)statement->values->pdata, NULL, NULL, 0))

@@ -43,16 +43,19 @@ static Statement *queue(Postgres *self, const char *sql)
     return pipeline_add(self, numbered->str);
 }
 
-static void copy_rows(const PGresult *result, Rows *rows)
+static void copy_rows(const Postgres *self, const PGresult *result, Rows *rows)
 {
     rows_reset(rows, pq.nfields(result));
     for (int row = 0; row < pq.ntuples(result); row++) {
         for (int column = 0; column < pq.nfields(result); column++) {
             const char *text = pq.getvalue(result, row, column);
+            g_autofree char *decoded = encoding_read(self, text);
             if (pq.getisnull(result, row, column))
                 rows_add_text(rows, NULL, 0);
             else if (pq.ftype(result, column) == OID_BOOL)
                 rows_add_integer(rows, *text == 't');
+            else if (decoded)
+                rows_add_text(rows, decoded, strlen(decoded));
             else
                 rows_add_text(rows, text, pq.getlength(result, row, column));
         }
@@ -81,7 +84,7 @@ static void postgres_run(Db *db, const char *sql, DbArgs args, const DbArgs *lis
     statement->wanted = true;
     g_autoptr(PGresult) result =
         self->db.writing ? pipeline_run(self, EX_IOERR) : pipeline_finish(self, EX_IOERR);
-    copy_rows(result, rows);
+    copy_rows(self, result, rows);
 }
 
 static void postgres_script(Db *db, const char *sql)
@@ -92,11 +95,6 @@ static void postgres_script(Db *db, const char *sql)
     g_autofree char *block =
         g_strconcat("DO $block$ BEGIN EXECUTE $script$", sql, "$script$; END $block$", NULL);
     queue(self, block);
-}
-
-static void postgres_announce(Db *db)
-{
-    pipeline_add((Postgres *)db, "SELECT notify_announce()");
 }
 
 static void postgres_begin(Db *db)
@@ -179,6 +177,7 @@ static void postgres_close(Db *db)
     postgres_disconnect(self);
     g_ptr_array_unref(self->queue);
     g_ptr_array_unref(self->batches);
+    encoding_clear(self);
     g_free(self->snapshot);
     g_free(self->url);
 }
@@ -200,7 +199,6 @@ static const Driver postgres_driver = {
     .ask = postgres_ask,
     .ask_many = postgres_ask_many,
     .wait = postgres_wait,
-    .announce = postgres_announce,
 };
 
 const Dialect postgres_dialect = {

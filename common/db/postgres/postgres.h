@@ -10,12 +10,12 @@
 
 // clang-format off
 #define LIBPQ_FUNCTIONS(X) \
-    X(backendPID) X(clear) X(connectdbParams) X(conninfoFree) X(conninfoParse) X(consumeInput) \
-    X(enterPipelineMode) X(errorMessage) X(finish) X(flush) X(fname) X(freemem) X(ftype) \
-    X(getResult) X(getisnull) X(getlength) X(getvalue) X(isBusy) X(nfields) X(notifies) \
+    X(clear) X(connectdbParams) X(conninfoFree) X(conninfoParse) X(consumeInput) \
+    X(enterPipelineMode) X(errorMessage) X(finish) X(flush) X(fname) X(ftype) \
+    X(getResult) X(getisnull) X(getlength) X(getvalue) X(isBusy) X(nfields) X(parameterStatus) \
     X(ntuples) X(pipelineSync) X(resultErrorField) X(resultErrorMessage) X(resultStatus) \
     X(sendQueryParams) X(setNoticeProcessor) X(setnonblocking) X(socket) X(status) \
-    X(transactionStatus)
+    X(setClientEncoding) X(transactionStatus)
 // clang-format on
 
 /*
@@ -53,13 +53,13 @@ enum {
 
 #define APPLICATION_NAME "notify-outbox"
 
-typedef enum { WATCH_NOT_YET, WATCH_LISTENING, WATCH_POLLING } Watch;
-
 typedef struct {
     Db db;
     char *url;
     PGconn *connection; /* NULL while there is none */
     bool was_connected;
+    bool any_bytes;          /* the server takes text unchecked: SQL_ASCII */
+    GIConv decoder, encoder; /* NULL unless it has an encoding that we convert */
 
     GPtrArray *queue;   /* of Statement, not yet sent */
     GPtrArray *batches; /* rows held back, a table at a time */
@@ -73,9 +73,7 @@ typedef struct {
     bool met_locks; /* waited in vain for a lock, or may have skipped one */
     Millis next_eviction;
 
-    Watch watch;
-    bool notified;
-    char *snapshot;
+    char *snapshot; /* as postgres_wait last saw it */
 } Postgres;
 
 /* connection.c */
@@ -85,9 +83,18 @@ char *postgres_name(const char *url, GError **error);
 /* Connects, unless there is a live connection. */
 bool postgres_connect(Postgres *self);
 void postgres_disconnect(Postgres *self);
-/* Takes in what the server sent unasked: a notification, or the end of the connection. */
+/* Takes in what the server sent unasked, such as the end of the connection. */
 void postgres_read_unasked(Postgres *self);
 bool postgres_wait(Db *db, int wake_fd, Millis timeout);
+
+/* encoding.c */
+
+/* Sets a new connection's encoding. False if the server is lost meanwhile. */
+bool encoding_choose(Postgres *self);
+void encoding_clear(Postgres *self);
+/* Each returns the text converted, to free; or NULL if it serves as it is. */
+char *encoding_read(const Postgres *self, const char *text);
+char *encoding_write(const Postgres *self, const char *text, bool in_array);
 
 /* pipeline.c */
 
@@ -105,7 +112,8 @@ typedef enum { PURPOSE_WRITE, PURPOSE_READ, PURPOSE_ASK } Purpose;
 void statement_free(void *statement);
 /* Queues a statement whose placeholders are $1, $2... It lives until the round trip. */
 Statement *pipeline_add(Postgres *self, const char *sql);
-void pipeline_begin(Postgres *self, Purpose purpose, Millis patience);
+/* `longest` bounds each statement. */
+void pipeline_begin(Postgres *self, Purpose purpose, Millis longest);
 /* Takes `value`. */
 void statement_bind(Statement *statement, Oid type, char *value);
 void statement_bind_each(Statement *statement, DbArgs args, Oid text_type);

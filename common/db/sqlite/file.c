@@ -3,8 +3,16 @@
 
 #include <errno.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { CHECKPOINT_PAGES = 1000, CHECKPOINT_PATIENCE = 10, POLL_INTERVAL = 20 };
+
+bool sqlite_has_moved(Sqlite *self)
+{
+    int moved = 0;
+    sqlite3_file_control(self->handle, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return self->moved = moved;
+}
 
 static bool has_changed(Sqlite *self)
 {
@@ -30,7 +38,7 @@ bool sqlite_wait(Db *db, int wake_fd, Millis timeout)
         if (has_changed(self))
             return true;
     } while (self->polled_at < deadline);
-    return false;
+    return sqlite_has_moved(self);
 }
 
 static int on_busy(void *data, int tries)
@@ -40,17 +48,14 @@ static int on_busy(void *data, int tries)
 }
 
 /*
- * Copies the log into the file. Any mode but PASSIVE keeps writers out, so the bulk is done first
- * and the wait for readers is short. What cannot be done now is left to the next checkpoint.
+ * Copies the log into the file. Any mode but PASSIVE keeps writers out, so the wait for readers is
+ * short, and what cannot be done now is left to the next checkpoint. Never run two in a row: up to
+ * SQLite 3.51.2, a commit that races the second can corrupt the file.
  */
 static int checkpoint(Sqlite *self, int mode)
 {
-    int result =
-        sqlite3_wal_checkpoint_v2(self->handle, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
-    if (mode == SQLITE_CHECKPOINT_PASSIVE)
-        return result;
     self->patience = CHECKPOINT_PATIENCE;
-    result = sqlite3_wal_checkpoint_v2(self->handle, NULL, mode, NULL, NULL);
+    int result = sqlite3_wal_checkpoint_v2(self->handle, NULL, mode, NULL, NULL);
     self->patience = self->db.timeout;
     return result;
 }
@@ -98,6 +103,31 @@ static void *configure_library(G_GNUC_UNUSED void *data)
     return NULL;
 }
 
+/* By the header, through SQLite's descriptor: closing one of our own would drop its locks. */
+static bool would_create_log(Sqlite *self)
+{
+    enum { VERSION_AT = 19, WAL_VERSION = 2 };
+    sqlite3_file *file = NULL;
+    char version = 0;
+    sqlite3_file_control(self->handle, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    if (!file || !file->pMethods ||
+        file->pMethods->xRead(file, &version, 1, VERSION_AT) != SQLITE_OK)
+        return false;
+    g_autofree char *index = g_strconcat(sqlite3_db_filename(self->handle, "main"), "-shm", NULL);
+    return version == WAL_VERSION && access(index, F_OK) != 0;
+}
+
+/* The -wal and -shm files of a user who may only read would stay, and lock the application out. */
+static void refuse_reader(Sqlite *self)
+{
+    Db *db = &self->db;
+    if (eaccess(sqlite3_db_filename(self->handle, "main"), W_OK) != 0 &&
+        (db->access != DB_READ_ONLY || would_create_log(self)))
+        db_fail(db, EX_IOERR,
+                "this user may not write the file, and even reading it as such could lock the "
+                "application out; run this as a user with rights to the file and its folder");
+}
+
 static void open_file(Sqlite *self)
 {
     Db *db = &self->db;
@@ -111,6 +141,7 @@ static void open_file(Sqlite *self)
                 cause ? g_strerror(cause) : sqlite3_errmsg(self->handle));
         return;
     }
+    refuse_reader(self);
     self->patience = db->timeout;
     self->gaps.guest = db->access != DB_OWNER;
     sqlite3_busy_handler(self->handle, on_busy, self);
@@ -129,4 +160,14 @@ void sqlite_connect(Db *db)
     if (!db->error)
         sqlite_script(db, "PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON;"
                           "PRAGMA journal_size_limit = 16777216");
+}
+
+void sqlite_reopen(Sqlite *self)
+{
+    g_hash_table_remove_all(self->statements);
+    g_clear_pointer(&self->handle, sqlite3_close);
+    self->moved = false;
+    sqlite_connect(&self->db);
+    if (self->db.error)
+        g_clear_pointer(&self->handle, sqlite3_close);
 }

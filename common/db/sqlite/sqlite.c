@@ -3,18 +3,20 @@
 
 #include "base/redact.h"
 
-#include <math.h>
+#define MOVED "the file was removed or replaced while in use; start again"
 
 enum { MOST_STATEMENTS = 128 };
 
 void sqlite_report(Sqlite *self, int status)
 {
     int code = sqlite3_errcode(self->handle);
+    bool hurried = self->db.query_timeout && self->patience < self->db.timeout;
     char message[512]; /* an error in a query may quote a row */
     redact(message, sizeof message, sqlite3_errmsg(self->handle), NULL);
     if (code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_PROTOCOL)
-        db_fail(&self->db, EX_TEMPFAIL, "%s; another program held it for over %s (db_timeout)",
-                message, duration_text(self->db.timeout).text);
+        db_fail(&self->db, EX_TEMPFAIL, "%s; another program held it for over %s (%s)", message,
+                duration_text(hurried ? self->db.query_timeout : self->db.timeout).text,
+                hurried ? "query_timeout" : "db_timeout");
     else if (code == SQLITE_READONLY || code == SQLITE_CANTOPEN)
         db_fail(&self->db, EX_IOERR, "%s; check this user's rights to the file and its folder",
                 message);
@@ -37,7 +39,7 @@ static sqlite3_stmt *prepare(Sqlite *self, const char *sql, int status)
     return statement;
 }
 
-static sqlite3_stmt *prepare_once(Sqlite *self, const char *sql, int status)
+sqlite3_stmt *sqlite_prepare(Sqlite *self, const char *sql, int status)
 {
     sqlite3_stmt *statement = g_hash_table_lookup(self->statements, sql);
     if (statement)
@@ -49,7 +51,7 @@ static sqlite3_stmt *prepare_once(Sqlite *self, const char *sql, int status)
     return statement;
 }
 
-static bool bind_each(Sqlite *self, sqlite3_stmt *statement, DbArgs args)
+bool sqlite_bind(Sqlite *self, sqlite3_stmt *statement, DbArgs args)
 {
     int result = SQLITE_OK;
     for (int i = 0; i < (int)args.count && result == SQLITE_OK; i++) {
@@ -84,7 +86,7 @@ static void copy_row(sqlite3_stmt *statement, Rows *rows)
 
 static void execute(Sqlite *self, sqlite3_stmt *statement, DbArgs args, Rows *rows)
 {
-    if (!statement || !bind_each(self, statement, args))
+    if (!statement || !sqlite_bind(self, statement, args))
         return;
     if (rows)
         rows_reset(rows, sqlite3_column_count(statement));
@@ -97,10 +99,9 @@ static void execute(Sqlite *self, sqlite3_stmt *statement, DbArgs args, Rows *ro
     sqlite3_reset(statement);
 }
 
-/* The cast gives text an affinity, so that '42' also equals an expression whose value is 42. */
-static void write_parameter(GString *sql, size_t number, DbType type)
+static void write_parameter(GString *sql, size_t number, G_GNUC_UNUSED DbType type)
 {
-    g_string_append_printf(sql, type == DB_TEXT ? " CAST(?%zu AS TEXT)" : " ?%zu", number);
+    g_string_append_printf(sql, " ?%zu", number);
 }
 
 static void write_in(GString *sql, size_t number)
@@ -120,7 +121,11 @@ static char *list_text(const DbArgs *list)
 static void run(Db *db, const char *sql, DbArgs args, const DbArgs *list, Rows *rows)
 {
     Sqlite *self = (Sqlite *)db;
-    sqlite3_stmt *statement = prepare_once(self, sql, EX_IOERR);
+    if (self->moved && !db->writing) {
+        db_fail(db, EX_IOERR, MOVED);
+        return;
+    }
+    sqlite3_stmt *statement = sqlite_prepare(self, sql, EX_IOERR);
     if (!statement)
         return;
     int count = (int)args.count + (list != NULL);
@@ -182,11 +187,8 @@ static void write_row(Db *db, const DbTable *table, bool update, DbArgs row)
 static void sqlite_begin(Db *db)
 {
     Sqlite *self = (Sqlite *)db;
-    /* In WAL mode SQLite would go on writing to a file that nobody can open again. */
-    int moved = 0;
-    if (sqlite3_file_control(self->handle, "main", SQLITE_FCNTL_HAS_MOVED, &moved) == SQLITE_OK &&
-        moved) {
-        db_fail(db, EX_IOERR, "the file was removed or replaced while in use; start again");
+    if (sqlite_has_moved(self)) {
+        db_fail(db, EX_IOERR, MOVED);
         return;
     }
     write_gaps_enter(&self->gaps);
@@ -207,56 +209,6 @@ static void sqlite_end(Db *db)
         sqlite_run(db, "ROLLBACK", NULL);
     write_gaps_leave(&self->gaps);
     sqlite_tend_log(self);
-}
-
-static json_t *column_json(sqlite3_stmt *statement, int column)
-{
-    int type = sqlite3_column_type(statement, column);
-    if (type == SQLITE_INTEGER)
-        return json_integer(sqlite3_column_int64(statement, column));
-    if (type == SQLITE_FLOAT && isfinite(sqlite3_column_double(statement, column)))
-        return json_real(sqlite3_column_double(statement, column));
-    return json_text_or_null((const char *)sqlite3_column_text(statement, column));
-}
-
-static json_t *row_json(sqlite3_stmt *statement)
-{
-    json_t *row = json_object();
-    for (int i = 0; i < sqlite3_column_count(statement); i++)
-        json_object_set_new(row, sqlite3_column_name(statement, i), column_json(statement, i));
-    return row;
-}
-
-static void answer_rows(Sqlite *self, sqlite3_stmt *statement, const Question *question,
-                        json_t *answer)
-{
-    int result;
-    while ((result = sqlite3_step(statement)) == SQLITE_ROW) {
-        question_add_row(question, answer, row_json(statement));
-        if (question->limit && json_array_size(answer) == question->limit)
-            break;
-    }
-    if (result != SQLITE_ROW && result != SQLITE_DONE)
-        sqlite_report(self, EX_CONFIG);
-    sqlite3_reset(statement);
-}
-
-static void sqlite_ask(Db *db, const Question *question, json_t *answer)
-{
-    Sqlite *self = (Sqlite *)db;
-    sqlite3_stmt *statement = prepare_once(self, question->sql, EX_CONFIG);
-    if (!statement)
-        return;
-    if (!sqlite3_stmt_readonly(statement))
-        db_fail(db, EX_CONFIG, "a query is read-only: it must be a SELECT");
-    if ((size_t)sqlite3_bind_parameter_count(statement) != question->args.count)
-        db_fail(db, EX_CONFIG, "a query's parameters are written as :name");
-    if (question->describe) {
-        for (int i = 0; i < sqlite3_column_count(statement); i++)
-            json_array_append_new(answer, json_text_or_null(sqlite3_column_name(statement, i)));
-    } else if (!db->error && bind_each(self, statement, question->args)) {
-        answer_rows(self, statement, question, answer);
-    }
 }
 
 static Db *sqlite_create(const char *path, G_GNUC_UNUSED GError **error)

@@ -30,7 +30,7 @@ typedef struct {
     GHashTable *statements;        /* SQL -> sqlite3_stmt */
     GHashTable *inserts, *updates; /* DbTable -> sqlite3_stmt */
     WriteGaps gaps;
-    bool beginning;
+    bool beginning, moved;
     Millis patience;                /* of the busy handler */
     int log_pages, checkpointed_at; /* the log's length at our last commit, and last checkpoint */
     int64_t data_version;
@@ -41,12 +41,21 @@ typedef struct {
 
 /* Fails with the handle's last error; with `status` if the fault is in the SQL. */
 void sqlite_report(Sqlite *self, int status);
+sqlite3_stmt *sqlite_prepare(Sqlite *self, const char *sql, int status); /* it stays the cache's */
+bool sqlite_bind(Sqlite *self, sqlite3_stmt *statement, DbArgs args);
 void sqlite_run(Db *db, const char *sql, Rows *rows);
 void sqlite_script(Db *db, const char *sql);
+
+/* ask.c */
+
+void sqlite_ask(Db *db, const Question *question, json_t *answer);
 
 /* file.c */
 
 void sqlite_connect(Db *db);
+/* In WAL mode SQLite would go on using a file that nobody can open again. */
+bool sqlite_has_moved(Sqlite *self);
+void sqlite_reopen(Sqlite *self);
 bool sqlite_wait(Db *db, int wake_fd, Millis timeout);
 void sqlite_tend_log(Sqlite *self); /* after each transaction */
 void sqlite_scrub(Db *db);
