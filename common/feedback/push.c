@@ -20,13 +20,15 @@ static void reject(Push *push, size_t report, const GError *defect)
 }
 
 /* Leaving through the provider's link counts as leaving through ours. */
-static bool unsubscribe(const Context *context, const Token *token, GError **error)
+static bool unsubscribe(const Context *context, Evidence *evidence, GError **error)
 {
+    const Token *token = &evidence->token;
     g_autoptr(GPtrArray) intents = ledger_read(context->ledger, &token->id, 1);
     if (!ledger_check(context->ledger, error))
         return false;
     const Intent *intent = intents_find(intents, token->id);
-    if (!intent || !token_verify(context->key, TOKEN_MESSAGE, intent, token))
+    if (!intent || !token_verify(context->key, TOKEN_MESSAGE, intent, token) ||
+        evidence_fact(evidence, context->key, intent).evidence == EVIDENCE_NONE)
         return true;
     const IntentKey *key = &intent->key;
     return ledger_subscribe(context->ledger, &(Person){key->tenant, key->recipient}, key->event,
@@ -42,10 +44,10 @@ bool push_take(Push *push, Report *report, GError **error)
         complain("%s: %s", push->name, report->notice);
     if (evidence->kind == EVIDENCE_NONE)
         return true;
+    evidence->site = evidence_site(context->key, push->site);
     if (*report->address)
         evidence->recipient = evidence_address(context->key, report->address);
-    if (report->unsubscribed && !push->intake->dry_run &&
-        !unsubscribe(context, &evidence->token, error))
+    if (report->unsubscribed && !push->intake->dry_run && !unsubscribe(context, evidence, error))
         return false;
     return intake_add(push->intake, evidence, NULL, error);
 }

@@ -9,6 +9,7 @@ typedef struct {
     const Callback *callback;
     const char *name;     /* for complaints */
     _Atomic Millis *beat; /* if not NULL, set to clock_steady as each entry is done */
+    const char *site;     /* whose route was called, if not a main one */
 
     size_t line, taken, rejected;
 } Push;

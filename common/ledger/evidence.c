@@ -20,6 +20,8 @@ char *evidence_to_json(const Evidence *e)
         "kind", kind ? kind : "", "dead", e->dead, "source", e->source, "code", e->code, "note",
         e->note, "to", e->recipient.text, "orig_to", e->original_recipient.text, "needs_to",
         e->needs_recipient, "others", e->others_too, "origin", e->origin.text);
+    if (*e->site.text)
+        json_object_set_new(object, "site", json_string(e->site.text));
     return json_text(object);
 }
 
@@ -46,6 +48,7 @@ bool evidence_from_json(const char *text, Evidence *evidence)
     COPY_MEMBER(evidence->code, "code");
     COPY_MEMBER(evidence->note, "note");
     COPY_MEMBER(evidence->recipient.text, "to");
+    COPY_MEMBER(evidence->site.text, "site");
     COPY_MEMBER(evidence->original_recipient.text, "orig_to");
     COPY_MEMBER(evidence->origin.text, "origin");
     const char *token = member(object, "token"), *kind = member(object, "kind");

@@ -13,6 +13,11 @@ Digest evidence_address(const Key *key, const char *address)
     return key_address(key, folded);
 }
 
+Digest evidence_site(const Key *key, const char *site)
+{
+    return site ? KEY_DIGEST(key, "site", site) : (Digest){""};
+}
+
 void evidence_describe(Evidence *evidence, const char *code, const char *note)
 {
     redact(evidence->code, sizeof evidence->code, code, NULL);
@@ -32,6 +37,16 @@ static bool sent_to(const Intent *intent, const Key *key, const Digest *address)
     return false;
 }
 
+static bool may_speak_of(const Evidence *evidence, const Key *key, const Intent *intent)
+{
+    for (guint i = 0; *evidence->site.text && i < intent->attempts->len; i++) {
+        const Attempt *attempt = intent->attempts->pdata[i];
+        if (g_str_equal(evidence_site(key, attempt->site).text, evidence->site.text))
+            return true;
+    }
+    return !*evidence->site.text;
+}
+
 static char *or_null(char *text)
 {
     return *text ? text : NULL;
@@ -46,7 +61,7 @@ Fact evidence_fact(Evidence *evidence, const Key *key, const Intent *intent)
         .attempt = evidence->attempt ? evidence->attempt : evidence->token.attempt,
         .source = evidence->source,
     };
-    if (!ours && evidence->needs_recipient)
+    if ((!ours && evidence->needs_recipient) || !may_speak_of(evidence, key, intent))
         return fact;
     if (!ours && evidence->others_too) {
         fact.evidence = EVIDENCE_ACCEPTED;

@@ -21,11 +21,14 @@ typedef struct Evidence {
     bool needs_recipient; /* the token is a guess: believe it only if the recipient is ours */
     bool others_too;      /* the source also tells of copies that the relay made for others */
 
+    Digest site;   /* from evidence_site, if its source may speak only of what that site sent */
     Digest origin; /* tells apart evidence that names no message */
 } Evidence;
 
 /* A keyed digest of the address. Empty without a key or an address. */
 Digest evidence_address(const Key *key, const char *address);
+
+Digest evidence_site(const Key *key, const char *site);
 
 /* Copies in a server's code and words, redacted. Either may be NULL. */
 void evidence_describe(Evidence *evidence, const char *code, const char *note);

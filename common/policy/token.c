@@ -4,11 +4,23 @@
 
 Token token_make(const Key *key, TokenUse use, const Intent *intent)
 {
+    static const char *const purposes[] = {[TOKEN_MESSAGE] = "message",
+                                           [TOKEN_UNSUBSCRIBE] = "unsubscribe",
+                                           [TOKEN_CONFIRM] = "confirm"};
     const IntentKey *of = &intent->key;
     return (Token){.id = intent->id,
-                   .digest =
-                       KEY_DIGEST(key, use == TOKEN_MESSAGE ? "message" : "unsubscribe", of->tenant,
-                                  of->event, of->object, of->version, of->recipient)};
+                   .digest = KEY_DIGEST(key, purposes[use], of->tenant, of->event, of->object,
+                                        of->version, of->recipient)};
+}
+
+char *token_link(const char *url, const Key *key, TokenUse use, const Intent *intent)
+{
+    if (!url)
+        return NULL;
+    Token token = token_make(key, use, intent);
+    GString *link = g_string_new(url);
+    g_string_replace(link, "{{token}}", token_text(&token).text, 0);
+    return g_string_free(link, false);
 }
 
 TokenText token_text(const Token *token)

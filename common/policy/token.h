@@ -6,7 +6,7 @@
 
 #include "policy/intent.h"
 
-typedef enum { TOKEN_MESSAGE, TOKEN_UNSUBSCRIBE } TokenUse;
+typedef enum { TOKEN_MESSAGE, TOKEN_UNSUBSCRIBE, TOKEN_CONFIRM } TokenUse;
 
 typedef struct {
     int64_t id;
@@ -20,6 +20,9 @@ typedef struct {
 
 Token token_make(const Key *key, TokenUse use, const Intent *intent);
 TokenText token_text(const Token *token);
+
+/* A copy of the URL with the token for each {{token}}; NULL for NULL. */
+char *token_link(const char *url, const Key *key, TokenUse use, const Intent *intent);
 
 /* Reads a whole token, with or without "@domain" and <>, or leaves *token alone. No proof. */
 bool token_parse(const char *text, Token *token);
