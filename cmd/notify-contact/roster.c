@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 
+#include <float.h>
 #include <inttypes.h>
-#include <math.h>
 
 enum { MOST_TITLE_LINES = 100, MOST_NOTICES = 20, MOST_SHOWN = 40 };
 
@@ -91,14 +91,16 @@ static bool make_change(Roster *roster, char *const *texts, ContactChange *chang
 
 static char *json_cell(const json_t *value, Heading heading, GError **error)
 {
-    static const double MOST_EXACT = 9007199254740992.0;
-    double real = json_real_value(value);
     if (json_is_null(value))
         return g_strdup("");
-    if (json_is_string(value) || json_is_integer(value) ||
-        (json_is_boolean(value) && heading == HEADING_DISABLED) ||
-        (json_is_real(value) && real == trunc(real) && fabs(real) < MOST_EXACT))
-        return json_scalar_text(value);
+    g_autofree char *text = json_id_text(value);
+    bool whole = text && !text[strspn(text, "-" G_CSET_DIGITS)];
+    /* An encoder's float has already lost the digits beyond the fifteenth. */
+    bool rounded = whole && json_is_string(value) && strlen(text) > DBL_DIG &&
+                   strpbrk(json_string_value(value), ".eE");
+    if (json_is_numeric(value) ? whole && !rounded
+                               : text && (json_is_string(value) || heading == HEADING_DISABLED))
+        return g_steal_pointer(&text);
     fail(error, EX_DATAERR, "\"%s\" must be a string", heading_name(heading));
     return NULL;
 }

@@ -1,92 +1,62 @@
 #include "base/json.h"
 
-#include "base/limits.h"
-
+#include <errno.h>
 #include <math.h>
 
-/* Recurses no deeper than `levels`. */
-static bool nests_within(json_t *value, int levels) // NOLINT(misc-no-recursion)
+/*
+ * A number that no json_int_t spells is a string of its digits and then a NUL, which no other
+ * string holds. So whoever takes it for text still reads what was written.
+ */
+json_t *json_numeral(const char *digits)
 {
-    if (!json_is_object(value) && !json_is_array(value))
-        return true;
-    if (levels == 0)
-        return false;
-    for (size_t i = 0; i < json_array_size(value); i++)
-        if (!nests_within(json_array_get(value, i), levels - 1))
-            return false;
-    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
-        if (!nests_within(json_object_iter_value(at), levels - 1))
-            return false;
-    return true;
+    char *end;
+    errno = 0;
+    gint64 integer = g_ascii_strtoll(digits, &end, 10);
+    if (!errno && !*end && (integer || *digits != '-'))
+        return json_integer(integer);
+    return json_stringn_nocheck(digits, strlen(digits) + 1);
 }
 
-static json_t *parse(const char *text, size_t length, int levels, GError **error)
+static bool is_numeral(const json_t *value)
 {
-    json_error_t problem;
-    g_autoptr(json_t) value = json_loadb(text, length, JSON_DECODE_ANY, &problem);
-    if (value && nests_within(value, levels))
-        return g_steal_pointer(&value);
-    if (value || json_error_code(&problem) == json_error_stack_overflow) {
-        fail(error, EX_DATAERR, "JSON nested deeper than the limit of %d levels", LIMIT_NESTING);
-    } else if (json_error_code(&problem) == json_error_invalid_utf8) {
-        fail(error, EX_DATAERR, "not UTF-8 text");
-    } else {
-        char *quotation = strstr(problem.text, " near '");
-        if (quotation)
-            *quotation = '\0';
-        fail(error, EX_DATAERR, "not JSON: %s, at character %d", problem.text, problem.position);
-    }
-    return NULL;
+    size_t length = json_string_length(value);
+    return length && !json_string_value(value)[length - 1];
 }
 
-json_t *json_parse(const char *text, size_t length, GError **error)
+bool json_is_numeric(const json_t *value)
 {
-    return parse(text, length, LIMIT_NESTING, error);
+    return json_is_number(value) || is_numeral(value);
 }
 
-json_t *json_parse_line(const char *text, size_t length, GError **error)
+bool json_is_zero(const json_t *value)
 {
-    return parse(text, length, LIMIT_NESTING + 1, error);
+    if (!is_numeral(value))
+        return json_is_number(value) && json_number_value(value) == 0;
+    const char *digits = json_string_value(value);
+    return !g_ascii_isdigit(digits[strspn(digits, "-0.")]);
 }
 
-/* Whether the text may hold a real of more than 15 digits. */
-static bool has_long_real(const char *text)
+bool json_is_no_data(const json_t *value)
 {
-    for (size_t run; *text; text += MAX(run, 1)) {
-        run = g_ascii_isdigit(*text) ? strspn(text, "0123456789.") : 0;
-        if (run > 16 && memchr(text, '.', run))
-            return true;
-    }
-    return false;
+    return !value || json_is_null(value) || (json_is_array(value) && !json_array_size(value));
 }
 
-char *json_text(const json_t *value)
+json_t *json_column(const char *text)
 {
-    /* GLib and jansson both allocate with malloc. */
-    char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
-    if (!text)
-        g_error("out of memory");
-    /* jansson's 17 digits make 19.99 into 19.989999999999998; 15 serve if they lose nothing. */
-    g_autofree char *brief =
-        has_long_real(text)
-            ? json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
-            : NULL;
-    g_autoptr(json_t) again =
-        brief && !g_str_equal(brief, text) ? json_loads(brief, JSON_DECODE_ANY, NULL) : NULL;
-    if (!json_equal(again, value))
-        return text;
-    g_free(text);
-    return g_steal_pointer(&brief);
+    json_t *value = json_parse(text, strlen(text), NULL);
+    return value ? value : json_text_or_null(text);
 }
 
 static char *real_text(double real)
 {
     if (real == trunc(real) && fabs(real) < 1e18)
         return g_strdup_printf("%" PRId64, (int64_t)real);
+    static const char *const formats[] = {"%.15g", "%.16g", "%.17g"};
     char text[G_ASCII_DTOSTR_BUF_SIZE];
-    g_ascii_formatd(text, sizeof text, "%.15g", real);
-    return g_strdup(g_ascii_strtod(text, NULL) == real ? text
-                                                       : g_ascii_dtostr(text, sizeof text, real));
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, formats[i], real), NULL) == real)
+            break;
+    return g_strdup(text);
 }
 
 char *json_scalar_text(const json_t *value)
@@ -100,9 +70,73 @@ char *json_scalar_text(const json_t *value)
     return g_strdup(json_string_value(value));
 }
 
+char *json_id_text(const json_t *value)
+{
+    const char *digits = json_string_value(value);
+    if (!is_numeral(value))
+        return json_scalar_text(value);
+    if (json_is_zero(value))
+        return g_strdup("0");
+    size_t whole = strspn(digits, "-" G_CSET_DIGITS);
+    if (!digits[whole] || (digits[whole] == '.' && !digits[whole + 1 + strspn(digits + whole + 1, "0")]))
+        return g_strndup(digits, whole);
+    double real = g_ascii_strtod(digits, NULL);
+    return isnormal(real) ? real_text(real) : g_strdup(digits);
+}
+
+static void append_string(GString *out, const char *text)
+{
+    static const char meanings[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
+    g_string_append_c(out, '"');
+    for (; *text; text++) {
+        if ((unsigned char)*text >= ' ' && *text != '"' && *text != '\\')
+            g_string_append_c(out, *text);
+        else if (strchr(meanings, *text))
+            g_string_append_c(g_string_append_c(out, '\\'),
+                              letters[strchr(meanings, *text) - meanings]);
+        else
+            g_string_append_printf(out, "\\u%04X", (unsigned)*text);
+    }
+    g_string_append_c(out, '"');
+}
+
+void json_append(GString *out, const json_t *value) // NOLINT(misc-no-recursion)
+{
+    if (json_is_array(value)) {
+        g_string_append_c(out, '[');
+        for (size_t i = 0; i < json_array_size(value); i++)
+            json_append(i ? g_string_append_c(out, ',') : out, json_array_get(value, i));
+        g_string_append_c(out, ']');
+    } else if (json_is_object(value)) {
+        json_t *object = (json_t *)value;
+        void *first = json_object_iter(object);
+        g_string_append_c(out, '{');
+        for (void *at = first; at; at = json_object_iter_next(object, at)) {
+            append_string(at == first ? out : g_string_append_c(out, ','), json_object_iter_key(at));
+            json_append(g_string_append_c(out, ':'), json_object_iter_value(at));
+        }
+        g_string_append_c(out, '}');
+    } else if (json_is_string(value) && !is_numeral(value)) {
+        append_string(out, json_string_value(value));
+    } else {
+        g_autofree char *word = json_scalar_text(value);
+        g_string_append(out, word ? word : "null");
+        if (word && json_is_real(value) && !strpbrk(word, ".e"))
+            g_string_append(out, ".0");
+    }
+}
+
+char *json_text(const json_t *value)
+{
+    GString *text = g_string_new(NULL);
+    json_append(text, value);
+    return g_string_free(text, false);
+}
+
 const char *json_member_text(const json_t *object, const char *name)
 {
-    return json_string_value(json_object_get(object, name));
+    const json_t *value = json_object_get(object, name);
+    return is_numeral(value) ? NULL : json_string_value(value);
 }
 
 json_t *json_text_or_null(const char *text)

@@ -66,7 +66,7 @@ static bool table_add(Table *table, const json_t *record)
         if (*cell) {
             int needed = MAX(terminal_measure(cell), terminal_measure(column->name));
             column->needed = MAX(column->needed, MIN(needed, WIDEST));
-            column->textual |= !json_is_number(value);
+            column->textual |= !json_is_numeric(value);
         }
         table->bytes += strlen(cell);
         g_ptr_array_add(table->cells, cell);
@@ -231,16 +231,9 @@ static char **member_names(json_t *record)
     return g_strv_builder_end(names);
 }
 
-static int append_bytes(const char *bytes, size_t size, void *text)
-{
-    g_string_append_len(text, bytes, (gssize)size);
-    return 0;
-}
-
 static void add_json(Output *output, const json_t *record)
 {
-    if (json_dump_callback(record, append_bytes, output->text, JSON_COMPACT) != 0)
-        output->failure = EINVAL;
+    json_append(output->text, record);
     g_string_append_c(output->text, '\n');
 }
 
@@ -255,7 +248,7 @@ static bool looks_like_formula(const char *cell)
 static void add_csv_cell(GString *text, const json_t *value)
 {
     g_autofree char *cell = table_cell_text(value);
-    if (json_is_number(value) || !*cell) {
+    if (json_is_numeric(value) || !*cell) {
         g_string_append(text, cell);
         return;
     }

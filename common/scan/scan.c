@@ -31,7 +31,7 @@ static void reject_row(Pass *pass, const json_t *row, const char *cause)
     guint named = g_hash_table_size(pass->complaints);
     if (named > MOST_ROWS_NAMED)
         return;
-    g_autofree char *object = json_scalar_text(json_object_get(row, "object"));
+    g_autofree char *object = json_id_text(json_object_get(row, "object"));
     char *line = g_strdup_printf("%.200s: %s", object ? object : "a row", cause);
     if (g_hash_table_add(pass->complaints, line))
         complain("scan %s: %s", pass->scan->name,
@@ -54,9 +54,10 @@ static bool read_since(Pass *pass, const json_t *row, Millis *since)
 static json_t *row_data(const Event *event, const json_t *row, GError **error)
 {
     json_t *given = json_object_get(row, "data");
-    g_autofree char *text = json_is_object(given) ? json_text(given) : json_scalar_text(given);
-    g_autoptr(json_t) data = text && *text ? json_parse(text, strlen(text), NULL) : json_object();
-    if (!json_is_object(data)) {
+    g_autofree char *text =
+        !given || json_is_string(given) ? json_scalar_text(given) : json_text(given);
+    g_autoptr(json_t) data = json_parse_data(text && *text ? text : NULL, NULL, NULL);
+    if (!data) {
         fail(error, EX_DATAERR, "data must be a JSON object");
         return NULL;
     }
