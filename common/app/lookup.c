@@ -64,7 +64,7 @@ static char *column_text(json_t *row, const char *name)
     void *at = json_object_iter(row);
     while (at && g_ascii_strcasecmp(json_object_iter_key(at), name) != 0)
         at = json_object_iter_next(row, at);
-    g_autofree char *text = at ? json_scalar_text(json_object_iter_value(at)) : NULL;
+    g_autofree char *text = at ? json_id_text(json_object_iter_value(at)) : NULL;
     return text && *g_strstrip(text) ? g_steal_pointer(&text) : NULL;
 }
 

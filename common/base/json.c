@@ -78,7 +78,8 @@ char *json_id_text(const json_t *value)
     if (json_is_zero(value))
         return g_strdup("0");
     size_t whole = strspn(digits, "-" G_CSET_DIGITS);
-    if (!digits[whole] || (digits[whole] == '.' && !digits[whole + 1 + strspn(digits + whole + 1, "0")]))
+    if (!digits[whole] ||
+        (digits[whole] == '.' && !digits[whole + 1 + strspn(digits + whole + 1, "0")]))
         return g_strndup(digits, whole);
     double real = g_ascii_strtod(digits, NULL);
     return isnormal(real) ? real_text(real) : g_strdup(digits);
@@ -112,7 +113,8 @@ void json_append(GString *out, const json_t *value) // NOLINT(misc-no-recursion)
         void *first = json_object_iter(object);
         g_string_append_c(out, '{');
         for (void *at = first; at; at = json_object_iter_next(object, at)) {
-            append_string(at == first ? out : g_string_append_c(out, ','), json_object_iter_key(at));
+            append_string(at == first ? out : g_string_append_c(out, ','),
+                          json_object_iter_key(at));
             json_append(g_string_append_c(out, ':'), json_object_iter_value(at));
         }
         g_string_append_c(out, '}');

@@ -248,8 +248,8 @@ json_t *json_parse_line(const char *text, size_t length, GError **error)
 
 json_t *json_parse_data(const char *text, const char *const *fields, GError **error)
 {
-    g_autoptr(json_t) data = parse((Reader){.wanted = fields}, text ? text : "{}",
-                                   strlen(text ? text : "{}"), error);
+    g_autoptr(json_t) data =
+        parse((Reader){.wanted = fields}, text ? text : "{}", strlen(text ? text : "{}"), error);
     if (!data || json_is_object(data))
         return g_steal_pointer(&data);
     if (json_is_no_data(data))

@@ -14,7 +14,7 @@ static bool read_number(const json_t *line, const char *name, int64_t *number, G
     *number = 0;
     if (!value || json_is_null(value))
         return true;
-    g_autofree char *text = json_scalar_text(value);
+    g_autofree char *text = json_id_text(value);
     return (text && g_ascii_string_to_signed(text, 10, 1, INT64_MAX, number, NULL)) ||
            fail(error, EX_DATAERR, "\"%s\" must be a whole number, from 1", name);
 }
@@ -80,7 +80,7 @@ static bool take_evidence(Intake *intake, const json_t *line, GError **error)
         !read_number(line, "attempt", &evidence.attempt, error))
         return false;
 
-    g_autofree char *status = json_scalar_text(json_object_get(line, "status"));
+    g_autofree char *status = json_id_text(json_object_get(line, "status"));
     const char *note = json_member_text(line, "note");
     evidence_describe(&evidence, status, note);
     evidence.dead =

@@ -252,10 +252,10 @@ static bool is_true(const json_t *value)
 {
     if (json_is_array(value))
         return json_array_size(value) > 0;
+    if (json_is_numeric(value))
+        return !json_is_zero(value);
     if (json_is_string(value))
         return json_string_length(value) > 0;
-    if (json_is_number(value))
-        return json_number_value(value) != 0;
     return json_is_object(value) || json_is_true(value);
 }
 

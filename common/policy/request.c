@@ -85,7 +85,7 @@ static bool read_text(const json_t *object, const char *name, const char *fallba
     const json_t *value = member(object, name);
     if (value && !json_is_string(value) && !json_is_number(value))
         return fail(error, EX_DATAERR, "%s must be a string or a number", name);
-    *text = value ? json_scalar_text(value) : g_strdup(fallback);
+    *text = value ? json_id_text(value) : g_strdup(fallback);
     return true;
 }
 
@@ -101,7 +101,7 @@ static bool read_integer(const json_t *object, const char *name, int64_t least, 
     const json_t *value = member(object, name);
     if (!value)
         return true;
-    g_autofree char *text = json_scalar_text(value);
+    g_autofree char *text = json_id_text(value);
     return (text && g_ascii_string_to_signed(text, 10, least, LARGEST_NUMBER, integer, NULL)) ||
            fail(error, EX_DATAERR, "%s must be a whole number from %" PRId64 " to %d", name, least,
                 LARGEST_NUMBER);
@@ -112,7 +112,7 @@ static bool read_time(const json_t *object, const char *name, Millis *time, GErr
     const json_t *value = member(object, name);
     if (!value)
         return true;
-    g_autofree char *text = json_scalar_text(value);
+    g_autofree char *text = json_id_text(value);
     if (!text || !time_parse(text, NULL, time) || *time > NEVER)
         return fail(error, EX_DATAERR,
                     "%s must be a time with its zone, as 2027-01-31T08:00:00Z, or epoch seconds",
@@ -124,7 +124,7 @@ static bool read_time(const json_t *object, const char *name, Millis *time, GErr
 static bool read_data(const json_t *object, char **data, GError **error)
 {
     const json_t *value = json_object_get(object, "data");
-    if (!value || json_is_null(value))
+    if (json_is_no_data(value))
         return true;
     if (!json_is_object(value))
         return fail(error, EX_DATAERR, "data must be a JSON object");

@@ -65,7 +65,7 @@ static char *column(Book *book, const json_t *row, const char *name, const char 
 {
     const json_t *value = json_object_get(row, name);
     bool nested = json_is_object(value) || json_is_array(value);
-    g_autofree char *text = nested ? json_text(value) : json_scalar_text(value);
+    g_autofree char *text = nested ? json_text(value) : json_id_text(value);
     return text && *text ? g_string_chunk_insert(book->texts, text) : (char *)otherwise;
 }
 

@@ -1,19 +1,7 @@
 /* The application's own queries, with their results as JSON. */
 #include "db/postgres/postgres.h"
 
-#include <math.h>
 #include <string.h>
-
-/* What JSON's numbers cannot hold exactly, such as NaN or a 20-digit id, stays text. */
-static json_t *number_json(const char *text, Oid type)
-{
-    gint64 integer = 0;
-    if (g_ascii_string_to_signed(text, 10, G_MININT64, G_MAXINT64, &integer, NULL))
-        return json_integer(integer);
-    double real = g_ascii_strtod(text, NULL);
-    bool too_long = type == OID_NUMERIC && !strchr(text, '.');
-    return isfinite(real) && !too_long ? json_real(real) : json_string(text);
-}
 
 /* From "2027-01-31 08:00:00+08" to "2027-01-31T08:00:00+08:00". */
 static json_t *timestamp_json(const char *text)
@@ -42,7 +30,9 @@ static json_t *cell_json(const Postgres *self, const PGresult *result, int row, 
     case OID_FLOAT4:
     case OID_FLOAT8:
     case OID_NUMERIC:
-        return number_json(text, pq.ftype(result, column));
+    case OID_JSON:
+    case OID_JSONB:
+        return json_column(text);
     case OID_TIMESTAMP:
     case OID_TIMESTAMPTZ:
         return timestamp_json(text);

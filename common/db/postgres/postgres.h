@@ -41,6 +41,8 @@ enum {
     OID_INT2 = 21,
     OID_INT4 = 23,
     OID_TEXT = 25,
+    OID_JSON = 114,
+    OID_JSONB = 3802,
     OID_FLOAT4 = 700,
     OID_FLOAT8 = 701,
     OID_BPCHAR = 1042,

@@ -1,26 +1,16 @@
 /* The application's own queries, with their results as JSON. */
 #include "db/sqlite/sqlite.h"
 
-#include <math.h>
 #include <string.h>
 
 enum { STEPS_BETWEEN_CLOCKS = 2000 };
-
-static json_t *column_json(sqlite3_stmt *statement, int column)
-{
-    int type = sqlite3_column_type(statement, column);
-    if (type == SQLITE_INTEGER)
-        return json_integer(sqlite3_column_int64(statement, column));
-    if (type == SQLITE_FLOAT && isfinite(sqlite3_column_double(statement, column)))
-        return json_real(sqlite3_column_double(statement, column));
-    return json_text_or_null((const char *)sqlite3_column_text(statement, column));
-}
 
 static json_t *row_json(sqlite3_stmt *statement)
 {
     json_t *row = json_object();
     for (int i = 0; i < sqlite3_column_count(statement); i++)
-        json_object_set_new(row, sqlite3_column_name(statement, i), column_json(statement, i));
+        json_object_set_new(row, sqlite3_column_name(statement, i),
+                            sqlite_column_json(statement, i));
     return row;
 }
 

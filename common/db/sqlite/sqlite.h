@@ -60,3 +60,6 @@ bool sqlite_wait(Db *db, int wake_fd, Millis timeout);
 void sqlite_tend_log(Sqlite *self); /* after each transaction */
 void sqlite_scrub(Db *db);
 char *sqlite_advice(Db *db);
+
+/* column.c */
+json_t *sqlite_column_json(sqlite3_stmt *statement, int column);
