@@ -42,7 +42,7 @@ static bool run_set(const Invocation *invocation, GError **error)
         [HEADING_RECIPIENT] = person.recipient, [HEADING_TENANT] = person.tenant};
     memcpy(texts, fields, sizeof fields);
     ContactChange change;
-    if (!change_parse(texts, context->config->country_code, &change, error))
+    if (!change_parse(texts, context->config->country_code, &change, NULL, error))
         return false;
     bool done = commit_one(context, &change, error);
     contact_change_clear(&change);

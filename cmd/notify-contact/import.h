@@ -18,9 +18,12 @@ enum { HEADING_COUNT = HEADING_OTHER };
 /* A recipient or tenant, in the form to keep. */
 char *value_id(const char *what, const char *text, GError **error);
 
-/* `texts` are by heading, and NULL where nothing is said. `country_code` may be NULL. */
+/*
+ * `texts` are by heading, and NULL where nothing is said. `country_code` may be NULL. A bad field
+ * fails the change, unless there are good ones and a `left_out`, which gains a sentence for each.
+ */
 bool change_parse(const char *const *texts, const char *country_code, ContactChange *change,
-                  GError **error);
+                  GPtrArray *left_out, GError **error);
 
 /* sheet.c */
 
@@ -62,5 +65,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Roster, roster_free)
 bool roster_next(Roster *roster, ContactChange *change);
 int64_t roster_rejected(const Roster *roster);
 
-/* Fails if the input could not be read or understood, or quietly if any row was rejected. */
+/* Fails if the input could not be read or understood, or quietly if any row or field was bad. */
 bool roster_finish(const Roster *roster, GError **error);

@@ -20,7 +20,9 @@ struct Roster {
     char delimiter;
     GPtrArray *header;
     Layout layout;
-    int64_t rejected;
+    int64_t line;     /* at which the row in hand began */
+    int64_t rejected; /* rows */
+    bool fields_left_out;
     GError *error;
 };
 
@@ -86,7 +88,14 @@ static bool make_change(Roster *roster, char *const *texts, ContactChange *chang
     memcpy(given, texts, sizeof given);
     if (!given[HEADING_TENANT] || is_blank(given[HEADING_TENANT]))
         given[HEADING_TENANT] = roster->tenant;
-    return change_parse(given, roster->country_code, change, error);
+    g_autoptr(GPtrArray) left_out = g_ptr_array_new_with_free_func(g_free);
+    if (!change_parse(given, roster->country_code, change, left_out, error))
+        return false;
+    for (guint i = 0; i < left_out->len; i++)
+        complain("%s: line %" PRId64 ": %s", lines_name(roster->lines), roster->line,
+                 (char *)left_out->pdata[i]);
+    roster->fields_left_out |= left_out->len > 0;
+    return true;
 }
 
 static char *json_cell(const json_t *value, Heading heading, GError **error)
@@ -278,6 +287,7 @@ bool roster_next(Roster *roster, ContactChange *change)
     while (!roster->error && lines_next_any(roster->lines, &line)) {
         if (!line.fault && strspn(line.text, " \t") == line.length)
             continue;
+        roster->line = line.number;
         Form known = roster->form;
         if (known == FORM_UNKNOWN)
             find_form(roster, &line);
@@ -301,5 +311,5 @@ bool roster_finish(const Roster *roster, GError **error)
         return false;
     if (roster->error)
         return fail(error, roster->error->code, "%s", roster->error->message);
-    return roster->rejected == 0 || fail_quietly(error, EX_DATAERR);
+    return (roster->rejected == 0 && !roster->fields_left_out) || fail_quietly(error, EX_DATAERR);
 }

@@ -3,7 +3,6 @@
 
 #include "base/address.h"
 #include "base/text.h"
-#include "config/config.h"
 
 enum { MOST_ID = 512, MOST_LOCALE = 35, MOST_ZONES_KEPT = 1024 };
 
@@ -69,6 +68,8 @@ char *value_id(const char *what, const char *text, GError **error)
         fail(error, EX_DATAERR, "the %s is longer than the limit of %d bytes", what, MOST_ID);
     else if (!g_str_equal(id, printable))
         fail(error, EX_DATAERR, "the %s holds a control character", what);
+    else if (strstr(id, "\ufffd"))
+        fail(error, EX_DATAERR, "the %s holds a character that was lost in an encoding", what);
     else if (is_rounded_number(id))
         fail(error, EX_DATAERR,
              "a spreadsheet turned the %s into scientific notation, which loses digits; format the "
@@ -97,17 +98,29 @@ static bool value_switch(const char *text, Switch *state, GError **error)
 }
 
 bool change_parse(const char *const *texts, const char *country_code, ContactChange *change,
-                  GError **error)
+                  GPtrArray *left_out, GError **error)
 {
     if (!texts[HEADING_RECIPIENT])
         return fail(error, EX_DATAERR, "no \"recipient\"");
     *change = (ContactChange){.recipient = value_id("recipient", texts[HEADING_RECIPIENT], error)};
     change->tenant = value_id("tenant", texts[HEADING_TENANT], error);
-    for (Field field = 0; field < (Field)FIELD_COUNT; field++)
-        if (texts[field])
-            change->fields[field] = value_field(field, texts[field], country_code, error);
     if (texts[HEADING_DISABLED])
         value_switch(texts[HEADING_DISABLED], &change->state, error);
+    bool useful = change->state == SWITCH_DISABLE;
+    g_autoptr(GError) first = NULL;
+    for (Field field = 0; field < (Field)FIELD_COUNT; field++) {
+        g_autoptr(GError) cause = NULL;
+        if (texts[field])
+            change->fields[field] = value_field(field, texts[field], country_code, &cause);
+        useful |= change->fields[field] && *change->fields[field];
+        if (cause && left_out)
+            g_ptr_array_add(left_out, g_strdup_printf("%s; the row is taken without its %s",
+                                                      cause->message, FIELD_NAMES[field]));
+        if (!first)
+            first = g_steal_pointer(&cause);
+    }
+    if (first && !(left_out && useful))
+        fail(error, first->code, "%s", first->message);
     if (*error)
         contact_change_clear(change);
     return !*error;

@@ -15,3 +15,6 @@ GString *email_append(GString *text, const char *address);
 
 /* E.164, with the plus. A national number is read with `country_code`, which may be NULL. */
 char *phone_normalise(const char *text, const char *country_code, GError **error);
+
+/* The plus and digits of a good number that names its country, with any trunk prefix; or NULL. */
+char *phone_as_written(const char *text);

@@ -1,10 +1,13 @@
 #include "base/clock.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <time.h>
 
 #define DIGITS "0123456789"
 #define LONGEST_DURATION (36525 * DAY)
+
+enum { MOST_OFFSET_HOURS = 14 };
 
 static const struct {
     const char *suffix;
@@ -41,26 +44,105 @@ static size_t decimal_length(const char *text)
     return fraction ? whole + 1 + fraction : whole;
 }
 
+/* Each unit is known by its size: `least` to `most` are the years in which it is believed. */
+static const struct {
+    long double least, most, per_milli, at_epoch;
+} counts[TIME_COUNTS] = {
+    {0, 253402300799.999L, 0.001L, 0},             /* seconds */
+    {253402300800, 1e13L, 1, 0},                   /* milliseconds */
+    {1e15L, 1e16L, 1e3L, 0},                       /* microseconds */
+    {1e18L, 9e18L, 1e6L, 0},                       /* nanoseconds */
+    {62e16L, 67e16L, 1e4L, 621355968e9L},          /* .NET's ticks */
+    {2440587.5L, 2488070, 1.0L / DAY, 2440587.5L}, /* Julian days */
+};
+
+int64_t time_count(Millis time, int unit)
+{
+    return (int64_t)MIN(time * counts[unit].per_milli + counts[unit].at_epoch, 9e18L);
+}
+
+static bool parse_count(const char *text, Millis *time)
+{
+    long double count = strtold(text, NULL);
+    /* 20261227 and 202612272000 are dates, and no count of seconds. */
+    if ((count >= 19e6L && count < 21e6L) || (count >= 19e10L && count < 21e10L))
+        return false;
+    for (int unit = TIME_COUNTS; unit-- > 0;) {
+        if (count >= counts[unit].least && count <= counts[unit].most) {
+            *time = llroundl((count - counts[unit].at_epoch) / counts[unit].per_milli);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether the text begins as `shape` does, in which 9 is any digit. */
+static bool has_shape(const char *text, const char *shape)
+{
+    for (; *shape; shape++, text++)
+        if (*shape == '9' ? !g_ascii_isdigit(*text) : *text != *shape)
+            return false;
+    return true;
+}
+
+/* Strict ISO 8601, from a date and time as drivers write them. Other text is copied. */
+static char *iso_spelling(const char *text)
+{
+    const size_t date = strlen("YYYY-MM-DD"), minutes = strlen("YYYY-MM-DD hh:mm");
+    if (has_shape(text, "9999-99-99") && !text[date])
+        return g_strconcat(text, "T00:00:00", NULL);
+    if (!has_shape(text, "9999-99-99") || !has_shape(text + date + 1, "99:99"))
+        return g_strdup(text);
+    size_t length = minutes + strspn(text + minutes, DIGITS ":.,");
+    const char *zone = text + length + strspn(text + length, " ");
+    if (g_str_equal(zone, "UTC") || g_str_equal(zone, "GMT"))
+        zone = "Z";
+    /* After the offset, Go adds the zone's name and a reading of its clock, and Java a [name]. */
+    return g_strdup_printf("%.*s%s%.*s", (int)length, text, length == minutes ? ":00" : "",
+                           (int)MAX(strcspn(zone, " ["), 1), zone);
+}
+
 bool time_parse(const char *text, GTimeZone *zone, Millis *time)
 {
-    if (*text && !text[decimal_length(text)]) {
-        double exact = g_ascii_strtod(text, NULL) * SECOND;
-        if (exact > (double)NEVER)
-            return false;
-        *time = llround(exact);
-        return true;
-    }
-    bool date_only = strlen(text) == strlen("YYYY-MM-DD");
-    bool minutes_only = strlen(text) == strlen("YYYY-MM-DD hh:mm") && text[13] == ':';
-    g_autofree char *whole =
-        g_strconcat(text, date_only ? "T00:00" : "", date_only || minutes_only ? ":00" : "", NULL);
-    if (g_str_has_suffix(whole, "z"))
-        whole[strlen(whole) - 1] = 'Z';
-    g_autoptr(GDateTime) parsed = g_date_time_new_from_iso8601(whole, zone);
+    g_autofree char *upper = g_strstrip(g_ascii_strup(text, -1));
+    if (*upper && !upper[decimal_length(upper)])
+        return parse_count(upper, time);
+    g_autofree char *iso = iso_spelling(upper);
+    g_autoptr(GDateTime) parsed = g_date_time_new_from_iso8601(iso, zone);
     if (!parsed)
         return false;
     *time = g_date_time_to_unix(parsed) * SECOND + (g_date_time_get_microsecond(parsed) + 1) / 1000;
     return true;
+}
+
+/* From "+8", "+08", "+0800" or "+5:30". */
+static GTimeZone *offset_zone(const char *text)
+{
+    const char *number = text + 1 + (text[1] == ' ');
+    size_t digits = strspn(number, DIGITS);
+    bool colon = digits <= 2 && has_shape(number + digits, ":99");
+    if (digits == 0 || digits > 4 || number[colon ? digits + 3 : digits])
+        return NULL;
+    gint64 whole = g_ascii_strtoll(number, NULL, 10), hours = digits > 2 ? whole / 100 : whole;
+    gint64 minutes = digits > 2 ? whole % 100 : g_ascii_strtoll(number + digits + colon, NULL, 10);
+    if (hours > MOST_OFFSET_HOURS || minutes >= 60)
+        return NULL;
+    return g_time_zone_new_offset((gint32)((*text == '-' ? -60 : 60) * (hours * 60 + minutes)));
+}
+
+GTimeZone *timezone_find(const char *name)
+{
+    bool utc = !g_ascii_strncasecmp(name, "UTC", 3) || !g_ascii_strncasecmp(name, "GMT", 3);
+    const char *offset = utc ? name + 3 + (name[3] == ' ') : name;
+    if ((utc && !*offset) || g_str_equal(name, "Z"))
+        return g_time_zone_new_utc();
+    if (*offset == '+' || *offset == '-')
+        return offset_zone(offset);
+    /* GLib would also read any path, and take "CST+8" as POSIX does, for eight hours west. */
+    const char *folder = g_getenv("TZDIR");
+    g_autofree char *path = g_build_filename(folder ? folder : "/usr/share/zoneinfo", name, NULL);
+    bool named = *name != '/' && !strchr(name, '.') && g_file_test(path, G_FILE_TEST_IS_REGULAR);
+    return named ? g_time_zone_new_identifier(name) : NULL;
 }
 
 bool duration_parse(const char *text, Millis *duration)

@@ -24,8 +24,19 @@ Millis clock_steady(void);
 /* RFC 3339 in UTC, with milliseconds. */
 TimeText time_text(Millis time);
 
-/* Reads RFC 3339 or epoch seconds. A time without a zone is in `zone`; NULL refuses it. */
+/*
+ * Reads RFC 3339 and the like, or a count in one of TIME_COUNTS units. A time without a zone is in
+ * `zone`; NULL refuses it. Each database's enqueue view reads the same, in SQL.
+ */
 bool time_parse(const char *text, GTimeZone *zone, Millis *time);
+
+/* The time as a whole number of one of those units, of which the first is epoch seconds. */
+enum { TIME_COUNTS = 6 };
+int64_t time_count(Millis time, int unit);
+
+/* By a name such as Asia/Tokyo, or an offset such as UTC+8, which is east. NULL if it is neither.
+ */
+GTimeZone *timezone_find(const char *name);
 
 /* Reads 250ms, 30s, 5m, 24h or 3d, up to 100 years. A minus sign is the caller's to refuse. */
 bool duration_parse(const char *text, Millis *duration);

@@ -110,9 +110,29 @@ static void print_help(const Program *program, const Command *command)
     printf("\nExample:\n  %s\n", example);
 }
 
+/* A second value would silently replace the first, except in a list. */
+static bool check_repeats(const GArray *options, char **words, GError **error)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (char **word = words + 1; *word && !g_str_equal(*word, "--"); word++) {
+        if (!g_str_has_prefix(*word, "--"))
+            continue;
+        g_autofree char *name = g_strndup(*word + 2, strcspn(*word + 2, "="));
+        const GOptionEntry *entry = find_option(options, name);
+        if (!entry || entry->arg == G_OPTION_ARG_NONE)
+            continue;
+        if (entry->arg != G_OPTION_ARG_FILENAME_ARRAY && !g_hash_table_add(seen, (void *)entry))
+            return fail(error, EX_USAGE, "--%s is given twice, and takes one value", name);
+        word += !strchr(*word, '=') && word[1];
+    }
+    return true;
+}
+
 static bool parse_options(const Command *command, char ***words, GError **error)
 {
     g_autoptr(GArray) options = options_of(command);
+    if (!check_repeats(options, *words, error))
+        return false;
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_option_context_set_help_enabled(context, false);
     g_option_context_add_main_entries(context, (GOptionEntry *)options->data, NULL);

@@ -301,14 +301,6 @@ Millis member_duration(const Node *object, const char *name, Millis least, Milli
     return fallback;
 }
 
-GTimeZone *timezone_find(const char *name)
-{
-    /* GLib would also take a path, and read that file. */
-    if (!*name || strchr("/:", *name) || strchr(name, '.'))
-        return NULL;
-    return g_time_zone_new_identifier(name);
-}
-
 GTimeZone *member_timezone(const Node *object, const char *name)
 {
     Node node = node_member(object, name);
