@@ -19,6 +19,13 @@ CREATE INDEX IF NOT EXISTS notify_keys_recipient ON notify_keys USING spgist (re
 CREATE INDEX IF NOT EXISTS notify_work_queue ON notify_work (queue, sort_key, turn, due_at, id)
     WHERE queue IS NOT NULL;
 CREATE INDEX IF NOT EXISTS notify_work_wake ON notify_work (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_work_merged ON notify_work (merged_into)
+    WHERE merged_into IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_work_gathering ON notify_work (gathering, next_at)
+    WHERE gathering IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_requests_due ON notify_requests (due_at);
+CREATE INDEX IF NOT EXISTS notify_requests_object ON notify_requests USING hash (object);
+CREATE INDEX IF NOT EXISTS notify_requests_recipient ON notify_requests USING hash (recipient);
 CREATE INDEX IF NOT EXISTS notify_holds_opens ON notify_holds (opens_at);
 CREATE INDEX IF NOT EXISTS notify_holds_wakes ON notify_holds (wakes_on);
 CREATE INDEX IF NOT EXISTS notify_limits_forget ON notify_limits (forget_at);
@@ -80,7 +87,8 @@ SELECT k.id, k.tenant, k.event, k.object, k.version, k.recipient, w.site, w.data
     w.template_version, w.state, w.reason, w.attempts, w.copies_min, w.copies_max, w.delivery,
     to_timestamp(w.created_at / 1000.0) AS created_at,
     CASE WHEN w.state = 'pending' THEN to_timestamp(greatest(w.next_at, h.opens_at) / 1000.0)
-        END AS next_at
+        END AS next_at,
+    w.merged_into
 FROM notify_keys k
 JOIN notify_work w ON w.id = k.id
 LEFT JOIN notify_holds h ON h.name = w.queue AND h.opens_at < 253402300799999;
@@ -241,12 +249,91 @@ BEGIN
 END $$;
 REVOKE ALL ON FUNCTION notify_record() FROM PUBLIC;
 
+-- The intents that each standing cancel or erase applies to.
+CREATE OR REPLACE VIEW notify_withdrawn AS
+SELECT k.id, r.seq, r.verb, r.asked_at
+FROM notify_requests r JOIN notify_keys k ON k.object = r.object
+WHERE r.verb = 'cancel' AND k.id <= r.through AND k.event = r.event AND k.tenant = r.tenant
+    AND (r.version IS NULL OR k.version = r.version)
+    AND (r.recipient IS NULL OR k.recipient = r.recipient)
+UNION ALL
+SELECT k.id, r.seq, r.verb, r.asked_at
+FROM notify_keys k CROSS JOIN notify_requests r
+WHERE r.verb = 'erase' AND k.id <= r.through AND k.recipient = r.recipient AND k.tenant = r.tenant;
+
+-- The choices on record and those still to be recorded, but for any that a later one replaces.
+CREATE OR REPLACE VIEW notify_preferences AS
+SELECT tenant, recipient, event, subscribed = 1 AS subscribed,
+    to_timestamp(changed_at / 1000.0) AS changed_at
+FROM (SELECT tenant, recipient, event, subscribed, changed_at, 0 AS seq FROM notify_subscriptions
+    UNION ALL SELECT tenant, recipient, event, subscribed, asked_at, seq FROM notify_requests
+    WHERE verb = 'subscribe' AND stage = 0) AS c
+WHERE NOT EXISTS (SELECT 1 FROM notify_requests r
+    WHERE r.recipient = c.recipient AND r.tenant = c.tenant AND r.event IN ('', c.event)
+        AND r.verb = 'subscribe' AND r.stage = 0 AND r.seq > c.seq);
+
+-- What else an application writes.
+CREATE OR REPLACE VIEW notify_cancel AS
+SELECT NULL::text AS tenant, NULL::text AS event, NULL::text AS object, NULL::text AS version,
+    NULL::text AS recipient
+WHERE false;
+CREATE OR REPLACE VIEW notify_subscribe AS
+SELECT NULL::text AS tenant, NULL::text AS recipient, NULL::text AS event, NULL::text AS subscribed
+WHERE false;
+CREATE OR REPLACE VIEW notify_erase AS
+SELECT NULL::text AS tenant, NULL::text AS recipient
+WHERE false;
+
+CREATE OR REPLACE FUNCTION notify_request() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER AS $$
+DECLARE
+    given jsonb := to_jsonb(NEW);
+    required text;
+    choice boolean;
+    highest bigint;
+    noted bigint := nullif(current_setting('notify.lastval', true), '');
+BEGIN
+    FOREACH required IN ARRAY TG_ARGV LOOP
+        IF coalesce(given ->> required, '') = '' THEN
+            RAISE not_null_violation
+                USING MESSAGE = TG_TABLE_NAME || ': ' || required || ' is required';
+        END IF;
+    END LOOP;
+    IF TG_TABLE_NAME = 'notify_subscribe' THEN
+        choice := lower(NEW.subscribed) IN ('1', 't', 'true');
+        IF NOT choice AND lower(NEW.subscribed) NOT IN ('0', 'f', 'false') THEN
+            RAISE check_violation USING MESSAGE = 'notify_subscribe: subscribed must be true or false';
+        ELSIF octet_length(concat(NEW.tenant, NEW.recipient, NEW.event)) > 2000 THEN
+            RAISE check_violation USING MESSAGE = 'notify_subscribe: the names exceed 2000 bytes';
+        END IF;
+    END IF;
+    -- The sequence also counts the intents of transactions that have yet to commit. It lags only in
+    -- a copy, and at the stricter levels a look for that would invite serialization failures.
+    IF current_setting('transaction_isolation') = 'read committed' THEN
+        highest := (SELECT max(id) FROM notify_keys);
+    END IF;
+    INSERT INTO notify_requests (verb, tenant, event, object, version, recipient, subscribed,
+        through, asked_at)
+    VALUES (substr(TG_TABLE_NAME, 8), coalesce(nullif(NEW.tenant, ''), 'default'),
+        coalesce(given ->> 'event', ''), given ->> 'object', nullif(given ->> 'version', ''),
+        nullif(NEW.recipient, ''), choice::int,
+        (SELECT greatest(last_value - (NOT is_called)::int, highest) FROM notify_keys_id_seq),
+        floor(date_part('epoch', clock_timestamp()) * 1000));
+    IF noted IS NOT NULL THEN
+        PERFORM nextval('notify_lastval');
+        PERFORM setval('notify_lastval', noted);
+        PERFORM setval('notify_lastval', 0, false);
+    END IF;
+    RETURN NEW;
+END $$;
+REVOKE ALL ON FUNCTION notify_request() FROM PUBLIC;
+
 -- No table or function of the caller's may stand in for ours.
 DO $$
 DECLARE
     pinned text := 'SET search_path = pg_catalog, ' || quote_ident(current_schema()) || ', pg_temp';
 BEGIN
     EXECUTE 'ALTER FUNCTION notify_record() ' || pinned;
+    EXECUTE 'ALTER FUNCTION notify_request() ' || pinned;
     EXECUTE 'ALTER FUNCTION notify_refuse_unless_pruned() ' || pinned;
 END $$;
 
@@ -255,3 +342,15 @@ CREATE OR REPLACE TRIGGER notify_enqueue_first INSTEAD OF INSERT ON notify_enque
     FOR EACH ROW EXECUTE FUNCTION notify_note_lastval();
 CREATE OR REPLACE TRIGGER notify_enqueue_insert INSTEAD OF INSERT ON notify_enqueue
     FOR EACH ROW EXECUTE FUNCTION notify_record();
+CREATE OR REPLACE TRIGGER notify_cancel_first INSTEAD OF INSERT ON notify_cancel
+    FOR EACH ROW EXECUTE FUNCTION notify_note_lastval();
+CREATE OR REPLACE TRIGGER notify_cancel_insert INSTEAD OF INSERT ON notify_cancel
+    FOR EACH ROW EXECUTE FUNCTION notify_request('event', 'object');
+CREATE OR REPLACE TRIGGER notify_subscribe_first INSTEAD OF INSERT ON notify_subscribe
+    FOR EACH ROW EXECUTE FUNCTION notify_note_lastval();
+CREATE OR REPLACE TRIGGER notify_subscribe_insert INSTEAD OF INSERT ON notify_subscribe
+    FOR EACH ROW EXECUTE FUNCTION notify_request('recipient', 'subscribed');
+CREATE OR REPLACE TRIGGER notify_erase_first INSTEAD OF INSERT ON notify_erase
+    FOR EACH ROW EXECUTE FUNCTION notify_note_lastval();
+CREATE OR REPLACE TRIGGER notify_erase_insert INSTEAD OF INSERT ON notify_erase
+    FOR EACH ROW EXECUTE FUNCTION notify_request('recipient');

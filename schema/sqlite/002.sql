@@ -115,3 +115,29 @@ FROM (SELECT p.scope, p.keep_for, count(*) AS count,
       GROUP BY p.scope, p.keep_for, p.at * 128 / p.keep_for) AS slots
 GROUP BY scope;
 DROP TABLE notify_pace;
+
+-- What an application has asked through notify_cancel, notify_subscribe and notify_erase.
+-- ledger/requests.c carries it out.
+CREATE TABLE notify_requests (
+    seq INTEGER PRIMARY KEY,
+    verb TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    event TEXT,
+    object TEXT,
+    version TEXT,
+    recipient TEXT,
+    subscribed INTEGER,
+    through INTEGER, -- the last id that had been given to an intent
+    asked_at INTEGER NOT NULL,
+    stage INTEGER NOT NULL DEFAULT 0,
+    swept INTEGER NOT NULL DEFAULT 0,
+    due_at INTEGER NOT NULL DEFAULT 0
+);
+
+-- How many intents were folded into this digest; the digest that this one is in; and what it has
+-- in common with those that it waits to be folded with.
+ALTER TABLE notify_work ADD COLUMN members INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE notify_work ADD COLUMN merged_into INTEGER;
+ALTER TABLE notify_work ADD COLUMN gathering TEXT;
+-- Its priority was given as 0, so the event's does not apply.
+ALTER TABLE notify_work ADD COLUMN zero_priority INTEGER NOT NULL DEFAULT 0;

@@ -8,6 +8,13 @@ CREATE INDEX IF NOT EXISTS notify_keys_recipient ON notify_keys (recipient);
 CREATE INDEX IF NOT EXISTS notify_work_queue ON notify_work (queue, sort_key, turn, due_at)
     WHERE queue IS NOT NULL;
 CREATE INDEX IF NOT EXISTS notify_work_wake ON notify_work (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_work_merged ON notify_work (merged_into)
+    WHERE merged_into IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_work_gathering ON notify_work (gathering, next_at)
+    WHERE gathering IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_requests_due ON notify_requests (due_at);
+CREATE INDEX IF NOT EXISTS notify_requests_object ON notify_requests (object);
+CREATE INDEX IF NOT EXISTS notify_requests_recipient ON notify_requests (recipient);
 CREATE INDEX IF NOT EXISTS notify_holds_opens ON notify_holds (opens_at);
 CREATE INDEX IF NOT EXISTS notify_holds_wakes ON notify_holds (wakes_on);
 CREATE INDEX IF NOT EXISTS notify_limits_forget ON notify_limits (forget_at);
@@ -61,7 +68,8 @@ SELECT k.id, k.tenant, k.event, k.object, k.version, k.recipient, w.site, w.data
     replace(datetime(w.created_at / 1000, 'unixepoch'), ' ', 'T')
         || '.' || substr('00' || w.created_at, -3) || 'Z' AS created_at,
     CASE WHEN w.state = 'pending' THEN replace(datetime(max(w.next_at, coalesce(h.opens_at, 0)) / 1000, 'unixepoch'), ' ', 'T')
-        || '.' || substr('00' || max(w.next_at, coalesce(h.opens_at, 0)), -3) || 'Z' END AS next_at
+        || '.' || substr('00' || max(w.next_at, coalesce(h.opens_at, 0)), -3) || 'Z' END AS next_at,
+    w.merged_into
 FROM notify_keys k
 JOIN notify_work w ON w.id = k.id
 LEFT JOIN notify_holds h ON h.name = w.queue AND h.opens_at < 253402300799999;
@@ -166,4 +174,102 @@ BEGIN
         )
         WHERE changes() = 1 AND id = last_insert_rowid()
     );
+END;
+
+-- The intents that each standing cancel or erase applies to.
+DROP VIEW IF EXISTS notify_withdrawn;
+CREATE VIEW notify_withdrawn AS
+SELECT k.id, r.seq, r.verb, r.asked_at
+FROM notify_requests r JOIN notify_keys k ON k.object = r.object
+WHERE r.verb = 'cancel' AND k.id <= r.through AND k.event = r.event AND k.tenant = r.tenant
+    AND (r.version IS NULL OR k.version = r.version)
+    AND (r.recipient IS NULL OR k.recipient = r.recipient)
+UNION ALL
+SELECT k.id, r.seq, r.verb, r.asked_at
+FROM notify_keys k CROSS JOIN notify_requests r
+WHERE r.verb = 'erase' AND k.id <= r.through AND k.recipient = r.recipient AND k.tenant = r.tenant;
+
+-- The choices on record and those still to be recorded, but for any that a later one replaces.
+DROP VIEW IF EXISTS notify_preferences;
+CREATE VIEW notify_preferences AS
+SELECT tenant, recipient, event, subscribed,
+    replace(datetime(changed_at / 1000, 'unixepoch'), ' ', 'T')
+        || '.' || substr('00' || changed_at, -3) || 'Z' AS changed_at
+FROM (SELECT tenant, recipient, event, subscribed, changed_at, 0 AS seq FROM notify_subscriptions
+    UNION ALL SELECT tenant, recipient, event, subscribed, asked_at, seq FROM notify_requests
+    WHERE verb = 'subscribe' AND stage = 0) AS c
+WHERE NOT EXISTS (SELECT 1 FROM notify_requests r
+    WHERE r.recipient = c.recipient AND r.tenant = c.tenant AND r.event IN ('', c.event)
+        AND r.verb = 'subscribe' AND r.stage = 0 AND r.seq > c.seq);
+
+-- What else an application writes.
+DROP VIEW IF EXISTS notify_cancel;
+CREATE VIEW notify_cancel AS
+SELECT NULL AS tenant, NULL AS event, NULL AS object, NULL AS version,
+    NULL AS recipient
+WHERE 0;
+DROP VIEW IF EXISTS notify_subscribe;
+CREATE VIEW notify_subscribe AS
+SELECT NULL AS tenant, NULL AS recipient, NULL AS event, NULL AS subscribed
+WHERE 0;
+DROP VIEW IF EXISTS notify_erase;
+CREATE VIEW notify_erase AS
+SELECT NULL AS tenant, NULL AS recipient
+WHERE 0;
+
+DROP TRIGGER IF EXISTS notify_cancel_insert;
+CREATE TRIGGER notify_cancel_insert INSTEAD OF INSERT ON notify_cancel
+BEGIN
+    SELECT RAISE(ABORT, 'notify_cancel: event is required')
+    WHERE coalesce(CAST(NEW.event AS TEXT), '') = '';
+    SELECT RAISE(ABORT, 'notify_cancel: object is required')
+    WHERE coalesce(CAST(NEW.object AS TEXT), '') = '';
+    INSERT INTO notify_requests (verb, tenant, event, object, version, recipient, through, asked_at)
+    VALUES ('cancel',
+        coalesce(nullif(CAST(CASE WHEN typeof(NEW.tenant) = 'real' AND NEW.tenant = CAST(NEW.tenant AS INTEGER)
+            THEN CAST(NEW.tenant AS INTEGER) ELSE NEW.tenant END AS TEXT), ''), 'default'),
+        coalesce(CAST(CASE WHEN typeof(NEW.event) = 'real' AND NEW.event = CAST(NEW.event AS INTEGER)
+            THEN CAST(NEW.event AS INTEGER) ELSE NEW.event END AS TEXT), ''),
+        CAST(CASE WHEN typeof(NEW.object) = 'real' AND NEW.object = CAST(NEW.object AS INTEGER)
+            THEN CAST(NEW.object AS INTEGER) ELSE NEW.object END AS TEXT),
+        nullif(CAST(CASE WHEN typeof(NEW.version) = 'real' AND NEW.version = CAST(NEW.version AS INTEGER)
+            THEN CAST(NEW.version AS INTEGER) ELSE NEW.version END AS TEXT), ''),
+        nullif(CAST(CASE WHEN typeof(NEW.recipient) = 'real' AND NEW.recipient = CAST(NEW.recipient AS INTEGER)
+            THEN CAST(NEW.recipient AS INTEGER) ELSE NEW.recipient END AS TEXT), ''),
+        (SELECT coalesce(max(id), 0) FROM notify_keys),
+        CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER));
+END;
+
+DROP TRIGGER IF EXISTS notify_subscribe_insert;
+CREATE TRIGGER notify_subscribe_insert INSTEAD OF INSERT ON notify_subscribe
+BEGIN
+    SELECT RAISE(ABORT, 'notify_subscribe: recipient is required')
+    WHERE coalesce(CAST(NEW.recipient AS TEXT), '') = '';
+    SELECT RAISE(ABORT, 'notify_subscribe: subscribed must be true or false')
+    WHERE coalesce(lower(NEW.subscribed), '') NOT IN ('1', 't', 'true', '0', 'f', 'false');
+    INSERT INTO notify_requests (verb, tenant, recipient, event, subscribed, asked_at)
+    VALUES ('subscribe',
+        coalesce(nullif(CAST(CASE WHEN typeof(NEW.tenant) = 'real' AND NEW.tenant = CAST(NEW.tenant AS INTEGER)
+            THEN CAST(NEW.tenant AS INTEGER) ELSE NEW.tenant END AS TEXT), ''), 'default'),
+        nullif(CAST(CASE WHEN typeof(NEW.recipient) = 'real' AND NEW.recipient = CAST(NEW.recipient AS INTEGER)
+            THEN CAST(NEW.recipient AS INTEGER) ELSE NEW.recipient END AS TEXT), ''),
+        coalesce(CAST(CASE WHEN typeof(NEW.event) = 'real' AND NEW.event = CAST(NEW.event AS INTEGER)
+            THEN CAST(NEW.event AS INTEGER) ELSE NEW.event END AS TEXT), ''),
+        lower(NEW.subscribed) IN ('1', 't', 'true'),
+        CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER));
+END;
+
+DROP TRIGGER IF EXISTS notify_erase_insert;
+CREATE TRIGGER notify_erase_insert INSTEAD OF INSERT ON notify_erase
+BEGIN
+    SELECT RAISE(ABORT, 'notify_erase: recipient is required')
+    WHERE coalesce(CAST(NEW.recipient AS TEXT), '') = '';
+    INSERT INTO notify_requests (verb, tenant, recipient, through, asked_at)
+    VALUES ('erase',
+        coalesce(nullif(CAST(CASE WHEN typeof(NEW.tenant) = 'real' AND NEW.tenant = CAST(NEW.tenant AS INTEGER)
+            THEN CAST(NEW.tenant AS INTEGER) ELSE NEW.tenant END AS TEXT), ''), 'default'),
+        nullif(CAST(CASE WHEN typeof(NEW.recipient) = 'real' AND NEW.recipient = CAST(NEW.recipient AS INTEGER)
+            THEN CAST(NEW.recipient AS INTEGER) ELSE NEW.recipient END AS TEXT), ''),
+        (SELECT coalesce(max(id), 0) FROM notify_keys),
+        CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER));
 END;
