@@ -172,7 +172,7 @@ END
     local words
     for words in explode 'refuse at=rpct' 'refuse tims=1' 'refuse times=0' 'refuse chance=2' \
         'delay for=soon' 'refuse 550' 'lose at=mail' 'refuse at=mail to=a@b' \
-        'close at=connect via=twilio' 'pending via=smtp'; do
+        'close at=connect via=twilio' 'refuse at=query via=smtp'; do
         run -64 eval "fault $words"
     done
     run -64 notify-sink --smtp 0 --without STARTTLS

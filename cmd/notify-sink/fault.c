@@ -85,7 +85,7 @@ static bool can_strike(const Fault *fault, GError **error)
     const char *action = action_names[fault->action], *at = stage_names[fault->at];
     Stage usual = usual_stage(fault->action);
     bool smtp_stage = fault->at < AT_FINAL || fault->at == AT_QUIT;
-    bool http_only = fault->action == ACTION_REDIRECT || fault->at >= AT_DELIVERY;
+    bool http_only = fault->action == ACTION_REDIRECT || fault->at == AT_QUERY;
     if (usual == AT_FINAL ? fault->at == AT_DELIVERY : fault->at != usual)
         return fail(error, EX_USAGE, "%s cannot happen at=%s", action, at);
     if (smtp_stage && (http_only || (fault->via && fault->via != &smtp_service)))

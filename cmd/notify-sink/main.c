@@ -1,4 +1,5 @@
 /* notify-sink: a mail server and an SMS and webhook gateway that misbehaves on demand. */
+#include "events.h"
 #include "http.h"
 
 #include <fcntl.h>
@@ -13,7 +14,7 @@ typedef struct {
 
 static struct {
     char *control, *smtp, *http, *ports, *log, *trace, *maildir, *without, *size, *skew, *seed;
-    char **accounts, **faults;
+    char **accounts, **faults, **events, **signing_keys;
 } given;
 
 static const GOptionEntry control_options[] = {
@@ -30,6 +31,9 @@ static const GOptionEntry serve_options[] = {
     TEXT_OPTION("maildir", &given.maildir, "FOLDER", "Also keep each mail"),
     LIST_OPTION("account", &given.accounts, "ACCOUNT",
                 "Know this PROVIDER:NAME:SECRET, and no stranger"),
+    LIST_OPTION("events", &given.events, "SERVICE:URL",
+                "Report on messages there, as that service"),
+    LIST_OPTION("signing-key", &given.signing_keys, "SERVICE:KEY", "Sign those reports"),
     LIST_OPTION("fault", &given.faults, "FAULT", "Start with this 'ACTION KEY=VALUE...'"),
     TEXT_OPTION("seed", &given.seed, "N", "Seed the faults that have a chance= (1)"),
     TEXT_OPTION("without", &given.without, "WORD,...", "Withhold SMTP extensions or mechanisms"),
@@ -80,6 +84,12 @@ static bool read_settings(GError **error)
             return false;
     for (char **text = given.accounts; text && *text; text++)
         if (!account_add(*text, error))
+            return false;
+    for (char **text = given.events; text && *text; text++)
+        if (!events_add(*text, error))
+            return false;
+    for (char **text = given.signing_keys; text && *text; text++)
+        if (!events_add_key(*text, error))
             return false;
     for (char **text = given.faults; text && *text; text++) {
         g_auto(GStrv) words = NULL;
@@ -189,6 +199,7 @@ static bool serve(const Listener *smtp, const Listener *http, int control, GErro
     peers_wake();
     g_thread_pool_free(pool, false, true);
     g_clear_pointer(&daemon, MHD_stop_daemon);
+    events_stop();
     g_mime_shutdown();
     return ok;
 }

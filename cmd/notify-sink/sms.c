@@ -1,4 +1,5 @@
 /* The texts that were taken, kept so that a service can answer questions about them. */
+#include "events.h"
 #include "http.h"
 
 static GMutex lock;
@@ -26,6 +27,8 @@ void sms_take(Request *request, Sms *sms, const char *message_id)
                  json_pack("{so so so? ss}", "sender", json_text_or_null(sms->sender), "template",
                            json_text_or_null(sms->template), "variables", variables, "remote_id",
                            sms->remote_id));
+    events_of_sms(&sms->target,
+                  &(Taken){message_id, NULL, sms->remote_id, sms->target.recipient, sms->fate});
 }
 
 SmsStatus sms_status(const Sms *sms)

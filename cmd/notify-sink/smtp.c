@@ -1,5 +1,5 @@
 /* The SMTP server. The sink is strict, so that a client's sloppiness shows in its tests. */
-#include "sink.h"
+#include "events.h"
 
 #include <gmime/gmime.h>
 #include <inttypes.h>
@@ -403,6 +403,10 @@ static void log_copies(Session *session, const GString *mail, int64_t size, cons
                                 "envid", json_text_or_null(session->envid), "subject",
                                 json_text_or_null(subject), "size", (json_int_t)size, "remote_id",
                                 queue_id, "file", json_text_or_null(file)));
+        events_of_mail(peer, mail, header,
+                       (Taken){.message_id = message_id,
+                               .remote_id = queue_id,
+                               .recipient = peer->target.recipient});
     }
     peer->target.recipient = session->recipients->pdata[0];
 }
