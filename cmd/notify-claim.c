@@ -1,4 +1,5 @@
 #include "claim/claimer.h"
+#include "ledger/home.h"
 
 static char *limit, *lease, **events, **tenants;
 static gboolean follow;
@@ -28,7 +29,8 @@ static bool run(const Invocation *invocation, GError **error)
         if (!config_event(context->config, *event))
             return fail(error, EX_USAGE, "--event: %s has no event \"%s\"", context->config->path,
                         *event);
-    return claimer_run(context, &chosen, error);
+    return ledger_make_home(context->ledger, HOME_FIRST, error) &&
+           claimer_run(context, &chosen, error);
 }
 
 static const Command command = {

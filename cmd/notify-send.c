@@ -1,3 +1,4 @@
+#include "ledger/home.h"
 #include "send/sender.h"
 
 #include <unistd.h>
@@ -15,7 +16,8 @@ static bool run(const Invocation *invocation, GError **error)
     if (isatty(STDIN_FILENO))
         return fail(error, EX_USAGE, "claims come on stdin: run notify-claim | notify-send");
     g_autoptr(Context) context = context_open(invocation, NEED_SETTINGS, error);
-    return context && sender_run(context, &(SendOptions){(int)count, quiet}, error);
+    return context && ledger_verify_home(context->ledger, error) &&
+           sender_run(context, &(SendOptions){(int)count, quiet}, error);
 }
 
 static const Command command = {

@@ -1,5 +1,6 @@
 #include "base/program.h"
 #include "base/progress.h"
+#include "ledger/home.h"
 #include "ledger/install.h"
 #include "ledger/prune.h"
 #include "provider/provider.h"
@@ -9,13 +10,14 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-static gboolean sql_option, adopt_option;
+static gboolean sql_option, adopt_option, moved_option;
 static char *from_option;
 
 static const GOptionEntry options[] = {
     FLAG_OPTION("sql", &sql_option, "Print the schema, and change nothing"),
     TEXT_OPTION("from", &from_option, "VERSION", "With --sql: what a ledger of this version lacks"),
     FLAG_OPTION("adopt", &adopt_option, "Take over a restored or copied ledger"),
+    FLAG_OPTION("moved", &moved_option, "Let a ledger send that was moved with nothing lost"),
     G_OPTION_ENTRY_NULL,
 };
 
@@ -72,7 +74,7 @@ static bool set_up(const char *path, const char *location, GError **error)
 {
     g_autoptr(Config) config = config_load(PROVIDERS, path, location, error);
     g_autoptr(Ledger) ledger = config ? ledger_create(config, error) : NULL;
-    return ledger && install(ledger, config, error);
+    return ledger && install(ledger, config, error) && ledger_make_home(ledger, HOME_FIRST, error);
 }
 
 /* The route leads to notify-sink, so that nothing can reach a person until it is changed. */
@@ -183,20 +185,24 @@ static bool set_up_starter(const Invocation *invocation, GError **error)
     return true;
 }
 
-static bool adopt(const Invocation *invocation, GError **error)
+static bool take_over(const Invocation *invocation, GError **error)
 {
     g_autoptr(Config) config = config_load(PROVIDERS, invocation->config, invocation->db, error);
     g_autoptr(Ledger) ledger = config ? ledger_connect(config, error) : NULL;
     if (!ledger)
         return false;
     if (ledger_absent(ledger))
-        return fail(error, EX_NOINPUT, "%s holds no ledger to adopt", ledger_name(ledger));
+        return fail(error, EX_NOINPUT, "%s holds no ledger to take over", ledger_name(ledger));
     if (!install(ledger, config, error))
         return false;
+    if (moved_option)
+        return ledger_make_home(ledger, HOME_MOVED, error);
 
+    /* It may send only once all that waited is in review, so an interrupted run leaves it safe. */
     g_autofree char *who = operator_name();
     int64_t adopted = 0;
-    bool finished = ledger_adopt(ledger, who, &adopted, error);
+    bool finished =
+        ledger_adopt(ledger, who, &adopted, error) && ledger_make_home(ledger, HOME_ADOPTED, error);
     progress_clear();
     if (adopted)
         printf("Moved %" PRId64 " unfinished intent%s to review, since the original may have gone "
@@ -207,15 +213,15 @@ static bool adopt(const Invocation *invocation, GError **error)
 
 static bool run(const Invocation *invocation, GError **error)
 {
-    if (sql_option && adopt_option)
-        return fail(error, EX_USAGE, "--sql changes nothing, so it cannot go with --adopt");
+    if (sql_option + adopt_option + moved_option > 1)
+        return fail(error, EX_USAGE, "give only one of --sql, --adopt and --moved");
     if (from_option && !sql_option)
         return fail(error, EX_USAGE,
                     "--from goes with --sql; init itself reads the ledger's version");
     if (sql_option)
         return print_schema(invocation, error);
-    if (adopt_option)
-        return adopt(invocation, error);
+    if (adopt_option || moved_option)
+        return take_over(invocation, error);
     g_autofree char *path = config_find(invocation->config);
     return path ? set_up(path, invocation->db, error) : set_up_starter(invocation, error);
 }

@@ -240,6 +240,7 @@ GPtrArray *ledger_claim(Ledger *ledger, const GArray *candidates, const char *cl
     GPtrArray *claimed = g_ptr_array_new();
     do {
         db_begin(ledger->db);
+        home_check(ledger->db);
         /* A commit that seemed to fail may have leased them, and nobody has been told. */
         hand_back(ledger, claimed);
         if (!db_failed(ledger->db)) {

@@ -11,6 +11,9 @@ typedef enum { SCHEMA_UNCHANGED, SCHEMA_CREATED, SCHEMA_UPGRADED, SCHEMA_REPAIRE
 /* Makes, upgrades or repairs the schema. Safe to repeat and to race. */
 bool ledger_install(Ledger *ledger, SchemaChange *change, GError **error);
 
+/* Refuses, with EX_CONFIG, a view, trigger or function that differs from ours. */
+bool ledger_verify_definitions(Ledger *ledger, GError **error);
+
 /* Whether the database is there and shows no sign of a ledger. */
 bool ledger_absent(Ledger *ledger);
 

@@ -95,6 +95,20 @@ static void mark_saved(Intent *intent)
     intent->saved.data = intent->data != NULL;
 }
 
+/* What an enqueue cannot be asked to check. */
+static const char *key_defect(const IntentKey *key)
+{
+    enum { LONGEST_NAMES = 64 * 1024 }; /* a claim's line repeats them */
+    if (strlen(key->event) + strlen(key->tenant) > LONGEST_NAMES)
+        return "the event and the tenant are larger than 64 KiB";
+    const char *const parts[] = {key->tenant, key->event, key->object, key->version,
+                                 key->recipient};
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        if (!g_utf8_validate(parts[i], -1, NULL))
+            return "the key is not UTF-8 text";
+    return NULL;
+}
+
 static Intent *read_intent(Rows *rows, bool *has_facts)
 {
     Intent *intent = intent_new(), *into = intent;
@@ -105,6 +119,8 @@ static Intent *read_intent(Rows *rows, bool *has_facts)
     WORK_FIXED(READ)
     WORK_OPENED(READ)
     WORK_STATE(READ)
+    if (!intent->defect)
+        intent->defect = g_strdup(key_defect(&intent->key));
 
     const char *queue = rows_text(rows, at++);
     Millis due_at = rows_integer(rows, at++);
@@ -289,10 +305,12 @@ static void save_attempt(Ledger *ledger, const Intent *intent, Attempt *attempt)
         return;
     const Attempt *from = attempt;
     DbArgs row = DB_ARGS(DB_INT(intent->id) ATTEMPT_ENDING(VALUE) ATTEMPT_OPENING(VALUE));
-    if (attempt->saved == UNSAVED)
+    if (attempt->saved == UNSAVED) {
+        home_count_opening(ledger);
         db_insert(db, &attempt_table, row);
-    else
+    } else {
         db_update(db, &ending_table, (DbArgs){row.values, ending_table.column_count});
+    }
     attempt->saved = open ? SAVED_OPEN : SAVED_ENDED;
     if (open)
         return;

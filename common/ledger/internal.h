@@ -13,6 +13,8 @@
 struct Ledger {
     Db *db;
     Config *config;
+    int64_t openings; /* for the mark, once this transaction commits */
+    bool mark_failed;
 };
 
 /* As ledger_read, and locks them. */
@@ -71,6 +73,16 @@ void enqueue_write(Db *db, const GPtrArray *requests);
 
 /* Suppresses the address that the attempt, which may be NULL, went to. */
 void suppress_address(Db *db, const Intent *intent, const Attempt *attempt, const char *cause);
+
+/*
+ * home.c. home_check fails a ledger that must not send, and says whether it has a home yet.
+ * home_count_opening belongs to each transaction that opens an attempt.
+ */
+bool home_check(Db *db);
+void home_count_opening(Ledger *ledger);
+
+/* The first view, trigger or function that is not as the SQL in `objects` makes it, or NULL. */
+char *definitions_differing(Db *db, const char *objects);
 
 /* The text of schema/DIALECT/queries/NAME.sql, or NULL if this database has none. */
 const char *schema_query(const Dialect *dialect, const char *name);

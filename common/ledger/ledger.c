@@ -8,7 +8,7 @@ static Ledger *ledger_new(Config *config, DbAccess access, GError **error)
     if (!db)
         return NULL;
     Ledger *ledger = g_new(Ledger, 1);
-    *ledger = (Ledger){db, config_ref(config)};
+    *ledger = (Ledger){.db = db, .config = config_ref(config)};
     return ledger;
 }
 

@@ -240,6 +240,21 @@ bool schema_verify(Db *db, GError **error)
     return !problem || fail(error, problem->code, "%s", problem->message);
 }
 
+static char *find_altered(Db *db)
+{
+    return definitions_differing(db, file_text(db_dialect(db), "", "objects"));
+}
+
+bool ledger_verify_definitions(Ledger *ledger, GError **error)
+{
+    g_autofree char *altered = find_altered(ledger->db);
+    return db_check(ledger->db, error) &&
+           (!altered || fail(error, EX_CONFIG,
+                             "%s: %s is not as notify-outbox defines it; run notify-admin init to "
+                             "repair it",
+                             db_name(ledger->db), altered));
+}
+
 bool ledger_install(Ledger *ledger, SchemaChange *change, GError **error)
 {
     Db *db = ledger->db;
@@ -247,15 +262,20 @@ bool ledger_install(Ledger *ledger, SchemaChange *change, GError **error)
     if (!db_check(db, error))
         return false;
     *change = judge(db, &before, NULL);
-    if (*change == SCHEMA_UNCHANGED)
-        return schema_verify(db, error);
+    if (*change == SCHEMA_UNCHANGED && !schema_verify(db, error))
+        return false;
+    g_autofree char *altered = *change == SCHEMA_UNCHANGED ? find_altered(db) : NULL;
+    if (altered)
+        *change = SCHEMA_REPAIRED;
+    else if (*change == SCHEMA_UNCHANGED)
+        return db_check(db, error);
     const char *first = schema_query(db_dialect(db), "before_schema");
     do {
         db_begin(db);
         db_script(db, first);
         g_auto(Inventory) now =
             take_inventory(db, MAX(before.format, 1)); /* another init may have won */
-        if (judge(db, &now, NULL) != SCHEMA_UNCHANGED) {
+        if (altered || judge(db, &now, NULL) != SCHEMA_UNCHANGED) {
             g_autofree char *sql = schema_script(db_dialect(db), now.format);
             db_script(db, g_string_append(now.remake, sql)->str);
         }

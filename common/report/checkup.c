@@ -1,6 +1,7 @@
 #include "report/checkup.h"
 
 #include "app/app.h"
+#include "ledger/home.h"
 #include "ledger/install.h"
 #include "message/templates.h"
 #include "policy/plan.h"
@@ -61,6 +62,13 @@ static bool check_ledger(Checkup *checkup, const Key *key)
         if (ledger_check(ledger, &error) && key)
             ledger_verify_key(ledger, key, &error);
     }
+    if (ledger && (!error || error->code == EX_CONFIG)) {
+        g_autoptr(GError) altered = NULL, copied = NULL;
+        ledger_verify_definitions(ledger, &altered);
+        ledger_verify_home(ledger, &copied);
+        add_error(checkup, altered);
+        add_error(checkup, copied);
+    }
     add_error(checkup, error);
     return !error || error->code != EX_TEMPFAIL;
 }
@@ -86,6 +94,26 @@ static bool check_query(Queries *queries, QueryKind kind, const char *sql, const
     return false;
 }
 
+static bool serves_tenants(const Config *config)
+{
+    g_autofree const char **sites = table_names(config->sites);
+    for (const char **name = sites; *name; name++)
+        if (!g_str_equal(config_site(config, *name)->tenant, "default"))
+            return true;
+    return config->directory && db_sql_binds(config->directory, "tenant");
+}
+
+/* A query that does not bind :tenant is never run for any tenant but "default". */
+static void check_tenants(Checkup *checkup, const char *sql, const char *place)
+{
+    if (sql && !db_sql_binds(sql, "tenant") && serves_tenants(checkup->config))
+        add_defect(checkup, EX_CONFIG,
+                   "%s: the query does not bind :tenant, so the intents of every tenant but "
+                   "\"default\" would be skipped; compare :tenant with a column, or if its objects "
+                   "belong to all tenants, add AND :tenant <> ''",
+                   place);
+}
+
 static void check_queries(Queries *queries)
 {
     const Config *config = queries->checkup->config;
@@ -93,11 +121,13 @@ static void check_queries(Queries *queries)
         !db_sql_binds(config->directory, "recipient") && !db_sql_binds(config->directory, "object"))
         advise(queries->checkup, g_strdup("directory: the query does not bind :recipient, so "
                                           "everybody's messages would go to the same person"));
+    check_tenants(queries->checkup, config->directory, "directory");
     g_autofree const char **events = table_names(config->events);
     for (const char **name = events; *name; name++) {
         g_autofree char *query = g_strdup_printf("events.%s.query", *name);
         g_autofree char *expect = g_strdup_printf("events.%s.expect", *name);
         check_query(queries, QUERY_EVENT, config_event(config, *name)->query, query);
+        check_tenants(queries->checkup, config_event(config, *name)->query, query);
         check_query(queries, QUERY_EXPECT, config_event(config, *name)->expect, expect);
     }
     g_autofree const char **scans = table_names(config->scans);

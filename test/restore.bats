@@ -1,0 +1,128 @@
+#!/usr/bin/env bats
+# A ledger that was restored or copied sends nothing until an operator says which it was.
+
+load helpers
+
+setup() { setup_outbox; }
+
+back_up() { if on_postgres; then pg_dump --clean --if-exists "$DB"; else sql .dump; fi >backup.sql; }
+
+restore() {
+    on_postgres || rm "$DB"*
+    sql <backup.sql >/dev/null
+}
+
+sends_nothing() {
+    local before
+    before=$(copies)
+    run -78 notify-claim
+    assert_output --regexp 'init --adopt.*init --moved'
+    run -78 notify-send </dev/null
+    run -78 notify-admin init
+    run -78 notify-admin check
+    assert_output --partial 'init --adopt'
+    assert_equal "$(copies)" "$before"
+}
+
+@test "a restored dump is noticed, and --adopt lets only new intents go" {
+    enqueue order:1
+    back_up
+    pipeline -q
+    restore
+    sends_nothing
+    notify-admin init --adopt
+    enqueue order:2
+    pipeline -q
+    assert_equal "$(intent order:1 state reason) $(intent order:2 state) $(copies)" 'review|adopted accepted 2'
+    notify-admin check
+}
+
+@test "a copy is noticed, the original is not, and --moved lets the copy send" {
+    enqueue order:1
+    local original=$DB
+    if on_postgres; then
+        DB=$NOTIFY_TEST_PG sql "CREATE DATABASE ${DB##*/}_copy TEMPLATE ${DB##*/}"
+        DATABASES+=("${DB##*/}_copy")
+    else
+        cp -a "$DB" "${DB}_copy" && cp -a "$DB-mark" "${DB}_copy-mark"
+    fi
+    DB=${DB}_copy write_config
+    sends_nothing
+    notify-claim --limit 0 --db "$original"
+    run -64 notify-admin init --moved --adopt
+    notify-admin init --moved
+    pipeline -q
+    assert_equal "$(copies)" 1
+}
+
+@test "a backup written over the file is noticed, even one taken between claim and send" {
+    sqlite_only
+    enqueue order:1
+    notify-claim >claims
+    sql '.backup backup.db'
+    notify-send -q <claims
+    sql '.restore backup.db'
+    sends_nothing
+    notify-admin init --adopt
+    cp backup.db "$DB"
+    sends_nothing
+}
+
+@test "a backup written over a running service's file stops it" {
+    sqlite_only
+    enqueue order:1
+    sql '.backup backup.db'
+    follow() { notify-claim --follow | notify-send -q; }
+    background service follow
+    wait_until prints accepted=1 states
+    sql '.restore backup.db'
+    finish "$PID"
+    assert_output --partial 'init --adopt'
+    assert_equal "$(copies)" 1
+}
+
+@test "upkeep, a new name and a lost mark are no restore" {
+    enqueue order:1
+    pipeline -q
+    if on_postgres; then
+        sql 'VACUUM FULL'
+    else
+        sql VACUUM
+        mv "$DB" renamed.db && DB=$PWD/renamed.db && write_config
+    fi
+    enqueue order:2
+    pipeline -q
+    assert_equal "$(copies)" 2
+}
+
+@test "a promoted standby is no restore" {
+    postgres_only
+    postgres_start --no-fsync
+    NOTIFY_TEST_PG=$POSTGRES_URL new_database standby
+    write_config
+    notify-admin init
+    add_contacts 1
+    enqueue order:1
+    postgres_down
+    touch "$POSTGRES_DIR/data/standby.signal"
+    postgres_up
+    background pipeline pipeline -q
+    wait_until grep -rq 'read-write mode during recovery\|in a read-only transaction' "$POSTGRES_DIR"/*log
+    sql 'SELECT pg_promote()'
+    finish "$PID"
+    assert_equal "$status $(copies)" '0 1'
+}
+
+@test "a ledger from the printed schema sends without --moved, and is then known" {
+    new_database printed
+    write_config
+    notify-admin init --sql | sql
+    notify-admin init
+    add_contacts 1
+    enqueue order:1
+    pipeline -q
+    assert_equal "$(copies)" 1
+    back_up
+    restore
+    sends_nothing
+}
