@@ -8,7 +8,9 @@ enum {
     LIMIT_CONFIG = 16 * 1024 * 1024,
     LIMIT_SECRET = 64 * 1024,
     LIMIT_TEMPLATE = 1024 * 1024,
-    LIMIT_MAIL = 8 * 1024 * 1024,
+    LIMIT_MAIL = 8 * 1024 * 1024,      /* without its files, */
+    LIMIT_ATTACHED = 25 * 1024 * 1024, /* which may come to this before they are encoded */
+    LIMIT_ATTACHMENTS = 100,           /* rows */
     LIMIT_BOUNCE = 32 * 1024 * 1024,
     LIMIT_PUSH = 8 * 1024 * 1024,
     LIMIT_PUSH_ENTRY = 256 * 1024,

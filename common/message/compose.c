@@ -11,7 +11,8 @@ Message *message_compose(const Draft *draft, GError **error)
         return NULL;
     message->address = g_strdup(draft->address);
     message->attempt_token = g_strdup(draft->attempt_token);
-    message->data = json_incref((json_t *)draft->data);
+    if (!message->data)
+        message->data = json_incref((json_t *)draft->data);
     if (!message->message_id)
         message->message_id = g_strdup(draft->token);
     return g_steal_pointer(&message);
@@ -69,21 +70,39 @@ static json_t *template_data(const Draft *draft)
     return more;
 }
 
+/* The names of the application's files are data, to be kept out of the history like the rest. */
+static bool add_attachments(const Draft *draft, Letter *letter, Message *message, GError **error)
+{
+    if (!draft->attachments)
+        return true;
+    message->data = json_pack("[O?]", draft->data);
+    for (guint i = 0; i < draft->attachments->len; i++) {
+        const Attachment *file = draft->attachments->pdata[i];
+        json_array_append_new(message->data, json_string(file->name));
+        if (!attachments_add(letter->attachments, file->name, file->type, file->content, error))
+            return false;
+    }
+    return true;
+}
+
 static bool mail_compose(const Draft *draft, Message *message, GError **error)
 {
     g_auto(Letterhead) letterhead = {0};
     message->sender = read_sender(draft->route, &letterhead, error);
     g_autoptr(json_t) data = template_data(draft);
     g_auto(Letter) letter = {0};
-    if (!message->sender ||
-        !templates_render(draft->templates, draft->template, draft->template_version, draft->locale,
-                          data, &letter, error))
+    TemplateRequest request = {draft->template, draft->template_version, draft->locale, data};
+    if (!message->sender || !templates_render(draft->templates, &request, &letter, error) ||
+        !add_attachments(draft, &letter, message, error))
         return false;
     message->template = g_strdup(letter.template);
-    message->subject = subject_line(letter.subject->str);
+    message->subject = subject_line(letter_header(&letter, HEADER_SUBJECT));
     message->message_id = draft->message_id
                               ? g_strdup(draft->message_id)
                               : g_strconcat(draft->token, strchr(letterhead.address, '@'), NULL);
+    g_autofree char *thread_id = draft->thread ? g_strconcat("thread-", draft->thread,
+                                                             strrchr(letterhead.address, '@'), NULL)
+                                               : NULL;
     Heading heading = {
         .letterhead = &letterhead,
         .to = draft->address,
@@ -91,8 +110,11 @@ static bool mail_compose(const Draft *draft, Message *message, GError **error)
         .subject = message->subject,
         .unsubscribe_url = draft->unsubscribe_url,
         .date = draft->now,
+        .thread_id = thread_id,
     };
-    message->body = mime_write(&heading, &letter, error);
+    size_t text_length = 0;
+    message->body = mime_write(&heading, &letter, &text_length, error);
+    message->files_length = message->body ? message->body->len - text_length : 0;
     return message->body != NULL;
 }
 

@@ -1,5 +1,7 @@
 #include "message/html.h"
 
+#include "message/link.h"
+
 static HtmlContent element_content(const char *name)
 {
     if (strcmp(name, "script") == 0)
@@ -16,7 +18,7 @@ static HtmlContent attribute_content(const char *name)
         return HTML_SCRIPT;
     if (strcmp(name, "style") == 0)
         return HTML_STYLE;
-    return g_strv_contains(links, name) ? HTML_URL_START : HTML_PLAIN;
+    return g_strv_contains(links, name) ? HTML_URL : HTML_PLAIN;
 }
 
 static void name_add(HtmlCursor *cursor, char c)
@@ -64,12 +66,11 @@ static void read_tag(HtmlCursor *cursor, char c)
 static void read_value(HtmlCursor *cursor, char c)
 {
     cursor->state = HTML_VALUE;
-    if (cursor->quote ? c == cursor->quote : c == '>' || g_ascii_isspace(c))
+    cursor->value_length++;
+    if (cursor->quote ? c == cursor->quote : c == '>' || g_ascii_isspace(c)) {
         cursor->state = c == '>' ? HTML_TEXT : HTML_TAG;
-    else if (cursor->attribute == HTML_URL_START && !g_ascii_isspace(c))
-        cursor->attribute = HTML_URL_PATH;
-    if (cursor->attribute == HTML_URL_PATH && (c == '?' || c == '#'))
-        cursor->attribute = HTML_URL_QUERY;
+        cursor->value_length = 0;
+    }
 }
 
 /* Within a script or a style sheet, only its own end tag is markup. */
@@ -137,38 +138,45 @@ static char *style_escape(const char *value)
     return g_string_free(escaped, false);
 }
 
-static bool scheme_harmless(const char *url)
+static bool same_place(const HtmlCursor *one, const HtmlCursor *other)
 {
-    static const char *const schemes[] = {"http", "https", "mailto", "tel", "sms", NULL};
-    size_t length = strcspn(url, ":/?#");
-    g_autofree char *scheme = g_ascii_strdown(url, (gssize)length);
-    return url[length] != ':' || g_strv_contains(schemes, scheme);
+    return one->state == other->state && one->element == other->element &&
+           one->attribute == other->attribute && one->value_length == other->value_length &&
+           one->quote == other->quote && g_str_equal(one->name, other->name);
 }
 
-/* The value in the language of `content`, or NULL if it needs no change. */
-static char *content_escape(HtmlContent content, const char *value)
+void html_pass(HtmlCursor *cursor, const char *markup, size_t length, HtmlPassage *passage)
 {
-    if (content == HTML_STYLE)
-        return style_escape(value);
-    if (content == HTML_URL_PATH)
-        return g_uri_escape_string(value, "/@+", false);
-    if (content == HTML_URL_QUERY || (content == HTML_URL_START && !scheme_harmless(value)))
-        return g_uri_escape_string(value, NULL, false);
-    return NULL;
+    if (passage && passage->length == length && same_place(cursor, &passage->from)) {
+        *cursor = passage->to;
+        return;
+    }
+    HtmlCursor from = *cursor;
+    for (size_t i = 0; i < length; i++)
+        read_byte(cursor, markup + i);
+    if (passage)
+        *passage = (HtmlPassage){length, from, *cursor};
 }
 
-bool html_append(HtmlCursor *cursor, GString *document, const char *value)
+EscapeResult html_append(HtmlCursor *cursor, GString *document, const char *value,
+                         const char *after)
 {
-    for (; cursor->read < document->len; cursor->read++)
-        read_byte(cursor, document->str + cursor->read);
     bool in_value = cursor->state == HTML_BEFORE_VALUE || cursor->state == HTML_VALUE;
     HtmlContent content = in_value ? cursor->attribute : cursor->element;
     if ((!in_value && cursor->state != HTML_TEXT) || content == HTML_SCRIPT)
-        return false;
+        return ESCAPE_BAD_PLACE;
     /* An empty value without quotes would swallow the next attribute. */
     if (cursor->state == HTML_BEFORE_VALUE && !*value)
         value = " ";
-    g_autofree char *escaped = content_escape(content, value);
-    append_entities(document, escaped ? escaped : value, in_value && !cursor->quote);
-    return true;
+    size_t start = document->len;
+    g_autofree char *styled = content == HTML_STYLE ? style_escape(value) : NULL;
+    g_autoptr(GString) linked = content == HTML_URL ? g_string_new(NULL) : NULL;
+    if (linked && !link_append(linked, document->str + start - cursor->value_length, value, after))
+        return ESCAPE_BAD_HOST;
+    if (styled || linked)
+        value = styled ? styled : linked->str;
+    append_entities(document, value, in_value && !cursor->quote);
+    if (in_value)
+        html_pass(cursor, document->str + start, document->len - start, NULL);
+    return ESCAPE_DONE;
 }

@@ -14,21 +14,35 @@ typedef enum {
 
 typedef enum {
     HTML_PLAIN,
-    HTML_URL_START,
-    HTML_URL_PATH,
-    HTML_URL_QUERY,
+    HTML_URL,
     HTML_STYLE,
     HTML_SCRIPT,
 } HtmlContent;
 
 /* Follows one document as it grows. Starts as all zeros. */
 typedef struct {
-    size_t read; /* bytes of the document seen so far */
     HtmlState state;
     HtmlContent element, attribute;
-    char quote; /* that ends the attribute's value; 0 if it has none */
-    char name[16];
+    guint value_length; /* of the attribute's value so far */
+    char quote;         /* that ends that value; 0 if it has none */
+    char name[15];
 } HtmlCursor;
 
-/* Appends nothing and returns false where no escape is safe: among a tag's names, in a script. */
-bool html_append(HtmlCursor *cursor, GString *document, const char *value);
+/* Where one piece of a template last took the cursor from and to. Starts as all zeros. */
+typedef struct {
+    size_t length; /* which indentation may change */
+    HtmlCursor from, to;
+} HtmlPassage;
+
+/* Moves over markup that the caller has appended. `passage` spares reading it again; or NULL. */
+void html_pass(HtmlCursor *cursor, const char *markup, size_t length, HtmlPassage *passage);
+
+typedef enum {
+    ESCAPE_DONE,
+    ESCAPE_BAD_PLACE, /* no escape is safe there: among a tag's names, in a script */
+    ESCAPE_BAD_HOST,  /* the value would take a link elsewhere */
+} EscapeResult;
+
+/* `after` is the template's text that follows the value. */
+EscapeResult html_append(HtmlCursor *cursor, GString *document, const char *value,
+                         const char *after);

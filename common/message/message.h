@@ -10,9 +10,10 @@ struct Message {
     char *template; /* the one that served: "order_created.v2.zh-CN", or the SMS code */
     char *sender;   /* mail: the envelope's */
     GString *body;  /* the whole mail with CRLF, not dot-stuffed; SMS variables; a webhook's JSON */
-    char *subject;  /* mail */
-    char *sign_name; /* SMS: the name that the provider puts before the text, or NULL */
-    json_t *data;    /* what it was made from, to keep out of the history if a server echoes it */
+    size_t files_length; /* mail: the end of the body, which holds its files in base64 */
+    char *subject;       /* mail */
+    char *sign_name;     /* SMS: the name that the provider puts before the text, or NULL */
+    json_t *data; /* what it was made from, to keep out of the history if a server echoes it */
 };
 
 void message_free(Message *message);

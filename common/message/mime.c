@@ -3,24 +3,16 @@
 #include "base/address.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "message/parts.h"
 
-enum { MOST_SUBJECT = 200, FOLD_AT = 78, MOST_LINE = 998, ENCODED_WORD_BYTES = 39, QP_LINE = 76 };
-
-/* Quoted-printable cannot produce this, and a text that holds it is encoded. */
-#define BOUNDARY "=_alternative"
-
-/* Appends each line with CRLF, whether it ended with CRLF, CR, LF or nothing. */
-static void append_lines(GString *mail, const char *text)
-{
-    while (*text) {
-        size_t length = strcspn(text, "\r\n");
-        g_string_append_len(mail, text, (gssize)length);
-        g_string_append(mail, "\r\n");
-        text += length;
-        text += *text == '\r';
-        text += *text == '\n';
-    }
-}
+enum {
+    MOST_SUBJECT = 200,
+    FOLD_AT = 78,
+    MOST_LINE = 998,
+    ENCODED_WORD_BYTES = 39,
+    ENCODED_LINE = 76
+};
+enum { MOST_HEADER = 8192, MOST_LIST_ID = 255 };
 
 static void append_header(GString *mail, const char *start, const char *value, const char *end)
 {
@@ -66,14 +58,26 @@ static void append_folded_words(GString *mail, const char *text, size_t column)
     }
 }
 
-/* "=?...?=" in the data is encoded too, or the reader's client would decode it. */
-static void append_subject(GString *mail, const char *subject)
+static bool folds_to_fit(const char *text)
 {
-    g_string_append(mail, "Subject:");
-    if (g_str_is_ascii(subject) && !strstr(subject, "=?"))
-        append_folded_words(mail, subject, strlen("Subject: "));
+    while (*text) {
+        size_t length = strspn(text, " ");
+        length += strcspn(text + length, " ");
+        if (length > MOST_LINE - FOLD_AT)
+            return false;
+        text += length;
+    }
+    return true;
+}
+
+/* "=?...?=" in the data is encoded too, or the reader's client would decode it. */
+static void append_free_text(GString *mail, const char *name, const char *text)
+{
+    append_header(mail, name, ":", "");
+    if (g_str_is_ascii(text) && !strstr(text, "=?") && folds_to_fit(text))
+        append_folded_words(mail, text, strlen(name) + strlen(": "));
     else
-        append_encoded_words(mail, subject);
+        append_encoded_words(mail, text);
     g_string_append(mail, "\r\n");
 }
 
@@ -113,19 +117,16 @@ static char *take_mailbox(const char **text, GString *name)
             addressed = addressed || *at == '@';
         }
     }
+    if (closer)
+        return NULL;
     *text = at + strspn(at, ",; ");
     g_string_assign(name, g_strstrip((bracketed->len ? words : comment)->str));
     return email_normalise((bracketed->len ? bracketed : words)->str, NULL);
 }
 
-static void append_mailbox(GString *headers, GString *name, const char *address)
+static void append_phrase(GString *headers, GString *name, bool encoded)
 {
-    if (!name->len) {
-        email_append(g_string_append_c(headers, ' '), address);
-        return;
-    }
-    bool encoded = !g_str_is_ascii(name->str) || name->len > MOST_SUBJECT;
-    if (encoded) {
+    if (encoded || !g_str_is_ascii(name->str) || name->len > MOST_SUBJECT) {
         append_encoded_words(headers, name->str);
     } else if (!g_str_has_prefix(name->str, "=?") && strpbrk(name->str, "()<>[]:;@\\,.\"")) {
         g_string_replace(name, "\\", "\\\\", 0);
@@ -134,10 +135,19 @@ static void append_mailbox(GString *headers, GString *name, const char *address)
     } else {
         append_header(headers, " ", name->str, "");
     }
+}
+
+static void append_mailbox(GString *headers, GString *name, const char *address, bool encoded)
+{
+    if (!name->len) {
+        email_append(g_string_append_c(headers, ' '), address);
+        return;
+    }
+    append_phrase(headers, name, encoded);
     const char *newline = strrchr(headers->str, '\n');
     size_t column = strlen(newline ? newline + 1 : headers->str);
     g_string_append(headers,
-                    column + strlen(address) + strlen(" <\"\">,") > QP_LINE ? "\r\n <" : " <");
+                    column + strlen(address) + strlen(" <\"\">,") > ENCODED_LINE ? "\r\n <" : " <");
     g_string_append_c(email_append(headers, address), '>');
 }
 
@@ -153,7 +163,7 @@ static char *append_mailboxes(GString *headers, const char *label, const char *t
         if (!address || count == most)
             return NULL;
         g_string_append(headers, first ? ",\r\n" : label);
-        append_mailbox(headers, name, address);
+        append_mailbox(headers, name, address, false);
         if (!first)
             first = g_steal_pointer(&address);
     }
@@ -161,23 +171,113 @@ static char *append_mailboxes(GString *headers, const char *label, const char *t
     return g_steal_pointer(&first);
 }
 
+/* The header, or NULL if the mailboxes are bad. */
+static char *mailbox_header(const char *label, const char *text, int most, char **first)
+{
+    GString *header = g_string_new(NULL);
+    *first = append_mailboxes(header, label, text, most);
+    return g_string_free(header, !*first);
+}
+
 bool letterhead_make(Letterhead *letterhead, const char *from, const char *reply_to, GError **error)
 {
-    GString *headers = g_string_new(NULL);
-    letterhead->address = append_mailboxes(headers, "From:", from, 1);
-    g_autofree char *reply_address =
-        reply_to ? append_mailboxes(headers, "Reply-To:", reply_to, G_MAXINT) : NULL;
-    g_string_append(headers, "Auto-Submitted: auto-generated\r\nMIME-Version: 1.0\r\n");
-    letterhead->headers = g_string_free(headers, false);
-    return (letterhead->address && (!reply_to || reply_address)) ||
+    g_autofree char *reply_address = NULL;
+    letterhead->from = mailbox_header("From:", from, 1, &letterhead->address);
+    letterhead->reply_to =
+        reply_to ? mailbox_header("Reply-To:", reply_to, G_MAXINT, &reply_address) : g_strdup("");
+    return (letterhead->from && letterhead->reply_to) ||
            fail(error, EX_CONFIG, "\"%s\" must be an address, or a name and <address>",
-                letterhead->address ? "reply_to" : "from");
+                letterhead->from ? "reply_to" : "from");
 }
 
 void letterhead_clear(Letterhead *letterhead)
 {
     g_free(letterhead->address);
-    g_free(letterhead->headers);
+    g_free(letterhead->from);
+    g_free(letterhead->reply_to);
+}
+
+/* A name from a template is text, even where it looks like an encoded word. */
+static void append_named(GString *mail, const char *label, const char *name, const char *address)
+{
+    g_autofree char *line = subject_line(name);
+    g_autoptr(GString) text = g_string_new(line);
+    g_string_append(mail, label);
+    append_mailbox(mail, text, address, strstr(line, "=?") != NULL);
+    g_string_append(mail, "\r\n");
+}
+
+static bool append_reply_to(GString *mail, const char *value)
+{
+    g_autofree char *text = text_trimmed(value);
+    g_autoptr(GString) name = g_string_new(NULL);
+    const char *rest = text;
+    g_autofree char *address = strpbrk(text, "\r\n") ? NULL : take_mailbox(&rest, name);
+    if (!address || *rest)
+        return false;
+    /* A name that is some other address may be the first of two. */
+    if (strchr(name->str, '@') && g_ascii_strcasecmp(name->str, address) != 0 && *text != '"')
+        return false;
+    append_named(mail, "Reply-To:", name->str, address);
+    return true;
+}
+
+static bool append_letterhead(GString *mail, const Letterhead *letterhead, const Letter *letter,
+                              GError **error)
+{
+    const char *name = letter_header(letter, HEADER_FROM_NAME);
+    const char *reply_to = letter_header(letter, HEADER_REPLY_TO);
+    if (name && name[strspn(name, " \t\r\n")])
+        append_named(mail, "From:", name, letterhead->address);
+    else
+        g_string_append(mail, letterhead->from);
+    if (!reply_to)
+        g_string_append(mail, letterhead->reply_to);
+    return !reply_to || append_reply_to(mail, reply_to) ||
+           fail(error, EX_DATAERR, "template %s: Reply-To must be exactly one address",
+                letter->template);
+}
+
+/* "Name <id>", "<id>" or "id", as RFC 2919 has it. */
+static bool append_list_id(GString *mail, char *value)
+{
+    char *bracket = g_str_has_suffix(value, ">") ? strrchr(value, '<') : NULL;
+    const char *id = bracket ? bracket + 1 : value;
+    if (bracket)
+        *bracket = value[strlen(value) - 1] = '\0';
+    size_t length = strspn(id, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".!#$%&'*+-/=?^_`{|}~");
+    if (!length || id[length] || length > MOST_LIST_ID || *id == '.' || id[length - 1] == '.' ||
+        strstr(id, ".."))
+        return false;
+    g_autofree char *line = subject_line(bracket ? value : "");
+    g_autoptr(GString) name = g_string_new(line);
+    g_string_append(mail, "List-Id:");
+    if (name->len)
+        append_phrase(mail, name, strstr(line, "=?") != NULL);
+    append_header(mail, name->len > ENCODED_WORD_BYTES || !g_str_is_ascii(line) ? "\r\n <" : " <",
+                  id, ">\r\n");
+    return true;
+}
+
+/* A line that comes out empty is left out. */
+static bool append_own_headers(GString *mail, const Letter *letter, GError **error)
+{
+    for (guint i = 0; i < letter->headers->len; i++) {
+        const Header *header = &g_array_index(letter->headers, Header, i);
+        if (header->kind != HEADER_X && header->kind != HEADER_LIST_ID)
+            continue;
+        g_autofree char *value = g_strstrip(text_printable(header->value));
+        if (strlen(value) > MOST_HEADER)
+            return fail(error, EX_DATAERR, "template %s: %s has over %d bytes", letter->template,
+                        header->name, MOST_HEADER);
+        if (*value && header->kind == HEADER_X)
+            append_free_text(mail, header->name, value);
+        else if (*value && !append_list_id(mail, value))
+            return fail(error, EX_DATAERR,
+                        "template %s: List-Id must be like \"News <news.example.com>\"",
+                        letter->template);
+    }
+    return true;
 }
 
 /* In English whatever the locale, which strftime would follow. */
@@ -202,76 +302,26 @@ static void append_unsubscribe(GString *mail, const char *url)
         g_string_append(mail, "List-Unsubscribe-Post: List-Unsubscribe=One-Click\r\n");
 }
 
-static bool fits_7bit(const GString *text)
+GString *mime_write(const Heading *heading, const Letter *letter, size_t *text_length,
+                    GError **error)
 {
-    size_t line_start = 0;
-    for (size_t i = 0; i < text->len; i++) {
-        guchar c = (guchar)text->str[i];
-        if (c >= ' ' && c <= '~')
-            continue;
-        if ((c != '\n' && c != '\t') || i - line_start > MOST_LINE)
-            return false;
-        if (c == '\n')
-            line_start = i + 1;
-    }
-    return text->len - line_start <= MOST_LINE && !strstr(text->str, BOUNDARY);
-}
-
-static void append_quoted_printable(GString *mail, const GString *text)
-{
-    static const char hex[] = "0123456789ABCDEF";
-    g_autoptr(GString) lines = g_string_sized_new(text->len + 2);
-    append_lines(lines, text->str);
-    size_t column = 0;
-    for (const guchar *at = (const guchar *)lines->str; *at; at++) {
-        bool line_end = *at == '\r' || *at == '\n';
-        bool plain =
-            line_end || (g_ascii_isgraph(*at) && *at != '=') || (*at == ' ' && at[1] != '\r');
-        size_t width = plain ? 1 : 3;
-        if (!line_end && column + width >= QP_LINE) {
-            g_string_append(mail, "=\r\n");
-            column = 0;
-        }
-        if (plain)
-            g_string_append_c(mail, (char)*at);
-        else
-            g_string_append_len(mail, (char[]){'=', hex[*at >> 4], hex[*at & 0xf]}, 3);
-        column = line_end ? 0 : column + width;
-    }
-}
-
-static void append_part(GString *mail, const char *subtype, const GString *text)
-{
-    append_header(mail, "Content-Type: text/", subtype, "; charset=UTF-8\r\n");
-    if (fits_7bit(text)) {
-        g_string_append(mail, "Content-Transfer-Encoding: 7bit\r\n\r\n");
-        append_lines(mail, text->str);
-    } else {
-        g_string_append(mail, "Content-Transfer-Encoding: quoted-printable\r\n\r\n");
-        append_quoted_printable(mail, text);
-    }
-}
-
-GString *mime_write(const Heading *heading, const Letter *letter, GError **error)
-{
-    g_autoptr(GString) mail = g_string_sized_new(letter->text->len + 512);
+    g_autoptr(GString) mail = g_string_sized_new(parts_size(letter));
     append_date(mail, heading->date);
     append_header(mail, "Message-ID: <", heading->message_id, ">\r\n");
     g_string_append(email_append(g_string_append(mail, "To: "), heading->to), "\r\n");
-    append_subject(mail, heading->subject);
+    append_free_text(mail, "Subject", heading->subject);
     if (heading->unsubscribe_url)
         append_unsubscribe(mail, heading->unsubscribe_url);
-    g_string_append(mail, heading->letterhead->headers);
-    if (letter->html)
-        g_string_append(mail, "Content-Type: multipart/alternative; boundary=\"" BOUNDARY "\"\r\n"
-                              "\r\n--" BOUNDARY "\r\n");
-    append_part(mail, "plain", letter->text);
-    if (letter->html) {
-        g_string_append(mail, "\r\n--" BOUNDARY "\r\n");
-        append_part(mail, "html", letter->html);
-        g_string_append(mail, "\r\n--" BOUNDARY "--\r\n");
+    if (heading->thread_id) {
+        append_header(mail, "In-Reply-To: <", heading->thread_id, ">\r\n");
+        append_header(mail, "References: <", heading->thread_id, ">\r\n");
     }
-    if (mail->len > LIMIT_MAIL) {
+    if (!append_letterhead(mail, heading->letterhead, letter, error) ||
+        !append_own_headers(mail, letter, error))
+        return NULL;
+    g_string_append(mail, "Auto-Submitted: auto-generated\r\nMIME-Version: 1.0\r\n");
+    *text_length = parts_append(mail, letter);
+    if (*text_length > LIMIT_MAIL) {
         fail(error, EX_DATAERR, "template %s: this data makes a mail of over %d bytes",
              letter->template, LIMIT_MAIL);
         return NULL;

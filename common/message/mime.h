@@ -8,8 +8,8 @@
 
 /* The headers that are the same in all of a route's mail. */
 typedef struct {
-    char *address; /* From's, normalised */
-    char *headers;
+    char *address;         /* From's, normalised */
+    char *from, *reply_to; /* whole lines; the second may be empty */
 } Letterhead;
 
 /* `reply_to` may be NULL. Fails with EX_CONFIG. */
@@ -25,10 +25,15 @@ typedef struct {
     const char *subject;         /* from subject_line */
     const char *unsubscribe_url; /* or NULL */
     Millis date;
+    const char *thread_id; /* the message that the conversation's mails answer, or NULL */
 } Heading;
 
 /* Printable, trimmed, and at most 200 characters. */
 char *subject_line(const char *text);
 
-/* Fails with EX_DATAERR past LIMIT_MAIL. */
-GString *mime_write(const Heading *heading, const Letter *letter, GError **error);
+/*
+ * *text_length is what comes before the first file. Fails with EX_DATAERR if that is over
+ * LIMIT_MAIL, or if one of the letter's headers is bad.
+ */
+GString *mime_write(const Heading *heading, const Letter *letter, size_t *text_length,
+                    GError **error);

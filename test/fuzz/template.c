@@ -1,17 +1,17 @@
-/* The input is the template, a value and the sender. The mail must stay well formed. */
+/* The input is the template, its partial, a value, a file's name and the sender. The mail must stay
+ * well formed. */
+#include "message/attachment.h"
+#include "message/locale.h"
 #include "message/mime.h"
-#include "message/mustache.h"
 
 #include <string.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-static GString *render(MustacheKind kind, const char *source)
+static char *read_partial(void *source, const char *name, char **file, GError **error G_GNUC_UNUSED)
 {
-    g_autoptr(json_t) data =
-        json_pack("{ss s[i{ss}] s{sb}}", "v", source, "l", 1, "v", "\"<", "o", "p", true);
-    g_autoptr(Mustache) mustache = mustache_parse(source, kind, "fuzz", 1, NULL);
-    return mustache ? mustache_render(mustache, data, NULL) : NULL;
+    *file = g_strdup(name);
+    return g_strdup(g_str_equal(name, "self") ? source : " {{$v}}\n  {{v}}\n {{/v}}\n");
 }
 
 static void check_lines(const GString *mail)
@@ -28,16 +28,32 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     g_autofree char *source =
         size ? g_utf8_make_valid((const char *)bytes, (gssize)size) : g_strdup("");
-    g_auto(Letter) letter = {"fuzz", NULL, render(MUSTACHE_TEXT, source),
-                             render(MUSTACHE_HTML, source)};
-    if (!letter.text)
+    locale_fit(source, source);
+    g_autofree char *text =
+        g_strconcat(strchr(source, ':') ? "" : "X-V: {{v}}\nFrom-Name: {{v}}\n\n", source, NULL);
+    g_autofree char *whole = g_strconcat("Subject: {{v}}\n", text, NULL);
+    Form form = {0};
+    g_autoptr(json_t) data =
+        json_pack("{ss s[i{ss}] s{sb}}", "v", source, "l", 1, "v", "\"<", "o", "p", true);
+    g_auto(Letter) letter = {"fuzz", .attachments = attachments_new()};
+    form.html =
+        mustache_parse(&(MustacheSource){source, true, "fuzz", 1, read_partial, source}, NULL);
+    bool rendered =
+        form_parse(&form, (MustacheSource){whole, false, "fuzz", 1, read_partial, source}, NULL) &&
+        form_render(&form, data, &letter, NULL, NULL);
+    form_clear(&form);
+    if (!rendered || letter_header(&letter, HEADER_REPLY_TO)) /* an address need not be ASCII */
         return 0;
+    g_autoptr(GBytes) content = g_bytes_new(bytes, size);
+    attachments_add(letter.attachments, source, NULL, content, NULL);
+    attachments_add(letter.attachments, "typed", source, content, NULL);
     g_autofree char *subject = subject_line(source);
     g_auto(Letterhead) given = {0};
     bool ascii = g_str_is_ascii(source) && letterhead_make(&given, source, source, NULL);
-    Letterhead letterhead = {.headers = ascii ? given.headers : ""};
-    Heading heading = {&letterhead, "a@example.com", "1@example.com", subject, NULL, 0};
-    g_autoptr(GString) mail = mime_write(&heading, &letter, NULL);
+    Letterhead plain = {"a@example.com", "", ""};
+    Heading heading = {ascii ? &given : &plain, "a@example.com", "1@example.com",
+                       .subject = subject};
+    g_autoptr(GString) mail = mime_write(&heading, &letter, &(size_t){0}, NULL);
     if (mail)
         check_lines(mail);
     return 0;
