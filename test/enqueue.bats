@@ -82,7 +82,7 @@ orders() {
     long=$(head -c 6000 /dev/urandom | base64 -w0)
     enqueue "$long" "event=$long" "recipient=$long" "tenant=$long" "version=$long" 'data={oops'
     for pair in priority=high priority=1.5 priority=-9223372036854775808 template_version=0 \
-        not_before=soon not_before=2027-02-31 'expires_at=2027-01-01 25:00' expires_at=1800000000000 \
+        not_before=soon not_before=2027-02-31 'expires_at=2027-01-01 25:00' expires_at=20270115080000 \
         expires_at=infinity "data=$(printf '%0262145d' 0)"; do
         enqueue "order:$((++n))" "$pair"
         assert_regex "$(work "order:$n" defect)" "^${pair%%=*} is "

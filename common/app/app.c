@@ -58,9 +58,40 @@ bool app_each_row(App *app, const Config *config, const char *sql, DbTakeRow *ta
     return db && db_ask_each(db, sql, NULL, 0, take, data, error);
 }
 
+typedef struct {
+    DbTakeRow *take;
+    void *data;
+    bool any;
+} RowWatch;
+
+static void watch_row(const json_t *row, void *data)
+{
+    RowWatch *watch = data;
+    watch->any = true;
+    watch->take(row, watch->data);
+}
+
+/* With the bounds as epoch seconds, then in each other unit of time_parse until one finds a row. */
+static bool each_row_by_count(Db *db, const char *sql, Millis from, Millis to, RowWatch *watch,
+                              GError **error)
+{
+    for (int unit = 0; unit < TIME_COUNTS && !(unit && watch->any); unit++) {
+        /* Loose types sort numbers before text, so from a number to a text takes in either kind. */
+        g_autofree char *first = g_strdup_printf("%" PRId64, MAX(time_count(from, unit) - 1, 0));
+        g_autofree char *last = g_strdup_printf("%" PRId64, MAX(time_count(to, unit) + 2, 0));
+        const DbParameter bounds[] = {{"from", first, .integer = true}, {"to", .text = last}};
+        g_autoptr(GError) cause = NULL;
+        if (db_ask_each(db, sql, bounds, 2, watch_row, watch, &cause))
+            continue;
+        bool holds_only_seconds = unit == 1 && strstr(cause->message, "integer");
+        return holds_only_seconds || fail(error, cause->code, "%s", cause->message);
+    }
+    return true;
+}
+
 /*
- * The bounds are dates, or epoch seconds where the database refuses dates. A database with loose
- * types refuses neither and just matches nothing, so it is given both.
+ * The bounds are dates, or counts where the database refuses dates. A database with loose types
+ * refuses neither and just matches nothing, so it is given both.
  */
 bool app_each_row_between(App *app, const Config *config, const char *sql, Millis from, Millis to,
                           DbTakeRow *take, void *data, GError **error)
@@ -68,22 +99,19 @@ bool app_each_row_between(App *app, const Config *config, const char *sql, Milli
     /* Text compares letter by letter: leave room for any zone, and for a T or a space in it. */
     TimeText first_day = time_text(from - 2 * DAY), last_day = time_text(to + DAY);
     const DbParameter dates[] = {{"from", .text = first_day.text}, {"to", .text = last_day.text}};
-    /* Loose types sort numbers before text, so from a number to a text takes in either kind. */
-    g_autofree char *first = g_strdup_printf("%" G_GINT64_FORMAT, MAX(from / SECOND - 1, 0));
-    g_autofree char *last = g_strdup_printf("%" G_GINT64_FORMAT, MAX(to / SECOND + 1, 0));
-    const DbParameter seconds[] = {{"from", first, .integer = true}, {"to", .text = last}};
 
     Db *db = query_db(app, config, error);
     if (!db)
         return false;
     bool bounded = db_sql_binds(sql, "from") || db_sql_binds(sql, "to");
+    RowWatch watch = {take, data, false};
     g_autoptr(GError) cause = NULL;
-    if (db_ask_each(db, sql, dates, 2, take, data, &cause))
+    if (db_ask_each(db, sql, dates, 2, watch_row, &watch, &cause))
         return !bounded || !db_dialect(db)->loose_types ||
-               db_ask_each(db, sql, seconds, 2, take, data, error);
+               each_row_by_count(db, sql, from, to, &watch, error);
     if (!bounded || cause->code != EX_CONFIG)
         return fail(error, cause->code, "%s", cause->message);
-    if (db_ask_each(db, sql, seconds, 2, take, data, error))
+    if (each_row_by_count(db, sql, from, to, &watch, error))
         return true;
     g_prefix_error(error, "%s; and with :from and :to as epoch seconds: ", cause->message);
     return false;

@@ -25,6 +25,20 @@ static Address make_address(const ContactSearch *batch, const char *tenant, char
                      key_fingerprint(batch->context->key, tenant, folded)};
 }
 
+/* A number may have been suppressed with its trunk prefix in, as +52 1 55... or +353 085... */
+static void match_old_suppression(const Context *context, const char *tenant, const char *given,
+                                  Address *phone)
+{
+    if (!phone->text || g_str_equal(given, phone->text))
+        return;
+    g_autofree char *written = phone_as_written(given);
+    if (!written || g_str_equal(written, phone->text))
+        return;
+    Digest fingerprint = key_fingerprint(context->key, tenant, written);
+    if (ledger_read_suppression(context->ledger, &fingerprint).attempt_at)
+        phone->fingerprint = fingerprint;
+}
+
 static void fill(const ContactSearch *batch, const char *tenant, const ContactRow *entry,
                  Contact *contact)
 {
@@ -36,6 +50,7 @@ static void fill(const ContactSearch *batch, const char *tenant, const ContactRo
     if (phone)
         contact->phone = make_address(
             batch, tenant, phone_normalise(phone, batch->context->config->country_code, NULL));
+    match_old_suppression(batch->context, tenant, phone, &contact->phone);
     contact->locale = g_strdup(entry->fields[FIELD_LOCALE]);
     contact->timezone = g_strdup(entry->fields[FIELD_TIMEZONE]);
     contact->disabled = entry->disabled;

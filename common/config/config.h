@@ -109,6 +109,3 @@ const Channel *config_channel(const Config *config, const char *provider);
 
 /* Whether only_to lets the route reach this folded address, or with NULL, its own URL. */
 bool config_allows(const Config *config, const Route *route, const char *address);
-
-/* The zone with this name or offset, or NULL. Safe for a name from outside. */
-GTimeZone *timezone_find(const char *name);

@@ -30,6 +30,7 @@ typedef enum {
     REASON_PER_RECIPIENT,
     REASON_QUIET_HOURS,
     REASON_QUERY_FAILED,
+    REASON_NO_MEMORY,
     REASON_RETRIED,
     /* Why it failed, is in review, or waits for a resend. */
     REASON_REJECTED,

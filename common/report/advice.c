@@ -21,6 +21,7 @@ static const struct {
     [REASON_RATE] = {"It waits its turn under the route's rate.", NO_FIX},
     [REASON_PER_RECIPIENT] = {"This address has had its share for now (per_recipient).", NO_FIX},
     [REASON_QUIET_HOURS] = {"It waits for the end of quiet hours.", NO_FIX},
+    [REASON_NO_MEMORY] = {"The sender ran out of memory for its data, and will try again.", NO_FIX},
     [REASON_QUERY_FAILED] = {"A query that it needs failed, and will be run again.", FIX_CHECK},
     [REASON_RETRIED] = {"An operator has queued it again.", NO_FIX},
     [REASON_REJECTED] = {"The server refused it for good.", FIX_CONTACT},

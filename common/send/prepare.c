@@ -9,6 +9,7 @@
     (SECOND / 5) /* then the rest of a batch goes back, to let others have a turn                  \
                   */
 
+enum { MOST_ZONES_SAID = 100 };
 enum { COMPOSED_AT_ONCE = 512 * 1024 }; /* bytes */
 
 typedef struct {
@@ -106,13 +107,34 @@ static void pass_gate(Preparation *work, Millis now)
                NULL);
 }
 
+/* NULL if the contact has no zone, or one that cannot be read, which is said once in a run. */
+static GTimeZone *contact_zone(const Contact *contact, const IntentKey *key)
+{
+    static GHashTable *said;
+    static GMutex lock;
+    GTimeZone *zone = contact->timezone ? timezone_find(contact->timezone) : NULL;
+    if (zone || !contact->timezone)
+        return zone;
+    g_mutex_lock(&lock);
+    if (!said)
+        said = g_hash_table_new(g_str_hash, g_str_equal);
+    if (g_hash_table_size(said) < MOST_ZONES_SAID &&
+        !g_hash_table_contains(said, contact->timezone)) {
+        g_hash_table_add(said, g_strdup(contact->timezone));
+        complain("recipient \"%.80s\": unknown time zone \"%.40s\", so quiet hours go by the "
+                 "configured one; use a name such as Asia/Tokyo",
+                 key->recipient, contact->timezone);
+    }
+    g_mutex_unlock(&lock);
+    return NULL;
+}
+
 static void pass_quiet_hours(Preparation *work, Millis now)
 {
     QuietHours hours = work->event->quiet_hours;
     if (hours.from == hours.until)
         return;
-    g_autoptr(GTimeZone) own =
-        work->contact.timezone ? timezone_find(work->contact.timezone) : NULL;
+    g_autoptr(GTimeZone) own = contact_zone(&work->contact, &work->change.intent->key);
     Millis until = plan_quiet_until(hours, own ? own : work->config->timezone, now);
     if (until > now)
         decide(work, CHANGE_HOLD, (Hold){REASON_QUIET_HOURS, time_text(until).text, .until = until},
@@ -184,14 +206,17 @@ static void choose_route(const Batch *batch, Preparation *work)
 
 static bool read_data(Preparation *work)
 {
-    const char *text = work->change.intent->data;
     g_autoptr(GError) error = NULL;
-    work->data = text ? json_parse(text, strlen(text), &error) : json_object();
-    if (json_is_null(work->data))
-        work->data = json_object();
-    if (json_is_object(work->data))
+    work->data = json_parse_data(work->change.intent->data,
+                                 (const char *const *)work->event->fields, &error);
+    if (work->data)
         return true;
-    g_autofree char *note = g_strconcat("data: ", error ? error->message : "not an object", NULL);
+    if (error->code == EX_TEMPFAIL) {
+        decide(work, CHANGE_HOLD, (Hold){.reason = REASON_NO_MEMORY, .until = HOLD_POLLED}, NULL);
+        note_trouble(work, work->event->name, EX_TEMPFAIL, "out of memory; intents stay pending");
+        return false;
+    }
+    g_autofree char *note = g_strconcat("data: ", error->message, NULL);
     close_for_data(work, note);
     return false;
 }

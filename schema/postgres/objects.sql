@@ -108,7 +108,8 @@ SELECT NULL::text AS tenant, NULL::text AS event, NULL::text AS object, NULL::te
     NULL::text AS not_before, NULL::text AS expires_at, NULL::text AS template_version
 WHERE false;
 
--- Epoch seconds, or a time as the caller's session reads it. NULL if it is neither.
+-- A count whose size tells its unit, as in time_parse, or a time as the caller's session reads it.
+-- NULL if it is neither.
 CREATE OR REPLACE FUNCTION notify_parse_time(given text) RETURNS bigint
 LANGUAGE plpgsql STRICT AS $$
 DECLARE
@@ -117,7 +118,17 @@ DECLARE
 BEGIN
     IF given ~ '^ *[0-9]+([.][0-9]*){0,1} *$' THEN
         seconds := given::numeric;
+        seconds := CASE
+            WHEN seconds BETWEEN 2440587.5 AND 2488070 THEN (seconds - 2440587.5) * 86400
+            WHEN seconds BETWEEN 19e6 AND 21e6 OR seconds BETWEEN 19e10 AND 21e10 THEN NULL
+            WHEN seconds < 253402300800 THEN seconds
+            WHEN seconds <= 1e13 THEN seconds * 1e-3
+            WHEN seconds BETWEEN 1e15 AND 1e16 THEN seconds * 1e-6
+            WHEN seconds BETWEEN 62e16 AND 67e16 THEN seconds * 1e-7 - 62135596800
+            WHEN seconds BETWEEN 1e18 AND 9e18 THEN seconds * 1e-9
+        END;
     ELSE
+        given := regexp_replace(given, '^([0-9-]{10}.[0-9:.]+ *(Z|[-+][0-9:]+))[ [].*$', chr(92) || '1');
         -- Outside the ISO style a timestamptz arrives with an abbreviation, and CST is ambiguous.
         moment := CASE WHEN given ~ ' [AP]M$' THEN given
             ELSE regexp_replace(given, ' [A-Z]+$', '') END::timestamptz;

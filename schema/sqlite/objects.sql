@@ -155,21 +155,36 @@ BEGIN
                 THEN CAST(NEW.template_version AS INTEGER) END AS template_version,
             coalesce(length(CAST(NEW.data AS BLOB)), 0) > 262144 AS too_large
         FROM notify_keys, (
-            -- A time is epoch seconds or a date, which is in UTC unless it has a zone.
             SELECT CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) AS now,
-            CAST(CASE
-                WHEN a GLOB '[0-9]*' AND a NOT GLOB '*[^0-9.]*'
-                    AND a NOT GLOB '*.*.*' THEN round(a * 1000)
-                WHEN date(substr(a, 1, 10), '+0 days') = substr(a, 1, 10)
-                    THEN round((julianday(a) - 2440587.5) * 86400000)
-            END AS INTEGER) AS opens,
-            CAST(CASE
-                WHEN b GLOB '[0-9]*' AND b NOT GLOB '*[^0-9.]*'
-                    AND b NOT GLOB '*.*.*' THEN round(b * 1000)
-                WHEN date(substr(b, 1, 10), '+0 days') = substr(b, 1, 10)
-                    THEN round((julianday(b) - 2440587.5) * 86400000)
-            END AS INTEGER) AS closes
-            FROM (SELECT upper(trim(NEW.not_before)) AS a, upper(trim(NEW.expires_at)) AS b)
+                max(CASE WHEN opening THEN millis END) AS opens,
+                max(CASE WHEN NOT opening THEN millis END) AS closes
+            FROM (
+                -- As time_parse: a count whose size tells its unit, or a date, by default in UTC.
+                SELECT opening, CAST(round(CASE
+                    WHEN t GLOB '[0-9]*' AND t NOT GLOB '*[^0-9.]*' AND t NOT GLOB '*.*.*' THEN CASE
+                        WHEN n BETWEEN 2440587.5 AND 2488070 THEN (n - 2440587.5) * 86400000
+                        WHEN n BETWEEN 19e6 AND 21e6 OR n BETWEEN 19e10 AND 21e10 THEN NULL
+                        WHEN n < 253402300800 THEN n * 1000
+                        WHEN n <= 1e13 THEN n
+                        WHEN n BETWEEN 1e15 AND 1e16 THEN n / 1e3
+                        WHEN n BETWEEN 62e16 AND 67e16 THEN n / 1e4 - 62135596800000
+                        WHEN n BETWEEN 1e18 AND 9e18 THEN n / 1e6
+                    END
+                    WHEN date(substr(t, 1, 10), '+0 days') = substr(t, 1, 10)
+                    THEN (julianday(replace(substr(t, 1, length(t) + 1 - length(z)), ',', '.') || CASE
+                        WHEN z IN (' ', 'UTC ', 'GMT ') OR z GLOB 'Z[ []*' THEN ''
+                        WHEN z GLOB '[+-][0-9][0-9][ []*' THEN substr(z, 1, 3) || ':00'
+                        WHEN replace(z, ':', '') GLOB '[+-][0-9][0-9][0-9][0-9][ []*'
+                            THEN substr(z, 1, 3) || ':' || substr(replace(z, ':', ''), 4, 2)
+                    END) - 2440587.5) * 86400000
+                END) AS INTEGER) AS millis
+                FROM (
+                    SELECT opening, t, t + 0 AS n, ltrim(substr(t, 17), '0123456789:., ') || ' ' AS z
+                    FROM (SELECT 1 AS opening, upper(trim(NEW.not_before)) AS t
+                        UNION ALL SELECT 0, upper(trim(NEW.expires_at)) LIMIT 2)
+                    WHERE t <> '' LIMIT 2
+                ) LIMIT 2
+            )
             LIMIT 1 -- keeps SQLite from copying these expressions into each of their uses
         )
         WHERE changes() = 1 AND id = last_insert_rowid()
