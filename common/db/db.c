@@ -334,6 +334,12 @@ json_t *db_ask(Db *db, const char *sql, const DbParameter *parameters, size_t co
     return ask(db, (Question){.sql = sql, .limit = limit}, parameters, count, error);
 }
 
+json_t *db_ask_bytes(Db *db, const char *sql, const DbParameter *parameters, size_t count,
+                     size_t limit, GError **error)
+{
+    return ask(db, (Question){.sql = sql, .limit = limit, .raw = true}, parameters, count, error);
+}
+
 json_t *db_ask_many(Db *db, const char *sql, const DbParameter *parameters, size_t count,
                     size_t sets, size_t limit)
 {

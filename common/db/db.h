@@ -209,6 +209,10 @@ void db_set_query_timeout(Db *db, Millis timeout);
 json_t *db_ask(Db *db, const char *sql, const DbParameter *parameters, size_t count, size_t limit,
                GError **error);
 
+/* As db_ask, but each cell that is not null is a string of its bytes, binary ones included. */
+json_t *db_ask_bytes(Db *db, const char *sql, const DbParameter *parameters, size_t count,
+                     size_t limit, GError **error);
+
 /*
  * The answers of db_ask for `sets` lots of `count` parameters, in one round trip. NULL if that
  * would save nothing, or if any failed: db_ask then tells which, and why.

@@ -27,6 +27,7 @@ typedef struct {
     size_t limit;
     Millis timeout;  /* for one statement, its waits for locks included; 0 for none */
     bool describe;   /* the answer is to hold the columns' names, not the rows */
+    bool raw;        /* each cell is null, or a string of its bytes, which need not be UTF-8 */
     DbTakeRow *take; /* if set, gets the rows in place of the answer */
     void *data;
 } Question;

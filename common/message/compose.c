@@ -28,6 +28,7 @@ void message_free(Message *message)
     g_free(message->template);
     g_free(message->sender);
     g_free(message->subject);
+    g_free(message->reply_to);
     g_free(message->sign_name);
     if (message->body)
         g_string_free(message->body, true);
@@ -100,6 +101,11 @@ static bool mail_compose(const Draft *draft, Message *message, GError **error)
     message->message_id = draft->message_id
                               ? g_strdup(draft->message_id)
                               : g_strconcat(draft->token, strchr(letterhead.address, '@'), NULL);
+    const char *reply_to = letter_header(&letter, HEADER_REPLY_TO);
+    g_autofree char *reply_name = NULL;
+    if (reply_to && !(message->reply_to = mailbox_read(reply_to, &reply_name)))
+        return fail(error, EX_DATAERR, "template %s: Reply-To must be exactly one address",
+                    letter.template);
     g_autofree char *thread_id = draft->thread ? g_strconcat("thread-", draft->thread,
                                                              strrchr(letterhead.address, '@'), NULL)
                                                : NULL;
@@ -110,6 +116,8 @@ static bool mail_compose(const Draft *draft, Message *message, GError **error)
         .subject = message->subject,
         .unsubscribe_url = draft->unsubscribe_url,
         .date = draft->now,
+        .reply_to = message->reply_to,
+        .reply_name = reply_name,
         .thread_id = thread_id,
     };
     size_t text_length = 0;

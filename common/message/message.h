@@ -11,6 +11,7 @@ struct Message {
     char *sender;   /* mail: the envelope's */
     GString *body;  /* the whole mail with CRLF, not dot-stuffed; SMS variables; a webhook's JSON */
     size_t files_length; /* mail: the end of the body, which holds its files in base64 */
+    char *reply_to;      /* mail: the address that its template gave, or NULL */
     char *subject;       /* mail */
     char *sign_name;     /* SMS: the name that the provider puts before the text, or NULL */
     json_t *data; /* what it was made from, to keep out of the history if a server echoes it */

@@ -207,35 +207,31 @@ static void append_named(GString *mail, const char *label, const char *name, con
     g_string_append(mail, "\r\n");
 }
 
-static bool append_reply_to(GString *mail, const char *value)
+char *mailbox_read(const char *text, char **name)
 {
-    g_autofree char *text = text_trimmed(value);
-    g_autoptr(GString) name = g_string_new(NULL);
-    const char *rest = text;
-    g_autofree char *address = strpbrk(text, "\r\n") ? NULL : take_mailbox(&rest, name);
+    g_autofree char *line = text_trimmed(text);
+    g_autoptr(GString) words = g_string_new(NULL);
+    const char *rest = line;
+    g_autofree char *address = strpbrk(line, "\r\n") ? NULL : take_mailbox(&rest, words);
     if (!address || *rest)
-        return false;
-    /* A name that is some other address may be the first of two. */
-    if (strchr(name->str, '@') && g_ascii_strcasecmp(name->str, address) != 0 && *text != '"')
-        return false;
-    append_named(mail, "Reply-To:", name->str, address);
-    return true;
+        return NULL;
+    /* Outside quotes, a name that is some other address may be the first of two. */
+    if (strchr(words->str, '@') && g_ascii_strcasecmp(words->str, address) != 0 && *line != '"')
+        return NULL;
+    *name = g_strdup(words->str);
+    return g_steal_pointer(&address);
 }
 
-static bool append_letterhead(GString *mail, const Letterhead *letterhead, const Letter *letter,
-                              GError **error)
+static void append_senders(GString *mail, const Heading *heading, const char *name)
 {
-    const char *name = letter_header(letter, HEADER_FROM_NAME);
-    const char *reply_to = letter_header(letter, HEADER_REPLY_TO);
     if (name && name[strspn(name, " \t\r\n")])
-        append_named(mail, "From:", name, letterhead->address);
+        append_named(mail, "From:", name, heading->letterhead->address);
     else
-        g_string_append(mail, letterhead->from);
-    if (!reply_to)
-        g_string_append(mail, letterhead->reply_to);
-    return !reply_to || append_reply_to(mail, reply_to) ||
-           fail(error, EX_DATAERR, "template %s: Reply-To must be exactly one address",
-                letter->template);
+        g_string_append(mail, heading->letterhead->from);
+    if (heading->reply_to)
+        append_named(mail, "Reply-To:", heading->reply_name, heading->reply_to);
+    else
+        g_string_append(mail, heading->letterhead->reply_to);
 }
 
 /* "Name <id>", "<id>" or "id", as RFC 2919 has it. */
@@ -316,8 +312,8 @@ GString *mime_write(const Heading *heading, const Letter *letter, size_t *text_l
         append_header(mail, "In-Reply-To: <", heading->thread_id, ">\r\n");
         append_header(mail, "References: <", heading->thread_id, ">\r\n");
     }
-    if (!append_letterhead(mail, heading->letterhead, letter, error) ||
-        !append_own_headers(mail, letter, error))
+    append_senders(mail, heading, letter_header(letter, HEADER_FROM_NAME));
+    if (!append_own_headers(mail, letter, error))
         return NULL;
     g_string_append(mail, "Auto-Submitted: auto-generated\r\nMIME-Version: 1.0\r\n");
     *text_length = parts_append(mail, letter);

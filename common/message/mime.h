@@ -25,8 +25,12 @@ typedef struct {
     const char *subject;         /* from subject_line */
     const char *unsubscribe_url; /* or NULL */
     Millis date;
+    const char *reply_to, *reply_name; /* from mailbox_read; NULL for the letterhead's */
     const char *thread_id; /* the message that the conversation's mails answer, or NULL */
 } Heading;
+
+/* The normalised address of exactly one mailbox, and its name; else NULL. Both for g_free. */
+char *mailbox_read(const char *text, char **name);
 
 /* Printable, trimmed, and at most 200 characters. */
 char *subject_line(const char *text);

@@ -21,14 +21,16 @@ static void hide_values(GPtrArray *hidden, const char *text, json_t *value)
     hide(hidden, text, number ? number : json_string_value(value));
 }
 
-/* Whatever starts at a word of the text and goes on as some part of the body does. */
-static void hide_passages(GPtrArray *hidden, const char *text, const GString *body)
+/* Whatever starts at a word of the text and goes on as some part of the body's text does. */
+static void hide_passages(GPtrArray *hidden, const char *text, const Message *message)
 {
+    const GString *body = message->body;
+    size_t searched = body->len - message->files_length;
     size_t end = MIN(strlen(text), sizeof((Verdict){0}).reply * 2);
     for (size_t at = 0; at + LEAST_PASSAGE <= end; at++) {
         if (at > 0 && g_ascii_isalnum(text[at - 1]))
             continue;
-        const char *found = memmem(body->str, body->len, text + at, LEAST_PASSAGE);
+        const char *found = memmem(body->str, searched, text + at, LEAST_PASSAGE);
         if (!found)
             continue;
         size_t length = LEAST_PASSAGE;
@@ -69,7 +71,7 @@ void verdict_quote(Verdict *verdict, const char *text, const Route *route, const
         hide(hidden, text, message->address);
         hide(hidden, text, message->subject);
         hide_values(hidden, text, message->data);
-        hide_passages(hidden, text, message->body);
+        hide_passages(hidden, text, message);
     }
     g_ptr_array_add(hidden, NULL);
     redact(verdict->reply, sizeof verdict->reply, text, (const char *const *)hidden->pdata);

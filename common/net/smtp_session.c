@@ -45,7 +45,8 @@ struct SmtpSession {
     bool used;    /* an earlier message went over this connection */
 
     const Message *message;
-    Verdict verdict; /* open until decided; replies that are still due may delay its report */
+    size_t body_queued; /* of its body, put into the output so far */
+    Verdict verdict;    /* open until decided; replies that are still due may delay its report */
 };
 
 static void on_connected(void *data);
@@ -137,16 +138,34 @@ static void queue_command(SmtpSession *session, SmtpState state)
     g_string_append(output, "\r\n");
 }
 
-/* The body starts with a header and ends with CRLF. */
+static bool body_left(const SmtpSession *session)
+{
+    return session->state == SMTP_BODY && session->body_queued < session->message->body->len;
+}
+
+/* The body is dot-stuffed a piece at a time. It starts with a header and ends with CRLF. */
+static void queue_body_piece(SmtpSession *session)
+{
+    const GString *body = session->message->body;
+    const char *rest = body->str + session->body_queued;
+    session->body_queued = MIN(body->len, session->body_queued + WRITE_SIZE);
+    const char *end = body->str + session->body_queued;
+    for (const char *dot = rest; (dot = memchr(dot, '.', end - dot)); dot++) {
+        if (dot[-1] != '\n')
+            continue;
+        g_string_append_c(g_string_append_len(session->output, rest, dot - rest), '.');
+        rest = dot;
+    }
+    g_string_append_len(session->output, rest, end - rest);
+    if (!body_left(session))
+        g_string_append(session->output, ".\r\n");
+}
+
 static void queue_body(SmtpSession *session)
 {
-    const char *rest = session->message->body->str;
-    for (const char *dot; (dot = strstr(rest, "\n.")); rest = dot + 1) {
-        g_string_append_len(session->output, rest, dot + 1 - rest);
-        g_string_append_c(session->output, '.');
-    }
-    g_string_append(g_string_append(session->output, rest), ".\r\n");
     enter(session, SMTP_BODY);
+    session->body_queued = 0;
+    queue_body_piece(session);
 }
 
 static void refuse_locally(SmtpSession *session, Blame blame, const char *why)
@@ -163,6 +182,9 @@ static void begin_message(SmtpSession *session)
     if (!offer->smtputf8 && !g_str_is_ascii(message->address))
         refuse_locally(session, BLAME_ADDRESS,
                        "the address is not ASCII; the server lacks SMTPUTF8");
+    else if (!offer->smtputf8 && message->reply_to && !g_str_is_ascii(message->reply_to))
+        refuse_locally(session, BLAME_ADDRESS,
+                       "the template's Reply-To is not ASCII; the server lacks SMTPUTF8");
     else if (!offer->smtputf8 && needs_utf8(message))
         refuse_locally(session, BLAME_ROUTE,
                        "an address in \"from\", \"reply_to\" or \"return_path\" is not ASCII; the "
@@ -315,11 +337,17 @@ static void transmit(SmtpSession *session)
                                 MIN(output->len - session->written, (size_t)WRITE_SIZE), &count);
         session->written += count;
     }
-    if (session->state == SMTP_BODY && output->len - session->written < strlen(".\r\n"))
+    if (session->state == SMTP_BODY && !body_left(session) &&
+        output->len - session->written < strlen(".\r\n"))
         enter(session, SMTP_FINAL);
     if (!writing(session)) {
         g_string_truncate(output, 0);
         session->written = 0;
+        /* The next piece waits for the loop's next turn, and for the timeout to begin anew. */
+        if (body_left(session)) {
+            enter(session, SMTP_BODY);
+            queue_body_piece(session);
+        }
         return;
     }
     /* A server that stops reading may have said why. */

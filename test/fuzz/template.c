@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         form_parse(&form, (MustacheSource){whole, false, "fuzz", 1, read_partial, source}, NULL) &&
         form_render(&form, data, &letter, NULL, NULL);
     form_clear(&form);
-    if (!rendered || letter_header(&letter, HEADER_REPLY_TO)) /* an address need not be ASCII */
+    if (!rendered)
         return 0;
     g_autoptr(GBytes) content = g_bytes_new(bytes, size);
     attachments_add(letter.attachments, source, NULL, content, NULL);
@@ -53,6 +53,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     Letterhead plain = {"a@example.com", "", ""};
     Heading heading = {ascii ? &given : &plain, "a@example.com", "1@example.com",
                        .subject = subject};
+    g_autofree char *name = NULL;
+    g_autofree char *reply_to = g_str_is_ascii(source) ? mailbox_read(source, &name) : NULL;
+    heading.reply_to = reply_to;
+    heading.reply_name = name;
     g_autoptr(GString) mail = mime_write(&heading, &letter, &(size_t){0}, NULL);
     if (mail)
         check_lines(mail);

@@ -43,19 +43,35 @@ static json_t *cell_json(const Postgres *self, const PGresult *result, int row, 
     }
 }
 
+static json_t *cell_bytes(const Postgres *self, const PGresult *result, int row, int column)
+{
+    if (pq.getisnull(result, row, column))
+        return json_null();
+    const char *text = pq.getvalue(result, row, column);
+    if (pq.ftype(result, column) != OID_BYTEA) {
+        g_autofree char *decoded = encoding_read(self, text);
+        return json_string_nocheck(decoded ? decoded : text);
+    }
+    size_t size = 0;
+    unsigned char *bytes = pq.unescapeBytea((const unsigned char *)text, &size);
+    json_t *cell = json_stringn_nocheck((const char *)bytes, size);
+    pq.freemem(bytes);
+    return cell;
+}
+
 static json_t *name_json(const Postgres *self, const PGresult *result, int column)
 {
     g_autofree char *decoded = encoding_read(self, pq.fname(result, column));
     return json_text_or_null(decoded ? decoded : pq.fname(result, column));
 }
 
-static json_t *row_json(const Postgres *self, const PGresult *result, int row)
+static json_t *row_json(const Postgres *self, const PGresult *result, int row, bool raw)
 {
     json_t *object = json_object();
     for (int column = 0; column < pq.nfields(result); column++) {
         g_autofree char *decoded = encoding_read(self, pq.fname(result, column));
         json_object_set_new(object, decoded ? decoded : pq.fname(result, column),
-                            cell_json(self, result, row, column));
+                            (raw ? cell_bytes : cell_json)(self, result, row, column));
     }
     return object;
 }
@@ -132,7 +148,7 @@ void postgres_ask(Db *db, const Question *question, json_t *answer)
             json_array_append_new(answer, name_json(self, result, column));
     } else {
         for (int row = 0; row < pq.ntuples(result); row++)
-            question_add_row(question, answer, row_json(self, result, row));
+            question_add_row(question, answer, row_json(self, result, row, question->raw));
     }
 }
 
@@ -150,7 +166,7 @@ void postgres_ask_many(Db *db, const Question *question, size_t sets, json_t *an
     for (guint i = 0; i < results->len; i++) {
         json_t *answer = json_array();
         for (int row = 0; row < pq.ntuples(results->pdata[i]); row++)
-            json_array_append_new(answer, row_json(self, results->pdata[i], row));
+            json_array_append_new(answer, row_json(self, results->pdata[i], row, question->raw));
         json_array_append_new(answers, answer);
     }
 }

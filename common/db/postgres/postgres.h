@@ -15,7 +15,7 @@
     X(getResult) X(getisnull) X(getlength) X(getvalue) X(isBusy) X(nfields) X(parameterStatus) \
     X(ntuples) X(pipelineSync) X(resultErrorField) X(resultErrorMessage) X(resultStatus) \
     X(sendQueryParams) X(setNoticeProcessor) X(setnonblocking) X(socket) X(status) \
-    X(setClientEncoding) X(transactionStatus)
+    X(setClientEncoding) X(transactionStatus) X(unescapeBytea) X(freemem)
 // clang-format on
 
 /*
@@ -37,6 +37,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PQconninfoOption, pq.conninfoFree)
 enum {
     OID_UNTYPED = 0,
     OID_BOOL = 16,
+    OID_BYTEA = 17,
     OID_INT8 = 20,
     OID_INT2 = 21,
     OID_INT4 = 23,

@@ -5,12 +5,23 @@
 
 enum { STEPS_BETWEEN_CLOCKS = 2000 };
 
-static json_t *row_json(sqlite3_stmt *statement)
+static json_t *column_bytes(sqlite3_stmt *statement, int column)
+{
+    int type = sqlite3_column_type(statement, column);
+    if (type == SQLITE_NULL)
+        return json_null();
+    const void *bytes = type == SQLITE_BLOB ? sqlite3_column_blob(statement, column)
+                                            : sqlite3_column_text(statement, column);
+    size_t size = (size_t)sqlite3_column_bytes(statement, column);
+    return json_stringn_nocheck(size ? bytes : "", size);
+}
+
+static json_t *row_json(sqlite3_stmt *statement, bool raw)
 {
     json_t *row = json_object();
     for (int i = 0; i < sqlite3_column_count(statement); i++)
         json_object_set_new(row, sqlite3_column_name(statement, i),
-                            sqlite_column_json(statement, i));
+                            (raw ? column_bytes : sqlite_column_json)(statement, i));
     return row;
 }
 
@@ -114,7 +125,7 @@ static void answer_rows(Sqlite *self, sqlite3_stmt *statement, const Question *q
     int result;
     while ((result = sqlite3_step(statement)) == SQLITE_ROW) {
         int64_t paused = g_get_monotonic_time();
-        question_add_row(question, answer, row_json(statement));
+        question_add_row(question, answer, row_json(statement, question->raw));
         if (question->limit && json_array_size(answer) == question->limit)
             break;
         deadline += g_get_monotonic_time() - paused; /* our own work is not the query's */
