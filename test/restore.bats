@@ -81,7 +81,7 @@ sends_nothing() {
     assert_equal "$(copies)" 1
 }
 
-@test "upkeep, a new name and a lost mark are no restore" {
+@test "upkeep and a new name are no restore" {
     enqueue order:1
     pipeline -q
     if on_postgres; then
@@ -125,4 +125,37 @@ sends_nothing() {
     back_up
     restore
     sends_nothing
+}
+
+@test "what a scan or missing makes for the time before an adoption goes to review" {
+    sql "CREATE TABLE tickets (id text, who text, since bigint);
+         INSERT INTO tickets VALUES ('old', 'u1', $((EPOCHSECONDS - 3700)))"
+    configure '.events.reminder = .events.order_created
+        | .scans.stale = {event: "reminder", after: "1h", query: "SELECT id AS object, who AS recipient, since FROM tickets"}
+        | .events.order_created.expect = "SELECT id AS object, who AS recipient, since + 3600 AS at FROM tickets"'
+    notify-admin init --adopt
+    # The adoption is put a minute back, so that a ticket can have gone stale since.
+    sql "UPDATE notify_ledger SET adopted_at = $((EPOCHSECONDS - 60))000;
+         INSERT INTO tickets VALUES ('new', 'u1', $((EPOCHSECONDS - 3610)))"
+    notify-scan-stale
+    notify-reconcile missing | notify-enqueue
+    assert_equal "$(intent old state reason copies_max | xargs)" 'review|adopted|1 review|adopted|1'
+    assert_equal "$(intent new state | xargs)" 'pending pending'
+}
+
+@test "a receipt or a poll settles a text that the original sent" {
+    configure '.routes.sms = aliyun | .events.order_created += {send: ["sms"], templates: {sms: "SMS_1"}}'
+    enqueue_many 2
+    back_up
+    pipeline -q
+    local token
+    token=$(attempts order:1 message_id)
+    restore
+    enqueue order:3
+    notify-admin init --adopt
+    grep -o "${token%@*}[^\"]*" sink.log | head -n 1 |
+        jq -R '[{out_id: ., success: true, err_code: "DELIVERED", biz_id: "1"}]' | notify-feedback aliyun
+    assert_equal "$(intent order:1 state delivery copies_min copies_max)" 'accepted|delivered|1|1'
+    notify-feedback poll
+    assert_equal "$(intent order:2 state copies_max) $(intent order:3 state)" 'accepted|1 review'
 }

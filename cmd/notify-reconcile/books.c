@@ -1,6 +1,7 @@
 /* books, missing and unexpected compare the ledger with "expect"; audit, with a receiver's log. */
 #include "reconcile.h"
 
+#include "ledger/home.h"
 #include "policy/words.h"
 #include "report/audit.h"
 #include "report/books.h"
@@ -133,12 +134,14 @@ static bool require_expect(const Books *books, GError **error)
  * JSON has just what notify-enqueue takes, or is NULL if the data is bad. The other formats are for
  * people, and leave the data out.
  */
-static json_t *missing_record(const Expectation *row, Format format)
+static json_t *missing_record(const Expectation *row, Format format, Millis adopted_at)
 {
     g_autoptr(json_t) record = json_object();
     record_set_key(record, &row->key);
     if (row->site || format != FORMAT_JSON)
         json_object_set_new(record, "site", json_text_or_null(row->site));
+    if (format == FORMAT_JSON && adopted_at && row->at <= adopted_at)
+        json_object_set_new(record, "adopted", json_true());
     if (format != FORMAT_JSON) {
         json_object_set_new(record, "at", json_time_or_null(row->at));
     } else if (row->data) {
@@ -152,6 +155,7 @@ static json_t *missing_record(const Expectation *row, Format format)
 static bool print_missing(Books *books, GError **error)
 {
     static const char *const columns[] = {"tenant", "event", "object", "recipient", "at", NULL};
+    Millis adopted_at = ledger_adopted_at(books->context->ledger);
     if (!require_expect(books, error) || !books_finish(books, error))
         return false;
     Format format = books->context->invocation->format;
@@ -162,7 +166,7 @@ static bool print_missing(Books *books, GError **error)
             const Expectation *row = book->expectations->pdata[n];
             if (!row->counted || row->found)
                 continue;
-            json_t *record = missing_record(row, format);
+            json_t *record = missing_record(row, format, adopted_at);
             if (record) {
                 output_record(output, record);
             } else {

@@ -30,6 +30,10 @@ static void complain_once(Context *context, const char *text)
 
 void context_set_config(Context *context, Config *config)
 {
+    if (!g_str_equal(config->digest.text, context->config->digest.text)) {
+        g_clear_pointer(&context->settings, json_decref);
+        context->caught_up_at = 0;
+    }
     ledger_set_config(context->ledger, config); /* its reference keeps an unchanged one alive */
     config_unref(context->config);
     context->config = config_ref(config);
@@ -45,10 +49,10 @@ static bool install(Context *context, Config *plain, ContextNeeds needs, GError 
     json_t *settings = app_settings(context->app, plain, error);
     if (!settings)
         return false;
-    json_decref(context->settings);
-    context->settings = settings;
     g_autoptr(Config) config = config_resolve(plain, context->key, settings);
     context_set_config(context, config);
+    json_decref(context->settings);
+    context->settings = settings;
     return true;
 }
 
@@ -119,15 +123,28 @@ static bool reload(Context *context, GError **error)
     return install(context, plain, context->needs, error);
 }
 
+static bool reload_if_settings_changed(Context *context, GError **error)
+{
+    g_autoptr(json_t) settings = app_settings(context->app, context->config, error);
+    return settings && (json_equal(settings, context->settings) || reload(context, error));
+}
+
+void context_catch_up(Context *context, Millis age)
+{
+    enum { CLOCK_ERROR = 50 };
+    Millis now = clock_steady();
+    if (!context->config->settings || now - context->caught_up_at + CLOCK_ERROR < age)
+        return;
+    reload_if_settings_changed(context, NULL); /* context_refresh reports any trouble */
+    context->caught_up_at = now;
+}
+
 /* Building a Config is costly with many sites, so first see whether what it is made of changed. */
 static bool reload_if_changed(Context *context, GError **error)
 {
     if (config_files_changed(context->config, context->invocation->config))
         return reload(context, error);
-    if (context->needs < NEED_SETTINGS)
-        return true;
-    g_autoptr(json_t) settings = app_settings(context->app, context->config, error);
-    return settings && (json_equal(settings, context->settings) || reload(context, error));
+    return context->needs < NEED_SETTINGS || reload_if_settings_changed(context, error);
 }
 
 bool context_refresh(Context *context)

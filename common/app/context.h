@@ -21,7 +21,7 @@ typedef struct {
     Ledger *ledger;
     App *app;
     json_t *settings; /* the rows that `config` was made with */
-    Millis checked_at;
+    Millis checked_at, caught_up_at;
     char *last_complaint;
 } Context;
 
@@ -45,6 +45,12 @@ bool context_require(Context *context, ContextNeeds needs, GError **error);
  * and the last good configuration stays.
  */
 bool context_refresh(Context *context);
+
+/*
+ * Takes in any change of the settings query's rows, unless they were read within the last `age`.
+ * So a site that was committed with an intent is known when that is planned. A clone may call it.
+ */
+void context_catch_up(Context *context, Millis age);
 
 /*
  * Fills contacts[i] for keys[i], with few round trips for the lot. A failed directory query is

@@ -1,6 +1,7 @@
 #include "feedback/poll.h"
 
 #include "net/http_client.h"
+#include "policy/plan.h"
 #include "provider/provider.h"
 
 /* A provider may keep its records for only 30 days, counted by date. */
@@ -152,6 +153,38 @@ static bool ask(Poller *poller, const Intent *intent, const Attempt *attempt, Po
     return true;
 }
 
+/* Asks about the attempt that the original of an adopted intent would have made next. */
+static bool ask_about_adopted(Poller *poller, const Intent *intent, Poll *poll, Millis now,
+                              Evidence *evidence, GError **error)
+{
+    const Context *context = poller->context;
+    const Event *event = config_event(context->config, intent->key.event);
+    const IntentKey *key = &intent->key;
+    Millis earliest = MAX(MAX(intent->created_at, intent->next_at), now - POLL_HORIZON);
+    poll->poll_at = 0;
+    if (!event || intent->reason != REASON_ADOPTED || earliest > intent->changed_at)
+        return true;
+    Contact contact = {0};
+    bool asked = context_lookup(context, &key, &contact, 1, error) &&
+                 (contact.lookup != LOOKUP_FAILED ||
+                  fail(error, contact.error->code, "%s", contact.error->message));
+    Plan plan = plan_steps(context->config, event, intent, &contact, 0);
+    const Step *step = plan.steps;
+    if (asked && plan.count && provider_of(step->route->type)->poll_needs_address) {
+        Attempt next = {.n = intent->attempt_count + 1,
+                        .started_at = earliest,
+                        .ended_at = MIN(intent->changed_at, plan_deadline(event, intent)),
+                        .route = step->route->name,
+                        .site = step->route->site,
+                        .provider = (char *)step->route->provider,
+                        .fingerprint = contact.phone.fingerprint.text};
+        poll->poll_at = now;
+        asked = ask(poller, intent, &next, poll, now, evidence, error);
+    }
+    contact_clear(&contact);
+    return asked;
+}
+
 bool poller_ask(Poller *poller, Poll *poll, Evidence *evidence, GError **error)
 {
     *evidence = (Evidence){0};
@@ -161,6 +194,8 @@ bool poller_ask(Poller *poller, Poll *poll, Evidence *evidence, GError **error)
     if (!ledger_check(ledger, error))
         return false;
     const Intent *intent = intents->len ? intents->pdata[0] : NULL;
+    if (intent && poll->attempt == 0)
+        return ask_about_adopted(poller, intent, poll, now, evidence, error);
     const Attempt *attempt = intent ? intent_attempt(intent, poll->attempt) : NULL;
     if (attempt && worth_asking(intent, attempt, now))
         return ask(poller, intent, attempt, poll, now, evidence, error);

@@ -150,9 +150,29 @@ static void write_together(Db *db, const GPtrArray *requests)
     }
 }
 
-void enqueue_write(Db *db, const GPtrArray *requests)
+static void send_adopted_to_review(Ledger *ledger, const GPtrArray *requests)
 {
+    g_autofree int64_t *ids = g_new(int64_t, requests->len);
+    size_t count = 0;
+    for (guint i = 0; i < requests->len; i++) {
+        const EnqueueRequest *request = requests->pdata[i];
+        if (request->adopted && request->created)
+            ids[count++] = request->id;
+    }
+    Decision decision = {.kind = FACT_ADOPT,
+                         .who = g_get_prgname(),
+                         .note = "it fell due before the ledger was adopted"};
+    g_autoptr(GPtrArray) intents = ledger_lock(ledger, ids, count, DB_LOCK);
+    for (guint i = 0; i < intents->len; i++)
+        if (!intent_decide(intents->pdata[i], &decision, db_now(ledger->db)))
+            ledger_save(ledger, intents->pdata[i]);
+}
+
+void enqueue_write(Ledger *ledger, const GPtrArray *requests)
+{
+    Db *db = ledger->db;
     (schema_query(db_dialect(db), "add_keys") ? write_together : write_one_by_one)(db, requests);
+    send_adopted_to_review(ledger, requests);
 }
 
 bool ledger_enqueue(Ledger *ledger, const GPtrArray *requests, GError **error)
@@ -162,7 +182,7 @@ bool ledger_enqueue(Ledger *ledger, const GPtrArray *requests, GError **error)
         return true;
     do {
         db_begin(db);
-        enqueue_write(db, requests);
+        enqueue_write(ledger, requests);
     } while (db_commit_or_retry(db));
     return db_check(db, error);
 }

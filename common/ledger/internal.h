@@ -69,7 +69,7 @@ void holds_wake(Ledger *ledger, const char *cause, Millis at);
 void feeds_save(Ledger *ledger, const Feed *feed, Millis now);
 
 /* As ledger_enqueue, within the caller's transaction. */
-void enqueue_write(Db *db, const GPtrArray *requests);
+void enqueue_write(Ledger *ledger, const GPtrArray *requests);
 
 /* Suppresses the address that the attempt, which may be NULL, went to. */
 void suppress_address(Db *db, const Intent *intent, const Attempt *attempt, const char *cause);

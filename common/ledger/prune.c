@@ -92,6 +92,24 @@ bool ledger_prune(Ledger *ledger, Pruning *pruning, GError **error)
     return db_check(db, error);
 }
 
+/* The original's attempt is not on record, so its poll is numbered 0. */
+static void ask_about_adopted(Ledger *ledger, const Intent *intent)
+{
+    const Event *event = config_event(ledger->config, intent->key.event);
+    const Site *site = intent->site ? config_site(ledger->config, intent->site) : NULL;
+    bool receipts = intent->site && !site; /* the settings query may have it */
+    for (char **step = event ? event->send : NULL; step && *step; step++) {
+        const Route *route = site ? g_hash_table_lookup(site->routes, *step) : NULL;
+        route = route ? route : config_route(ledger->config, *step);
+        receipts |= !route || route->channel->receipts;
+    }
+    if (receipts)
+        db_upsert(ledger->db,
+                  "INSERT INTO notify_receipts (intent_id, n, poll_at) VALUES (?, 0, ?)",
+                  "intent_id, n", "poll_at = ?2",
+                  DB_ARGS(DB_INT(intent->id), DB_INT(intent->changed_at)));
+}
+
 static int64_t adopt_step(Ledger *ledger, const Walk *walk, const char *who)
 {
     Decision decision = {.kind = FACT_ADOPT, .who = who};
@@ -104,6 +122,7 @@ static int64_t adopt_step(Ledger *ledger, const Walk *walk, const char *who)
             if (intent_decide(intents->pdata[i], &decision, db_now(ledger->db)))
                 continue; /* it finished meanwhile */
             ledger_save(ledger, intents->pdata[i]);
+            ask_about_adopted(ledger, intents->pdata[i]);
             count++;
         }
     } while (db_commit_or_retry(ledger->db));

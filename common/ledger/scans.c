@@ -81,7 +81,7 @@ bool ledger_remind(Ledger *ledger, const Scan *scan, const ScanMark *mark,
             if (!objects[i]->reminded)
                 g_ptr_array_extend(requests, objects[i]->requests, NULL, NULL);
         if (requests->len)
-            enqueue_write(ledger->db, requests);
+            enqueue_write(ledger, requests);
     } while (db_commit_or_retry(ledger->db));
     return db_check(ledger->db, error);
 }

@@ -7,8 +7,8 @@
 enum { LARGEST_NUMBER = 999999999 };
 
 static const char *const fields[] = {
-    "tenant", "event",    "object",     "version",    "recipient",        "site",
-    "data",   "priority", "not_before", "expires_at", "template_version", NULL,
+    "tenant",   "event",      "object",     "version",          "recipient", "site", "data",
+    "priority", "not_before", "expires_at", "template_version", "adopted",   NULL,
 };
 
 void enqueue_request_free(EnqueueRequest *request)
@@ -121,6 +121,14 @@ static bool read_time(const json_t *object, const char *name, Millis *time, GErr
     return true;
 }
 
+static bool read_adopted(const json_t *object, bool *adopted, GError **error)
+{
+    const json_t *value = member(object, "adopted");
+    *adopted = json_is_true(value);
+    return !value || json_is_boolean(value) ||
+           fail(error, EX_DATAERR, "adopted must be true or false");
+}
+
 static bool read_data(const json_t *object, char **data, GError **error)
 {
     const json_t *value = json_object_get(object, "data");
@@ -145,6 +153,7 @@ EnqueueRequest *enqueue_request_parse(const json_t *object, const Config *config
                 read_text(object, "recipient", "", &key->recipient, error) &&
                 read_text(object, "site", NULL, &request->site, error) &&
                 read_data(object, &request->data, error) &&
+                read_adopted(object, &request->adopted, error) &&
                 read_integer(object, "priority", -LARGEST_NUMBER, &request->priority, error) &&
                 read_integer(object, "template_version", 1, &request->template_version, error) &&
                 read_time(object, "not_before", &request->not_before, error) &&

@@ -8,6 +8,7 @@ typedef struct {
     char *site, *data; /* may be NULL */
     int64_t priority, template_version;
     Millis not_before, expires_at;
+    bool adopted; /* the ledger that this one was restored from may have sent it */
 
     /* Set by recording it. */
     int64_t id;

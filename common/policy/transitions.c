@@ -303,8 +303,24 @@ static bool same_evidence(const Fact *a, const Fact *b)
            g_strcmp0(a->source, b->source) == 0;
 }
 
+/* Whether the ledger that this one was copied from may have made an attempt of this number. */
+static bool made_elsewhere(const Intent *intent, int64_t n)
+{
+    const Attempt *ours = intent_attempt(intent, n);
+    for (guint i = 0; i < intent->facts->len; i++) {
+        const Fact *fact = intent->facts->pdata[i];
+        if (fact->kind == FACT_ADOPT && n > fact->attempt)
+            return !ours || !intent_may_have_sent(intent, ours);
+    }
+    return false;
+}
+
 EvidenceResult intent_add_evidence(Intent *intent, const Fact *evidence, Millis now)
 {
+    Fact unnumbered = *evidence;
+    unnumbered.attempt = 0;
+    if (made_elsewhere(intent, evidence->attempt))
+        evidence = &unnumbered;
     if (intent->pruned)
         return EVIDENCE_REPEATED;
     for (guint i = 0; i < intent->facts->len; i++)

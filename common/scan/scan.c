@@ -1,5 +1,6 @@
 #include "scan/scan.h"
 
+#include "ledger/home.h"
 #include "ledger/scans.h"
 #include "message/templates.h"
 #include "policy/plan.h"
@@ -14,6 +15,7 @@ typedef struct {
     const Scan *scan;
     const Event *event;
     ScanPlan plan;
+    Millis adopted_at;
     GHashTable *objects;    /* tenant and object -> StaleObject */
     GHashTable *recipients; /* tenant, object and recipient */
     GHashTable *complaints;
@@ -85,6 +87,7 @@ static EnqueueRequest *row_request(const Pass *pass, const json_t *row, GError *
 static void add_request(Pass *pass, EnqueueRequest *request, Millis since)
 {
     const IntentKey *key = &request->key;
+    request->adopted = pass->adopted_at && since + pass->scan->after <= pass->adopted_at;
     g_autofree char *name =
         g_strdup_printf("%zu:%s%s", strlen(key->tenant), key->tenant, key->object);
     StaleObject *object = g_hash_table_lookup(pass->objects, name);
@@ -168,10 +171,11 @@ static void print_request(Output *output, const EnqueueRequest *request)
 {
     const IntentKey *key = &request->key;
     const char *data = request->data;
-    output_record(output, json_pack("{ss ss ss ss ss ss? so?}", "tenant", key->tenant, "event",
+    output_record(output, json_pack("{ss ss ss ss ss ss? so? so*}", "tenant", key->tenant, "event",
                                     key->event, "object", key->object, "version", key->version,
                                     "recipient", key->recipient, "site", request->site, "data",
-                                    data ? json_parse(data, strlen(data), NULL) : NULL));
+                                    data ? json_parse(data, strlen(data), NULL) : NULL, "adopted",
+                                    request->adopted ? json_true() : NULL));
 }
 
 static void print_intent(Output *output, const Scan *scan, const EnqueueRequest *request)
@@ -216,6 +220,7 @@ static bool run_pass(Pass *pass, GError **error)
     /* A look at the past sees only its own window. Moving the mark back would bring a flood. */
     bool looks_back = run->now && scan_looks_back(&mark, now);
     mark.exists = mark.exists && !looks_back;
+    pass->adopted_at = ledger_adopted_at(context->ledger);
     pass->plan = scan_plan(scan, &mark, now);
     Span span = scan_bounds(&pass->plan);
     if (!ledger_check(context->ledger, error) ||
