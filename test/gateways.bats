@@ -69,6 +69,8 @@ END
 refuse => rejected|21211|failed 0 0
 refuse code=21655 => rejected|21655|failed 0 0
 refuse code=20500 status=500 => unknown|20500|review 0 0
+refuse code=21635 => rejected|21635|failed 0 0
+refuse code=21705 => deferred|21705|pending 0 69
 refuse code=21606 => deferred|21606|pending 0 69
 defer => deferred|20429|pending 0 69
 END
@@ -95,13 +97,34 @@ END
     assert_equal "$(copies)" 0
 }
 
+@test "an outage is probed with a harmless call, and costs no further text" {
+    local route minutes=0 n=0
+    for route in aliyun twilio; do
+        use "$route" HX00000000000000000000000000000001
+        fault refuse status=503 body=down
+        fault refuse at=query status=503 body=down
+        for _ in 1 2 3 4 5; do enqueue "order:$((n += 1))"; done
+        for _ in 1 2 3; do run at_time "+$((minutes += 20)) minutes" pipeline --jobs 1; done
+        assert_regex "$(states)" "pending=2 review=$((n * 3 / 5))"
+
+        # A key that may only send is no outage.
+        clear_faults
+        fault refuse at=query status=403 body=no
+        run -0 at_time "+$((minutes += 20)) minutes" pipeline --jobs 1
+        assert_equal "$(copies)" $((n * 2 / 5))
+        clear_faults
+    done
+}
+
 @test "a webhook's statuses are sorted, and no redirect is followed" {
     use webhook
     each_fault out outcome code <<'END'
-refuse status=422 => rejected|422|failed 0 0
+refuse status=400 => deferred|400|pending 0 0
+refuse status=422 => deferred|422|pending 0 0
 refuse status=409 => deferred|409|pending 0 0
 refuse status=500 => unknown|500|pending 0 0
-refuse status=410 => deferred|410|pending 0 69
+refuse status=404 => deferred|404|pending 0 69
+refuse status=410 => rejected|410|failed 0 0
 redirect to=/hook => deferred|307|pending 0 69
 reset => unknown||pending 0 0
 END

@@ -88,11 +88,12 @@ END
     fault defer at=idle times=1
     fault close at=rcpt to=u4@example.com times=1
     fault defer at=data to=u5@example.com times=1 'reply=421 4.7.0 Enough for one session'
-    enqueue_many 6
+    fault defer at=mail after=8 times=1 'reply=451 4.4.2 Timeout waiting for data from client.'
+    enqueue_many 9
     run -0 pipeline --jobs 1
-    assert_equal "$(states) $(copies)" 'accepted=6 6'
-    assert_equal "$(sql 'SELECT count(*) FROM notify_attempts')" 6
-    assert_equal "$(traced connect)" 5
+    assert_equal "$(states) $(copies)" 'accepted=9 9'
+    assert_equal "$(sql 'SELECT count(*) FROM notify_attempts')" 9
+    assert_equal "$(traced connect)" 6
 }
 
 @test "one mail that always breaks the connection holds up no other" {
@@ -140,4 +141,15 @@ END
     enqueue order:2 'data={"order_no":"Authentication required"}'
     run -0 pipeline
     assert_equal "$(attempts order:2 outcome)" rejected
+}
+
+@test "a refusal is sorted before it is redacted, but an echo suppresses nobody" {
+    fault refuse times=1 'reply=554 Banned words: no such user'
+    fault refuse times=1 'reply=554 We do not take: no such user'
+    fault refuse 'reply=554 Message rejected: Email address is not verified'
+    enqueue order:1 'data={"order_no":"no such user"}'
+    enqueue order:2 'data={"order_no":"no such user"}'
+    enqueue order:3 'data={"order_no":"verified"}'
+    run -69 pipeline --jobs 1
+    assert_equal "$(attempts order:3 outcome reply)" 'deferred|Message rejected: Email address is not ***'
 }

@@ -225,7 +225,7 @@ static char *typed_field(const char *block, const char *name)
 
 static EvidenceKind action_kind(const char *action)
 {
-    static Phrases failing = PHRASES("(?i)^(?:fail|expired)");
+    static Phrases failing = PHRASES("(?i)^(?:fail|expired|error)");
     if (phrases_occur(&failing, action))
         return EVIDENCE_BOUNCED;
     if (g_ascii_strncasecmp(action, "delayed", 7) == 0)
@@ -271,7 +271,8 @@ static bool is_dead(const ReturnedMail *mail, const Finding *finding)
     Diagnosis diagnosis = diagnose(finding->status, finding->diagnostic ? finding->diagnostic : "");
     if (diagnosis == DIAGNOSIS_UNCLEAR && !phrases_occur(&guessing, prose))
         diagnosis = diagnose(finding->status, mail->prose->str);
-    return diagnosis == DIAGNOSIS_DEAD;
+    return diagnosis == DIAGNOSIS_DEAD ||
+           (diagnosis == DIAGNOSIS_VAGUE && !diagnosis_late(mail->prose->str));
 }
 
 static Finding read_block(const ReturnedMail *mail, const char *block, const char *action)

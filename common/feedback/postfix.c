@@ -131,10 +131,11 @@ static char *take(const char **rest, const char *start, const char *end)
     return g_strndup(value, (size_t)(stop - value));
 }
 
-/* Whether "sent" means a mailbox. A filter, a forward and the next hop are only handovers. */
+/* Whether "sent" means a mailbox. Not for a filter, a forward, the next hop or a discard. */
 static bool reached_mailbox(const char *program, const char *relay, const char *words)
 {
-    static Phrases handover = PHRASES("\\b(?:forwarded|queued) as\\b");
+    static Phrases handover = PHRASES("\\b(?:forwarded|queued) as\\b", "\\b250[ -]2\\.7\\.\\d",
+        "(?i)(?<![\\w.<+-])(?:discard(?:ed|ing)?|quarantined?|dropped|bounced?|blackholed?)(?![\\w.+-]*@)\\b", "/dev/null");
     static Phrases mailbox_agent = PHRASES("/(?:local|virtual|lmtp)$");
     static Phrases mailbox_relay = PHRASES("^(?:local|virtual)$", "\\[[^]]*lmtp[^]]*\\]$",
                                            "^(?:dovecot|maildrop|cyrus|procmail)[\\w-]*$");
@@ -144,13 +145,11 @@ static bool reached_mailbox(const char *program, const char *relay, const char *
 
 static bool bounced_dead(const char *status, const char *words)
 {
-    static Phrases stage = PHRASES("\\(in reply to [A-Za-z ]+ command\\)");
     if (strstr(words, "(in reply to MAIL FROM") || strstr(words, " refused to talk to me"))
         return false;
     /* The server's own words, without its name. */
     const char *said = strstr(words, " said: ");
-    g_autofree char *reply = phrases_replace(&stage, g_strdup(said ? said + 7 : words), "");
-    return diagnosis_dead(status, reply);
+    return diagnosis_dead(status, said ? said + strlen(" said: ") : words);
 }
 
 static bool read_result(const char *program, const char *relay, const char *status,

@@ -10,7 +10,7 @@
 /* RFC 3463, and RFC 7505 for a domain that takes no mail. */
 static Phrases dead_status = PHRASES("^5\\.1\\.(?:1|2|3|6|10)$");
 static Phrases other_status =
-    PHRASES("^[24]", "^5\\.1\\.[789]$", "^5\\.2\\.[23]$", "^5\\.3\\.[14]$", "^5\\.4\\.[567]$",
+    PHRASES("^[24]", "^5\\.1\\.[789]$", "^5\\.2\\.(?:[23]|\\d{3})$", "^5\\.3\\.[14]$", "^5\\.4\\.[567]$",
             "^5\\.6\\.", "^5\\.7\\.(?![01]$)");
 
 static Phrases other_cause = PHRASES(
@@ -33,6 +33,7 @@ static Phrases other_cause = PHRASES(
     "(?<!not )\\blisted (?:at|on|by)\\b|\\bip (?:\\S+ ){0,2}is listed|\\binvalid dns\\b",
     "\\b(?:mailbox unavailable or|unknown host \\S+) access denied",
     "\\btoo (?:many|large|big|long|fast)", "\\b(?:rate|size) limit", "\\bloop",
+    "\\b(?:message|mail|attachment) (?:size|length|exceeds)|\\bsize (?:\\S+ ){0,2}exceed|\\bmax\\w* (?:\\S+ ){0,2}size",
     /* A mailbox that exists, or a fault that passes. */
     "\\b(?:box|mailbox|inbox|folder|mailfolder|disk|account) (?:\\S+ ){0,2}full\\b", "quota\\b",
     "\\b(?:storage|disk space|out of space|exceeded (?:\\S+ ){0,2}(?:allocation|size|limit))",
@@ -92,6 +93,11 @@ static Phrases vague = PHRASES("\\bmailbox (?:is )?(?:unavailable|not available)
 /* With 5.4.1, this is how Exchange Online says that an address is not in its directory. */
 static Phrases not_in_directory = PHRASES("recipient address rejected: access denied");
 
+/* As Postfix, Exim and qmail name the stage. */
+static Phrases after_rcpt =
+    PHRASES("\\b(?:in reply to|after) (?:pipelined )?(?:end of )?data\\b",
+            "\\bfailed (?:after i sent the message|on data command)");
+
 static Phrases passing_reply = PHRASES("\\A\\s*4\\d\\d\\b");
 
 char *diagnosis_status(const char *text)
@@ -118,13 +124,20 @@ Diagnosis diagnose(const char *status, const char *text)
         return DIAGNOSIS_DEAD;
     if (g_str_has_prefix(code, "5.7."))
         return DIAGNOSIS_OTHER;
-    if (phrases_occur(&dead_status, code) || phrases_occur(&no_domain, words) ||
-        phrases_occur(&vague, words))
-        return DIAGNOSIS_DEAD;
-    return DIAGNOSIS_UNCLEAR;
+    if (phrases_occur(&no_domain, words) || phrases_occur(&vague, words))
+        return DIAGNOSIS_VAGUE;
+    return phrases_occur(&dead_status, code) ? DIAGNOSIS_DEAD : DIAGNOSIS_UNCLEAR;
+}
+
+bool diagnosis_late(const char *report)
+{
+    g_autofree char *words = phrases_fold(report);
+    return phrases_occur(&after_rcpt, words);
 }
 
 bool diagnosis_dead(const char *status, const char *text)
 {
-    return diagnose(status, text) == DIAGNOSIS_DEAD;
+    Diagnosis diagnosis = diagnose(status, text);
+    return diagnosis == DIAGNOSIS_DEAD ||
+           (diagnosis == DIAGNOSIS_VAGUE && !diagnosis_late(text));
 }

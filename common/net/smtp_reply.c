@@ -95,7 +95,8 @@ typedef struct {
 } Refusal;
 
 static Phrases route_status =
-    PHRASES("^.\\.1\\.[78]$", "^5\\.4\\.5$", "^.\\.7\\.(?:8|9|10|11|12|25|27|57|60|64)$");
+    PHRASES("^.\\.1\\.(?:7|8|90)$", "^5\\.2\\.25\\d$", "^5\\.4\\.5$",
+            "^.\\.7\\.(?:8|9|10|11|12|25|27|57|60|64|23[23]|705|708|750)$");
 
 /* These hold for every message, at whatever stage they are said. */
 static Phrases route_words = PHRASES(
@@ -113,13 +114,24 @@ static Phrases route_words = PHRASES(
     "\\b(?:sender|from) (?:address |domain )?(?:@ )?(?:is )?not (?:allowed|owned|permitted)",
     "\\b(?:sender|from) (?:address |domain )?(?:@ )?(?:is )?not (?:verified|authori[sz]ed)",
     "\\bdoes not match a verified sender", "\\bdomain of sender address", "\\bthrottling failure",
-    "\\b(?:sending|submission) (?:rate|limit|quota) ?exceeded",
+    "\\b(?:sending|submission) (?:rate|limit) ?exceeded", "\\b(?:sending|send|sender's) quota",
+    "submission ?quota", "\\boutboundspam", "\\bfull\\W+storedrv\\.submission",
+    "\\bemail address is not verified",
+    "\\bsending (?:is )?(?:paused|suspended)", "\\bcredits exceeded",
+    "\\bconfiguration set \\S* ?does not exist",
     "\\bdaily (?:user )?(?:message|relay) (?:limit|quota) exceeded");
 
-static Phrases too_large = PHRASES("\\bsize\\b", "\\btoo (?:large|big)\\b");
+/* Said to RCPT, this may be about the recipient. */
+static Phrases no_access = PHRASES("^(?:5\\.\\d\\.\\d+ )?access denied(?:\\W*$|: user )");
+
+static Phrases too_large = PHRASES("\\bsize\\b", "\\btoo (?:large|big|long)\\b", "\\bmessage (?:length|exceeds)");
+
+/* What a server says of one recipient that it will take later. */
+static Phrases throttle_words =
+    PHRASES("\\bgr[ae]y[- ]?list", "\\bpostgrey", "\\breceiving mail (?:at a rate|too quickly)");
 
 static Phrases address_words =
-    PHRASES("\\b(?:mail ?box|inbox) (?:\\S+ ){0,2}full\\b", "\\bover ?quota\\b", "\\bgr[ae]y ?list",
+    PHRASES("\\b(?:mail ?box|inbox) (?:\\S+ ){0,2}full\\b", "\\bover ?quota\\b",
             "\\b(?:mail ?box|user|recipient|account)\\b.{0,40}\\bquota\\b", "已满");
 
 static Phrases policy_words = PHRASES(
@@ -135,13 +147,14 @@ static bool faults_route(const Refusal *refusal)
     int code = refusal->code;
     return code == 530 || code == 534 || code == 535 || code == 538 ||
            phrases_occur(&route_status, refusal->status) ||
-           phrases_occur(&route_words, refusal->words);
+           phrases_occur(&route_words, refusal->words) ||
+           (refusal->stage > STAGE_RCPT && phrases_occur(&no_access, refusal->words));
 }
 
 static bool faults_size(const Refusal *refusal)
 {
     return g_str_has_suffix(refusal->status, ".3.4") || g_str_has_suffix(refusal->status, ".2.3") ||
-           refusal->code == 552 || phrases_occur(&too_large, refusal->words);
+           phrases_occur(&too_large, refusal->words);
 }
 
 /* Without a status, RFC 5321 gives these codes at RCPT to the mailbox. */
@@ -172,7 +185,10 @@ static Blame blame_for(int code, const char *text, Stage stage)
     }
     if (code == 421)
         return BLAME_MESSAGE;
-    if (code >= 500 && diagnosis_dead(status, text))
+    if (code < 500 && phrases_occur(&throttle_words, words))
+        return BLAME_THROTTLE;
+    Diagnosis diagnosis = code >= 500 ? diagnose(status, text) : DIAGNOSIS_OTHER;
+    if (diagnosis == DIAGNOSIS_DEAD || (diagnosis == DIAGNOSIS_VAGUE && stage == STAGE_RCPT))
         return BLAME_DEAD_ADDRESS;
     return concerns_recipient(&refusal) ? BLAME_ADDRESS : BLAME_MESSAGE;
 }

@@ -5,6 +5,7 @@
 #include "net/smtp_session.h"
 
 #include "base/address.h"
+#include "net/diagnosis.h"
 #include "net/smtp_login.h"
 #include "net/smtp_reply.h"
 
@@ -225,19 +226,32 @@ static void lose_connection(SmtpSession *session, const char *why)
         give_up(session, why);
 }
 
+/* The server's own words: those before it quotes the subject as such. */
+static char *own_words(const char *text, const Message *message)
+{
+    const char *label = strcasestr(text, "subject");
+    const char *echo = label && *message->subject ? strcasestr(label, message->subject) : NULL;
+    return echo ? g_strndup(text, echo - text) : g_strdup(text);
+}
+
 static void decide(SmtpSession *session, const SmtpReply *reply)
 {
     Verdict *verdict = &session->verdict;
-    *verdict = (Verdict){.outcome = reply->code < 400 ? OUTCOME_ACCEPTED : OUTCOME_DEFERRED,
-                         .stage = STAGE_OF[session->state]};
+    *verdict = (Verdict){.outcome = OUTCOME_ACCEPTED, .stage = STAGE_OF[session->state]};
     g_snprintf(verdict->code, sizeof verdict->code, "%d", reply->code);
-    /* Once the server has seen the message it may echo it, and an echo must not sway the blame. */
     bool seen = session->state >= SMTP_BODY;
-    verdict_quote(verdict, reply->text, session->route, seen ? session->message : NULL);
-    if (reply->code >= 400)
-        smtp_sort(reply->code, seen ? verdict->reply : reply->text, verdict);
-    else
+    if (reply->code >= 400) {
+        g_autofree char *words =
+            seen ? own_words(reply->text, session->message) : g_strdup(reply->text);
+        smtp_sort(reply->code, words, verdict);
+    } else {
         smtp_queue_id(reply, verdict->remote_id, sizeof verdict->remote_id);
+    }
+    verdict_quote(verdict, reply->text, session->route, seen ? session->message : NULL);
+    /* No address is suppressed for words that may only be an echo of the message. */
+    if (seen && verdict->blame == BLAME_DEAD_ADDRESS &&
+        diagnose(NULL, verdict->reply) != DIAGNOSIS_DEAD)
+        verdict->blame = BLAME_ADDRESS;
     session->refusals = reply->code >= 400 ? session->refusals + 1 : 0;
 }
 
@@ -251,9 +265,17 @@ static void end_message(SmtpSession *session, const SmtpReply *reply)
         hang_up(session);
 }
 
+/* Whether it may only mean that the connection or its login is too old, or has done enough. */
+static bool ends_connection(const SmtpSession *session, const SmtpReply *reply)
+{
+    return reply->code == 421 || g_str_has_prefix(reply->text, "4.4.2 ") ||
+           (session->state == SMTP_MAIL &&
+            (reply->code < 500 || reply->code == 530 || reply->code == 535));
+}
+
 static void read_refusal(SmtpSession *session, const SmtpReply *reply)
 {
-    if (session->state == SMTP_RSET || (reply->code == 421 && may_start_over(session))) {
+    if (session->state == SMTP_RSET || (may_start_over(session) && ends_connection(session, reply))) {
         reconnect(session);
         return;
     }

@@ -23,7 +23,7 @@ static const Setting SETTINGS[] = {
 
 static const CodeRule RULES[] = {
     {OUTCOME_ACCEPTED, BLAME_NONE, "OK"},
-    {OUTCOME_DEFERRED, BLAME_ADDRESS, "isv.BUSINESS_LIMIT_CONTROL"},
+    {OUTCOME_DEFERRED, BLAME_THROTTLE, "isv.BUSINESS_LIMIT_CONTROL"},
     {OUTCOME_REJECTED, BLAME_ADDRESS,
      "isv.MOBILE_NUMBER_ILLEGAL isv.DOMESTIC_NUMBER_NOT_SUPPORTED isv.CUSTOMER_REFUSED "
      "isv.SMS_TEST_NUMBER_LIMIT"},
@@ -169,7 +169,7 @@ static void aliyun_verdict(const Route *route, const Message *message, const Htt
     verdict->retry_after = throttled_for(reply);
     if (!words)
         return;
-    if (verdict->outcome == OUTCOME_DEFERRED && verdict->blame == BLAME_ADDRESS)
+    if (verdict->blame == BLAME_THROTTLE)
         verdict->retry_after = MAX(verdict->retry_after, limit_window(words));
     /* Its own words would quote the whole request. */
     if (strstr(verdict->code, "Signature") && verdict->blame == BLAME_ROUTE)
@@ -222,8 +222,8 @@ static Evidence read_detail(const json_t *record)
     return receipt_make("aliyun", kind, code, NULL);
 }
 
-static json_t *fetch_page(const Caller *caller, const Inquiry *inquiry, int64_t day, int page,
-                          Verdict *verdict, GError **error)
+static void prepare_query(const Route *route, const Inquiry *inquiry, int64_t day, int page,
+                          Millis now, HttpRequest *request)
 {
     g_autoptr(GDateTime) midnight = g_date_time_new_from_unix_utc(day * (DAY / SECOND));
     g_autofree char *date = g_date_time_format(midnight, "%Y%m%d");
@@ -238,11 +238,18 @@ static json_t *fetch_page(const Caller *caller, const Inquiry *inquiry, int64_t 
         {"BizId", inquiry->remote_id},
         {0},
     };
+    prepare(route, "QuerySendDetails", parameters, now, request);
+}
+
+static json_t *fetch_page(const Caller *caller, const Inquiry *inquiry, int64_t day, int page,
+                          GError **error)
+{
     HttpRequest request = {0};
     HttpReply reply;
-    prepare(caller->route, "QuerySendDetails", parameters, clock_wall(), &request);
-    if (!caller_ask(caller, &request, &reply, verdict, error) ||
-        (verdict->outcome != OUTCOME_ACCEPTED && !verdict_fail(verdict, error)))
+    Verdict verdict;
+    prepare_query(caller->route, inquiry, day, page, clock_wall(), &request);
+    if (!caller_ask(caller, &request, &reply, &verdict, error) ||
+        (verdict.outcome != OUTCOME_ACCEPTED && !verdict_fail(&verdict, error)))
         return NULL;
     return json_parse(reply.body->str, reply.body->len, error);
 }
@@ -252,7 +259,7 @@ static bool search_day(const Caller *caller, const Inquiry *inquiry, int64_t day
 {
     size_t seen = 0;
     for (int page = 1; page <= MAX_PAGES; page++) {
-        g_autoptr(json_t) answer = fetch_page(caller, inquiry, day, page, &(Verdict){0}, error);
+        g_autoptr(json_t) answer = fetch_page(caller, inquiry, day, page, error);
         if (!answer)
             return false;
         const json_t *records =
@@ -287,15 +294,17 @@ static bool aliyun_poll(const Caller *caller, const Inquiry *inquiry, Evidence *
     return true;
 }
 
-/* Asks what was sent to a number today. A key that may only send has still been recognised. */
-static bool aliyun_probe(const Caller *caller, GError **error)
+/* Asks what was sent to a number today. */
+static void aliyun_probe(const Route *route, Millis now, HttpRequest *request)
 {
-    Verdict verdict = {0};
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(json_t) answer = fetch_page(caller, &(Inquiry){.address = "+8613800138000"},
-                                          china_day(clock_wall()), 1, &verdict, &cause);
-    return answer || g_str_equal(verdict.code, "isp.RAM_PERMISSION_DENY") ||
-           fail(error, cause->code, "%s", cause->message);
+    prepare_query(route, &(Inquiry){.address = "+8613800138000"}, china_day(now), 1, now, request);
+}
+
+/* A key that may only send has still been recognised. */
+static bool aliyun_probe_passed(const HttpReply *reply G_GNUC_UNUSED, const Verdict *verdict)
+{
+    return verdict->outcome == OUTCOME_ACCEPTED ||
+           g_str_equal(verdict->code, "isp.RAM_PERMISSION_DENY");
 }
 
 const Provider aliyun_provider = {
@@ -307,6 +316,7 @@ const Provider aliyun_provider = {
     .request = aliyun_request,
     .verdict = aliyun_verdict,
     .probe = aliyun_probe,
+    .probe_passed = aliyun_probe_passed,
     .poll = aliyun_poll,
     .poll_needs_address = true,
     .callback = &(const Callback){"aliyun", "Read Aliyun's SmsReport pushes.",

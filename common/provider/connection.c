@@ -17,6 +17,7 @@ struct Connection {
     SmtpSession *smtp; /* one of these two */
     Http *http;
     const Message *message;
+    bool probed; /* its last request was the harmless call */
     ConnectionState state;
     ConnectionEvent event; /* while reporting, */
     GList link;            /* and its place among the network's events */
@@ -64,24 +65,55 @@ static void report(void *owner, const Verdict *verdict)
     g_queue_push_tail_link(&connection->network->events, &connection->link);
 }
 
-static void report_reply(void *owner)
+static Verdict judge(const Http *http, const Message *message, HttpReply *reply)
 {
-    Connection *connection = owner;
-    const Route *route = connection->route;
     Verdict seen;
-    HttpReply reply = http_reply(connection->http, &seen);
+    *reply = http_reply(http, &seen);
     Verdict verdict = seen;
-    if (reply.status) {
+    if (reply->status) {
         verdict.reply[0] = '\0';
-        provider_of(route->type)->verdict(route, connection->message, &reply, &verdict);
+        provider_of(http->route->type)->verdict(http->route, message, reply, &verdict);
     }
     /* An answer that was cut short is better explained by what cut it. */
     if (verdict.outcome == OUTCOME_UNKNOWN && seen.reply[0])
         memcpy(verdict.reply, seen.reply, sizeof verdict.reply);
+    return verdict;
+}
+
+static void report_reply(void *owner)
+{
+    Connection *connection = owner;
+    Verdict verdict = judge(connection->http, connection->message, &(HttpReply){0});
     report(connection, &verdict);
 }
 
-Connection *connection_open(Network *network, Config *config, const Route *route, void *owner)
+static bool probe_passed(const Http *http, HttpReply *reply, Verdict *verdict)
+{
+    const Provider *provider = provider_of(http->route->type);
+    *verdict = judge(http, NULL, reply);
+    return reply->status && (provider->probe_passed ? provider->probe_passed(reply, verdict)
+                                                    : verdict->outcome == OUTCOME_ACCEPTED);
+}
+
+/*
+ * Only an answer that would leave a message in doubt holds it back. A plain refusal may be of this
+ * call alone, as to a key that can only send, and would cost the message nothing.
+ */
+static void report_probe(void *owner)
+{
+    Connection *connection = owner;
+    HttpReply reply;
+    Verdict verdict;
+    connection->probed = probe_passed(connection->http, &reply, &verdict) ||
+                         (reply.status && verdict.outcome != OUTCOME_UNKNOWN);
+    verdict.outcome = OUTCOME_DEFERRED;
+    verdict.stage = STAGE_CONNECT;
+    verdict.blame = BLAME_ROUTE;
+    report(connection, connection->probed ? NULL : &verdict);
+}
+
+Connection *connection_open(Network *network, Config *config, const Route *route, bool probing,
+                            void *owner)
 {
     Connection *connection = g_new(Connection, 1);
     *connection = (Connection){network,
@@ -90,13 +122,25 @@ Connection *connection_open(Network *network, Config *config, const Route *route
                                .state = CONNECTION_WORKING,
                                .event.owner = owner,
                                .link.data = connection};
-    if (provider_of(route->type)->request) {
-        connection->http = http_open(network->loop, route);
-        report(connection, NULL);
-    } else {
+    const Provider *provider = provider_of(route->type);
+    if (!provider->request) {
         connection->smtp = smtp_open(network->loop, route, report, connection);
+        return connection;
+    }
+    connection->http = http_open(network->loop, route);
+    if (probing && provider->probe) {
+        g_auto(HttpRequest) request = {0};
+        provider->probe(route, clock_wall(), &request);
+        http_start(connection->http, &request, report_probe, connection);
+    } else {
+        report(connection, NULL);
     }
     return connection;
+}
+
+bool connection_may_probe(const Connection *connection)
+{
+    return connection->probed || !provider_of(connection->route->type)->probe;
 }
 
 bool connection_usable(const Connection *connection)
@@ -110,6 +154,7 @@ void connection_send(Connection *connection, const Message *message)
     g_assert(connection_usable(connection));
     connection->state = CONNECTION_WORKING;
     connection->message = message;
+    connection->probed = false;
     if (connection->smtp) {
         smtp_send(connection->smtp, message);
         return;
@@ -137,11 +182,17 @@ bool route_probe(Config *config, const Route *route, GError **error)
     const Provider *provider = provider_of(route->type);
     if (provider->request) {
         g_autoptr(Http) http = http_new(route);
-        return provider->probe ? provider->probe(&(Caller){route, http, http_call}, error)
-                               : http_reach(http, error);
+        if (!provider->probe)
+            return http_reach(http, error);
+        g_auto(HttpRequest) request = {0};
+        HttpReply reply;
+        Verdict verdict;
+        provider->probe(route, clock_wall(), &request);
+        return http_call(http, &request, &reply, error) &&
+               (probe_passed(http, &reply, &verdict) || verdict_fail(&verdict, error));
     }
     Network *network = network_new();
-    Connection *connection = connection_open(network, config, route, NULL);
+    Connection *connection = connection_open(network, config, route, false, NULL);
     ConnectionEvent event;
     while (!network_next(network, &event))
         network_wait(network, NULL, 0, INT64_MAX);

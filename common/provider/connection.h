@@ -18,7 +18,7 @@ typedef struct Connection Connection;
 typedef struct {
     void *owner;
     enum {
-        CONNECTION_READY,   /* connected and logged in; HTTP, which connects as it sends, at once */
+        CONNECTION_READY,   /* connected and logged in; HTTP connects only as it sends */
         CONNECTION_VERDICT, /* of the message, or of a failure to connect */
     } kind;
     Verdict verdict;
@@ -37,8 +37,15 @@ void network_wait(Network *network, struct pollfd *others, size_t count, int64_t
 /* Takes the oldest event, if there is one. Each open and each send leads to exactly one. */
 bool network_next(Network *network, ConnectionEvent *event);
 
-/* Starts to connect. Keeps a reference to the configuration that holds the route. */
-Connection *connection_open(Network *network, Config *config, const Route *route, void *owner);
+/*
+ * Starts to connect. Keeps a reference to the configuration that holds the route. If `probing`, it
+ * first makes the provider's harmless call, so that an outage is a failure to connect.
+ */
+Connection *connection_open(Network *network, Config *config, const Route *route, bool probing,
+                            void *owner);
+
+/* Whether a probe may go next: the harmless call, if there is one, was its last request. */
+bool connection_may_probe(const Connection *connection);
 
 /*
  * Whether it is idle and can carry another message. Once true, this holds until the next send: if

@@ -34,8 +34,10 @@ typedef struct {
     void (*verdict)(const Route *route, const Message *message, const HttpReply *reply,
                     Verdict *verdict);
 
-    /* The rest may be NULL. `probe` makes a call that tests the credentials and has no effect. */
-    bool (*probe)(const Caller *caller, GError **error);
+    /* The rest may be NULL. `probe` is a request that tests the credentials and has no effect. */
+    void (*probe)(const Route *route, Millis now, HttpRequest *request);
+    /* Given what `verdict` made of its reply. If NULL, a probe passes when that is "accepted". */
+    bool (*probe_passed)(const HttpReply *reply, const Verdict *verdict);
     /* Leaves the evidence alone if the provider has no record. The caller names the attempt. */
     bool (*poll)(const Caller *caller, const Inquiry *inquiry, Evidence *evidence, GError **error);
     bool poll_needs_address;

@@ -19,10 +19,11 @@ static const Setting SETTINGS[] = {
 };
 
 static const CodeRule RULES[] = {
-    {OUTCOME_REJECTED, BLAME_ADDRESS, "21211 21266 21408 21608 21610 21612 21614"},
+    {OUTCOME_REJECTED, BLAME_ADDRESS, "21211 21214 21217 21265 21266 21268 21401 21407 21408 21421 21608 21610 21612 21614 21635"},
     {OUTCOME_REJECTED, BLAME_MESSAGE, "21602 21604 21617 21654 21655 21656"},
     {OUTCOME_DEFERRED, BLAME_ROUTE,
-     "10001 20003 20005 20008 20404 21212 21603 21606 21609 21659 21660 21701 21703 21704 "
+     "10001 20003 20005 20006 20008 20403 20404 21210 21212 21213 21267 21472 21603 21606 21607 "
+     "21609 21657 21659 21660 21661 21663 21701 21702 21703 21704 21705 21709 "
      "14107 20429 21611 63038"},
     {0},
 };
@@ -236,10 +237,15 @@ static bool twilio_poll(const Caller *caller, const Inquiry *inquiry, Evidence *
     return true;
 }
 
-static bool twilio_probe(const Caller *caller, GError **error)
+static void twilio_probe(const Route *route, Millis now G_GNUC_UNUSED, HttpRequest *request)
 {
-    g_autoptr(json_t) answer = get(caller, "Messages.json?PageSize=1", error);
-    return answer != NULL;
+    prepare(route, "Messages.json?PageSize=1", NULL, request);
+}
+
+static bool twilio_probe_passed(const HttpReply *reply, const Verdict *verdict G_GNUC_UNUSED)
+{
+    g_autoptr(json_t) answer = json_parse(reply->body->str, reply->body->len, NULL);
+    return reply->status == 200 && answer;
 }
 
 const Provider twilio_provider = {
@@ -251,6 +257,7 @@ const Provider twilio_provider = {
     .request = twilio_request,
     .verdict = twilio_verdict,
     .probe = twilio_probe,
+    .probe_passed = twilio_probe_passed,
     .poll = twilio_poll,
     .callback = &(const Callback){"twilio", "Read Twilio's status callbacks.",
                                   "notify-feedback twilio --query \"$QUERY_STRING\" < form",

@@ -41,6 +41,8 @@ static const char *status_advice(long status)
         return "a redirect, which is never followed; set \"url\" to the new address";
     if (status == 401 || status == 403)
         return "the endpoint refuses us; check \"secret\"";
+    if (status == 400)
+        return "the endpoint refuses the request; if it refuses all, check \"secret\"";
     if (status == 404 || status == 405 || status == 410)
         return "there is no such endpoint; check \"url\"";
     return status == 429 ? "the endpoint asks for fewer requests" : "";
@@ -54,6 +56,13 @@ static void webhook_verdict(const Route *route G_GNUC_UNUSED, const Message *mes
         verdict->outcome = OUTCOME_ACCEPTED;
     else
         http_sort(reply->status, verdict);
+    /* The standard retries every failure but "Gone". */
+    if (reply->status == 410) {
+        verdict->outcome = OUTCOME_REJECTED;
+        verdict->blame = BLAME_MESSAGE;
+    } else if (verdict->outcome == OUTCOME_REJECTED) {
+        verdict->outcome = OUTCOME_DEFERRED;
+    }
     g_strlcpy(verdict->reply, status_advice(reply->status), sizeof verdict->reply);
 }
 
