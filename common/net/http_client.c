@@ -60,20 +60,30 @@ void http_start(Http *http, const HttpRequest *request, void (*done)(void *owner
     transport_start(http->transport, done, owner);
 }
 
+/* Seconds or a date. libcurl's own reading is cut to six hours since 8.14. */
+static Millis retry_after(CURL *curl)
+{
+    struct curl_header *header = NULL;
+    if (curl_easy_header(curl, "Retry-After", 0, CURLH_HEADER, -1, &header) != CURLHE_OK)
+        return 0;
+    time_t date = strchr(header->value, ':') ? curl_getdate(header->value, NULL) : -1;
+    int64_t seconds =
+        date >= 0 ? date - clock_wall() / SECOND : g_ascii_strtoll(header->value, NULL, 10);
+    return CLAMP(seconds, 0, MOST_RETRY_AFTER / SECOND) * SECOND;
+}
+
 HttpReply http_reply(const Http *http, Verdict *verdict)
 {
     const Transport *transport = http->transport;
     long status = 0;
-    curl_off_t seconds = 0;
     curl_easy_getinfo(transport->curl, CURLINFO_RESPONSE_CODE, &status);
-    curl_easy_getinfo(transport->curl, CURLINFO_RETRY_AFTER, &seconds);
     HttpReply reply = {.body = transport->body, .headers = transport->head->str};
     *verdict = (Verdict){.outcome = OUTCOME_UNKNOWN, .stage = STAGE_RESPONSE};
     if (!transport->requested) {
         *verdict = (Verdict){OUTCOME_DEFERRED, STAGE_CONNECT, .blame = BLAME_ROUTE};
     } else if (status >= 200) {
         reply.status = status;
-        reply.retry_after = CLAMP(seconds, 0, MOST_RETRY_AFTER / SECOND) * SECOND;
+        reply.retry_after = retry_after(transport->curl);
         verdict->retry_after = reply.retry_after;
         g_snprintf(verdict->code, sizeof verdict->code, "%ld", status);
     } else if (transport->result == CURLE_SEND_ERROR) {

@@ -4,7 +4,7 @@
 #include "net/diagnosis.h"
 #include "net/phrases.h"
 
-enum { CODE_LENGTH = 3 };
+enum { CODE_LENGTH = 3, LEAST_BARE_ID = 8 };
 
 /* 0 if the line does not start as a reply's does. */
 static int line_code(const char *line, size_t length)
@@ -57,34 +57,55 @@ ReplyStatus smtp_reply_take(SmtpReply *reply, GString *input)
     return status;
 }
 
+/* Of the id that starts here. 0 for an address or a host name. */
 static size_t id_length(const char *text)
 {
     size_t length = 0;
-    while (g_ascii_isalnum(text[length]) || text[length] == '-' || text[length] == '_')
+    while (g_ascii_isalnum(text[length]) || (text[length] && strchr("-_/", text[length])) ||
+           (text[length] == '.' && g_ascii_isdigit(text[length + 1])))
         length++;
-    return text[length] == '@' || (text[length] == '.' && text[length + 1]) ? 0 : length;
+    bool bracketed = text[-1] == '<' && length >= LEAST_BARE_ID;
+    return (text[length] == '@' && !bracketed) ||
+                   (text[length] == '.' && g_ascii_isalpha(text[length + 1]))
+               ? 0
+               : length;
 }
 
-/* As Postfix and Exim put it, then Amazon SES and Sendmail. */
-static const char *id_start(const char *text)
+/* As Postfix, Exim and most services put it. */
+static const char *labelled_id(const char *text)
 {
-    static const char *const labels[] = {"queued as ", "id="};
+    static const char *const labels[] = {"queued as ", "id=", "id: "};
     for (size_t i = 0; i < G_N_ELEMENTS(labels); i++) {
         const char *label = strcasestr(text, labels[i]);
         if (label)
-            return label + strlen(labels[i]);
+            return label + strlen(labels[i]) + (label[strlen(labels[i])] == '<');
     }
-    if (g_str_has_prefix(text, "Ok ") && !strchr(text + strlen("Ok "), ' '))
-        return text + strlen("Ok ");
-    if (g_str_has_prefix(text, "2.0.0 ") && strstr(text + strlen("2.0.0 "), " Message accepted"))
-        return text + strlen("2.0.0 ");
-    return "";
+    return NULL;
+}
+
+/* Amazon SES, Sendmail, Gmail and others: the longest word that mixes digits with something else. */
+static const char *bare_id(const char *text)
+{
+    const char *best = NULL;
+    size_t longest = LEAST_BARE_ID - 1;
+    for (const char *word = text; (word = strpbrk(word, " (")) && *++word;) {
+        size_t length = id_length(word);
+        if (length > longest && strcspn(word, G_CSET_DIGITS) < length &&
+            strspn(word, G_CSET_DIGITS ".") < length) {
+            best = word;
+            longest = length;
+        }
+    }
+    return best;
 }
 
 void smtp_queue_id(const SmtpReply *reply, char *id, size_t size)
 {
-    const char *start = id_start(reply->text);
-    g_strlcpy(id, start, MIN(size, id_length(start) + 1));
+    char text[sizeof reply->text + 1] = " ";
+    memcpy(text + 1, reply->text, sizeof reply->text);
+    const char *start = labelled_id(text);
+    start = start ? start : bare_id(text);
+    g_strlcpy(id, start ? start : "", MIN(size, (start ? id_length(start) : 0) + 1));
 }
 
 typedef struct {

@@ -246,6 +246,8 @@ static void decide(SmtpSession *session, const SmtpReply *reply)
         smtp_sort(reply->code, words, verdict);
     } else {
         smtp_queue_id(reply, verdict->remote_id, sizeof verdict->remote_id);
+        if (strcasestr(session->message->address, verdict->remote_id) == session->message->address)
+            *verdict->remote_id = '\0';
     }
     verdict_quote(verdict, reply->text, session->route, seen ? session->message : NULL);
     /* No address is suppressed for words that may only be an echo of the message. */

@@ -56,6 +56,12 @@ static void test_queue_id(void)
         {"250 Ok 0100018c-aaaa-000000", "0100018c-aaaa-000000"},
         {"250 2.0.0 3BV7Ab012345 Message accepted for delivery", "3BV7Ab012345"},
         {"250 queued as ann.lee@example.com", ""},
+        {"250 2.0.0 OK  1700000000 d9443c01a7336-1f2si3.45 - gsmtp", "d9443c01a7336-1f2si3.45"},
+        {"250 2.0.0 OK: queued as <202612310800.123@relay.example>", "202612310800.123"},
+        {"250 49a3999c-0ce1-4ea6-ab68-afcd6dc2e794", "49a3999c-0ce1-4ea6-ab68-afcd6dc2e794"},
+        {"250 Message Queued (8F2A11C0-77AB.1)", "8F2A11C0-77AB.1"},
+        {"250 ok 1700000000 qp 4242 at mail01-east.example.com", ""},
+        {"250 Great success", ""},
         {"250 OK", ""},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
