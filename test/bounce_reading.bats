@@ -42,6 +42,8 @@ misjudged() {
     dead_bounce "$ID" u1@example.com | sed 's/boundary=part/boundary=lost/' >mails/bounced.dead.broken
     dead_bounce other@example.com u1@example.com "$(taken .envid)" >mails/bounced.dead.envid
     dsn "$ID" u1@example.com failed 5.0.0 '550 No such user' >mails/bounced.dead.words
+    dsn "$ID" u1@example.com error 5.0.0 '550 No such user' >mails/bounced.dead.opensmtpd
+    dsn "$ID" u1@example.com failed 5.1.1 '550 5.1.1 message size exceeded' >mails/bounced.live.size
     dsn "$ID" u1@example.com failed 5.2.2 '552 Mailbox full' >mails/bounced.live.full
     dsn "$ID" u1@example.com failed 5.1.1 '550 5.7.1 Go away' >mails/bounced.live.block
     dsn "$ID" u1@example.com failed 5.1.0 '550 Sender address rejected: User unknown' >mails/bounced.live.sender
@@ -65,6 +67,14 @@ misjudged() {
     Unrouteable address'
     returned bounced.live.exim 'Mail delivery failed' 'SMTP error after MAIL FROM:<shop@example.com>:
     550 No such user'
+    returned bounced.dead.vague 'Undelivered Mail' '550 Mailbox unavailable (in reply to RCPT TO command)'
+    returned bounced.live.vague 'Undelivered Mail' '550 Mailbox unavailable (in reply to end of DATA command)'
+    returned bounced.live.filter 'Undelivered Mail' '550 Unknown user u1@example.com (in reply to end of DATA command)'
+    returned bounced.live.aborted 'Notification' 'Sending to these recipients was aborted after 5 hours.'
+    mail bounced.dead.mdaemon MDaemon@mail.example 'Warning: u1@example.com - User unknown!' \
+        'u1@example.com - no such user here.' "References: <$ID>"
+    mail bounced.live.stranger gw1@mail.example 'Mail could not be delivered' "Your mail could not be delivered. No such user.
+Message-ID: <$ID>" 'Precedence: bulk'
     returned bounced.dead.qmail 'failure notice' 'Sorry, no mailbox here by that name. (#5.1.1)'
     returned bounced.live.echo 'Undeliverable: Delayed' 'Your message
   Subject: Unknown user has been delayed

@@ -10,10 +10,11 @@
 
 /* Senders. A postmaster may also be a person; a mailer daemon never is. */
 static Phrases daemon_sender =
-    PHRASES("(?i)mail(?:er)?[-_ .]?daemon", "^(?:.*<>|)$", "(?i)mail delivery (?:sub)?system");
+    PHRASES("(?i)(?:mail(?:er)?[-_ .]?|\\bm)daemon", "^(?:.*<>|)$", "(?i)mail delivery (?:sub)?system");
 static Phrases postmaster =
     PHRASES("(?i)post[-_ ]?master", "(?i)\\bmail (?:delivery|administrator)",
-            "(?i)system administrator|microsoftexchange|\\bbounces?@");
+            "(?i)system administrator|microsoftexchange|\\b(?:bounces?|ndr)@",
+            "(?i)(?:smtp|anti-?virus)[-_.](?:[a-z]+[-_.])*(?:gateway|service)s?@");
 static Phrases unattended_sender = PHRASES("(?i)no[-_.]?reply|mailer-daemon|postmaster", "^<>$");
 
 /* Subjects, by how they start: the rest is often our own subject. */
@@ -31,7 +32,7 @@ static Phrases automatic_subject = PHRASES(
     "^.{0,8}(?:自动回复|自动答复|自動回覆|自動応答|自動返信|不在)");
 
 static Phrases warning_subject = PHRASES(
-    "^(?:warning|delay(?:ed)?|(?:mail |message |e-?mail )?delivery (?:is |has been "
+    "^(?:warning(?!: @ - user unknown)|delay(?:ed)?|(?:mail |message |e-?mail )?delivery (?:is |has been "
     ")?(?:delay|warning))",
     "^(?:message|mail) (?:status\\W+)?(?:delayed|deferred)",
     "^(?:warnung|avertissement|transient|temporary|deferral)\\b", "^[^:]*\\((?:delay|warning)",
@@ -41,7 +42,7 @@ static Phrases warning_subject = PHRASES(
     "^[^:：]*(?:延迟|延遲|遅延|遅れ|지연)");
 
 static Phrases failure_subject = PHRASES(
-    "^failed:",
+    "^failed(?::| (?:e-?)?mail| message)",
     "^[^:]*(?:undeliver|non[- ]?deliver|not (?:be )?delivered|returned (?:e-?)?mail|failure "
     "notice)",
     "^[^:]*(?:deliver[^:]*(?:fail|error|problem)|(?:fail|error)[^:]*deliver|mail (?:system "
@@ -102,6 +103,7 @@ static Phrases failure = PHRASES(
     "\\b(?:address(?:es|\\(es\\))?|recipients?) failed", "\\brejected your " MAIL,
     "\\b" MAIL
     " (?:to @ )?(?:was |has been )?(?:automatically )?(?:rejected|blocked|refused|bounced)",
+    "\\b" MAIL " has been returned|\\brecipients? was aborted|\\bno such user here",
     "nicht zugestellt|unzustellbar|(?:pas pu être|pas été|non) (?:remis|distribué|délivré)",
     "no se (?:ha |pudo |ha podido )?entreg|não (?:foi|pôde ser) entregue|non è stato "
     "(?:recapit|consegn)",
@@ -309,9 +311,20 @@ static bool read_status_fields(const ReturnedMail *mail, const char *fields, Fin
     return found > 0;
 }
 
+/* A program under any name, that answers no mail of ours. Too weak a sign to suppress an address. */
+static bool is_strangers_bounce(const ReturnedMail *mail)
+{
+    return (mail->automatic || mail->bulk) && !*mail->thread && says(&failure_subject, mail->subject) &&
+           says(&failure, mail->prose->str) && !says(&absence, mail->prose->str);
+}
+
 static void read_prose(const ReturnedMail *mail, Finding *finding)
 {
     EvidenceKind kind = prose_kind(mail);
+    if (kind == EVIDENCE_NONE && is_strangers_bounce(mail)) {
+        finding->kind = is_warning(mail) ? EVIDENCE_DELAYED : EVIDENCE_BOUNCED;
+        return;
+    }
     if (kind != EVIDENCE_BOUNCED && kind != EVIDENCE_DELAYED) {
         finding->kind = kind;
         return;

@@ -178,6 +178,7 @@ ReturnedMail *returned_mail_parse(const char *bytes, size_t length)
     g_autofree char *parent = header(message, "In-Reply-To");
     g_autofree char *references = header(message, "References");
     g_autofree char *submitted = header(message, "Auto-Submitted");
+    g_autofree char *precedence = header(message, "Precedence");
 
     ReturnedMail *mail = g_new(ReturnedMail, 1);
     *mail = (ReturnedMail){
@@ -187,6 +188,7 @@ ReturnedMail *returned_mail_parse(const char *bytes, size_t length)
         .thread = g_strconcat(parent, references, NULL),
         .failed_recipients = header(message, "X-Failed-Recipients"),
         .automatic = g_ascii_strncasecmp(submitted, "auto", 4) == 0,
+        .bulk = strcasestr(precedence, "bulk") || strcasestr(precedence, "junk"),
         .prose = g_string_new(NULL),
         .status = g_string_new(NULL),
         .feedback = g_string_new(NULL),

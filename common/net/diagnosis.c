@@ -90,6 +90,9 @@ static Phrases no_domain = PHRASES(
 /* What many servers say of a missing mailbox, and some of a block. */
 static Phrases vague = PHRASES("\\bmailbox (?:is )?(?:unavailable|not available)");
 
+/* NTT Docomo's words for a missing mailbox, and after the dot for a user's own filter. */
+static Phrases maybe_filtered = PHRASES("^ ?(?:550 )?unknown user @");
+
 /* With 5.4.1, this is how Exchange Online says that an address is not in its directory. */
 static Phrases not_in_directory = PHRASES("recipient address rejected: access denied");
 
@@ -119,6 +122,8 @@ Diagnosis diagnose(const char *status, const char *text)
     if (phrases_occur(&other_status, code) || phrases_occur(&passing_reply, words) ||
         phrases_occur(&other_cause, words))
         return DIAGNOSIS_OTHER;
+    if (phrases_occur(&maybe_filtered, words) && !phrases_occur(&dead_status, code))
+        return DIAGNOSIS_VAGUE;
     if (phrases_occur(&no_mailbox, words) ||
         (g_str_equal(code, "5.4.1") && phrases_occur(&not_in_directory, words)))
         return DIAGNOSIS_DEAD;
