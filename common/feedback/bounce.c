@@ -9,8 +9,8 @@
 #include "net/phrases.h"
 
 /* Senders. A postmaster may also be a person; a mailer daemon never is. */
-static Phrases daemon_sender =
-    PHRASES("(?i)(?:mail(?:er)?[-_ .]?|\\bm)daemon", "^(?:.*<>|)$", "(?i)mail delivery (?:sub)?system");
+static Phrases daemon_sender = PHRASES("(?i)(?:mail(?:er)?[-_ .]?|\\bm)daemon", "^(?:.*<>|)$",
+                                       "(?i)mail delivery (?:sub)?system");
 static Phrases postmaster =
     PHRASES("(?i)post[-_ ]?master", "(?i)\\bmail (?:delivery|administrator)",
             "(?i)system administrator|microsoftexchange|\\b(?:bounces?|ndr)@",
@@ -32,7 +32,8 @@ static Phrases automatic_subject = PHRASES(
     "^.{0,8}(?:自动回复|自动答复|自動回覆|自動応答|自動返信|不在)");
 
 static Phrases warning_subject = PHRASES(
-    "^(?:warning(?!: @ - user unknown)|delay(?:ed)?|(?:mail |message |e-?mail )?delivery (?:is |has been "
+    "^(?:warning(?!: @ - user unknown)|delay(?:ed)?|(?:mail |message |e-?mail )?delivery (?:is "
+    "|has been "
     ")?(?:delay|warning))",
     "^(?:message|mail) (?:status\\W+)?(?:delayed|deferred)",
     "^(?:warnung|avertissement|transient|temporary|deferral)\\b", "^[^:]*\\((?:delay|warning)",
@@ -311,11 +312,13 @@ static bool read_status_fields(const ReturnedMail *mail, const char *fields, Fin
     return found > 0;
 }
 
-/* A program under any name, that answers no mail of ours. Too weak a sign to suppress an address. */
+/* A program under any name, that answers no mail of ours. Too weak a sign to suppress an address.
+ */
 static bool is_strangers_bounce(const ReturnedMail *mail)
 {
-    return (mail->automatic || mail->bulk) && !*mail->thread && says(&failure_subject, mail->subject) &&
-           says(&failure, mail->prose->str) && !says(&absence, mail->prose->str);
+    return (mail->automatic || mail->bulk) && !*mail->thread &&
+           says(&failure_subject, mail->subject) && says(&failure, mail->prose->str) &&
+           !says(&absence, mail->prose->str);
 }
 
 static void read_prose(const ReturnedMail *mail, Finding *finding)

@@ -135,7 +135,9 @@ static char *take(const char **rest, const char *start, const char *end)
 static bool reached_mailbox(const char *program, const char *relay, const char *words)
 {
     static Phrases handover = PHRASES("\\b(?:forwarded|queued) as\\b", "\\b250[ -]2\\.7\\.\\d",
-        "(?i)(?<![\\w.<+-])(?:discard(?:ed|ing)?|quarantined?|dropped|bounced?|blackholed?)(?![\\w.+-]*@)\\b", "/dev/null");
+                                      "(?i)(?<![\\w.<+-])(?:discard(?:ed|ing)?|quarantined?|"
+                                      "dropped|bounced?|blackholed?)(?![\\w.+-]*@)\\b",
+                                      "/dev/null");
     static Phrases mailbox_agent = PHRASES("/(?:local|virtual|lmtp)$");
     static Phrases mailbox_relay = PHRASES("^(?:local|virtual)$", "\\[[^]]*lmtp[^]]*\\]$",
                                            "^(?:dovecot|maildrop|cyrus|procmail)[\\w-]*$");

@@ -9,7 +9,7 @@ typedef struct {
     char *thread;            /* In-Reply-To and References */
     char *failed_recipients; /* X-Failed-Recipients */
     bool automatic;          /* Auto-Submitted */
-    bool bulk; /* by its Precedence */
+    bool bulk;               /* by its Precedence */
 
     GString *prose;    /* for people, without the returned mail */
     GString *status;   /* the fields of an RFC 3464 part */

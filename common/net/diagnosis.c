@@ -10,8 +10,8 @@
 /* RFC 3463, and RFC 7505 for a domain that takes no mail. */
 static Phrases dead_status = PHRASES("^5\\.1\\.(?:1|2|3|6|10)$");
 static Phrases other_status =
-    PHRASES("^[24]", "^5\\.1\\.[789]$", "^5\\.2\\.(?:[23]|\\d{3})$", "^5\\.3\\.[14]$", "^5\\.4\\.[567]$",
-            "^5\\.6\\.", "^5\\.7\\.(?![01]$)");
+    PHRASES("^[24]", "^5\\.1\\.[789]$", "^5\\.2\\.(?:[23]|\\d{3})$", "^5\\.3\\.[14]$",
+            "^5\\.4\\.[567]$", "^5\\.6\\.", "^5\\.7\\.(?![01]$)");
 
 static Phrases other_cause = PHRASES(
     /* The sender, or its right to use this server. */
@@ -33,7 +33,8 @@ static Phrases other_cause = PHRASES(
     "(?<!not )\\blisted (?:at|on|by)\\b|\\bip (?:\\S+ ){0,2}is listed|\\binvalid dns\\b",
     "\\b(?:mailbox unavailable or|unknown host \\S+) access denied",
     "\\btoo (?:many|large|big|long|fast)", "\\b(?:rate|size) limit", "\\bloop",
-    "\\b(?:message|mail|attachment) (?:size|length|exceeds)|\\bsize (?:\\S+ ){0,2}exceed|\\bmax\\w* (?:\\S+ ){0,2}size",
+    "\\b(?:message|mail|attachment) (?:size|length|exceeds)|\\bsize (?:\\S+ "
+    "){0,2}exceed|\\bmax\\w* (?:\\S+ ){0,2}size",
     /* A mailbox that exists, or a fault that passes. */
     "\\b(?:box|mailbox|inbox|folder|mailfolder|disk|account) (?:\\S+ ){0,2}full\\b", "quota\\b",
     "\\b(?:storage|disk space|out of space|exceeded (?:\\S+ ){0,2}(?:allocation|size|limit))",
@@ -97,9 +98,8 @@ static Phrases maybe_filtered = PHRASES("^ ?(?:550 )?unknown user @");
 static Phrases not_in_directory = PHRASES("recipient address rejected: access denied");
 
 /* As Postfix, Exim and qmail name the stage. */
-static Phrases after_rcpt =
-    PHRASES("\\b(?:in reply to|after) (?:pipelined )?(?:end of )?data\\b",
-            "\\bfailed (?:after i sent the message|on data command)");
+static Phrases after_rcpt = PHRASES("\\b(?:in reply to|after) (?:pipelined )?(?:end of )?data\\b",
+                                    "\\bfailed (?:after i sent the message|on data command)");
 
 static Phrases passing_reply = PHRASES("\\A\\s*4\\d\\d\\b");
 
@@ -143,6 +143,5 @@ bool diagnosis_late(const char *report)
 bool diagnosis_dead(const char *status, const char *text)
 {
     Diagnosis diagnosis = diagnose(status, text);
-    return diagnosis == DIAGNOSIS_DEAD ||
-           (diagnosis == DIAGNOSIS_VAGUE && !diagnosis_late(text));
+    return diagnosis == DIAGNOSIS_DEAD || (diagnosis == DIAGNOSIS_VAGUE && !diagnosis_late(text));
 }

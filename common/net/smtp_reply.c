@@ -83,7 +83,8 @@ static const char *labelled_id(const char *text)
     return NULL;
 }
 
-/* Amazon SES, Sendmail, Gmail and others: the longest word that mixes digits with something else. */
+/* Amazon SES, Sendmail, Gmail and others: the longest word that mixes digits with something else.
+ */
 static const char *bare_id(const char *text)
 {
     const char *best = NULL;
@@ -137,15 +138,15 @@ static Phrases route_words = PHRASES(
     "\\bdoes not match a verified sender", "\\bdomain of sender address", "\\bthrottling failure",
     "\\b(?:sending|submission) (?:rate|limit) ?exceeded", "\\b(?:sending|send|sender's) quota",
     "submission ?quota", "\\boutboundspam", "\\bfull\\W+storedrv\\.submission",
-    "\\bemail address is not verified",
-    "\\bsending (?:is )?(?:paused|suspended)", "\\bcredits exceeded",
-    "\\bconfiguration set \\S* ?does not exist",
+    "\\bemail address is not verified", "\\bsending (?:is )?(?:paused|suspended)",
+    "\\bcredits exceeded", "\\bconfiguration set \\S* ?does not exist",
     "\\bdaily (?:user )?(?:message|relay) (?:limit|quota) exceeded");
 
 /* Said to RCPT, this may be about the recipient. */
 static Phrases no_access = PHRASES("^(?:5\\.\\d\\.\\d+ )?access denied(?:\\W*$|: user )");
 
-static Phrases too_large = PHRASES("\\bsize\\b", "\\btoo (?:large|big|long)\\b", "\\bmessage (?:length|exceeds)");
+static Phrases too_large =
+    PHRASES("\\bsize\\b", "\\btoo (?:large|big|long)\\b", "\\bmessage (?:length|exceeds)");
 
 /* What a server says of one recipient that it will take later. */
 static Phrases throttle_words =
@@ -207,7 +208,7 @@ static Blame blame_for(int code, const char *text, Stage stage)
     if (code == 421)
         return BLAME_MESSAGE;
     if (code < 500 && phrases_occur(&throttle_words, words))
-        return BLAME_THROTTLE;
+        return BLAME_ADDRESS;
     Diagnosis diagnosis = code >= 500 ? diagnose(status, text) : DIAGNOSIS_OTHER;
     if (diagnosis == DIAGNOSIS_DEAD || (diagnosis == DIAGNOSIS_VAGUE && stage == STAGE_RCPT))
         return BLAME_DEAD_ADDRESS;

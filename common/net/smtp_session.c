@@ -277,7 +277,8 @@ static bool ends_connection(const SmtpSession *session, const SmtpReply *reply)
 
 static void read_refusal(SmtpSession *session, const SmtpReply *reply)
 {
-    if (session->state == SMTP_RSET || (may_start_over(session) && ends_connection(session, reply))) {
+    if (session->state == SMTP_RSET ||
+        (may_start_over(session) && ends_connection(session, reply))) {
         reconnect(session);
         return;
     }

@@ -269,7 +269,9 @@ static Slot *idle_slot(Routes *routes, RouteQueue *queue)
         Slot *slot = queue->slots->pdata[i];
         if (!slot->ready || slot->job)
             continue;
+        bool probe_next = queue->probes.length && !queue->probe;
         if (connection_usable(slot->connection) &&
+            (!probe_next || connection_may_probe(slot->connection)) &&
             g_str_equal(slot->settings.text, queue->route->digest.text))
             return slot;
         close_slot(routes, slot);
@@ -294,7 +296,8 @@ static void open_slot(Routes *routes, RouteQueue *queue)
     Slot *slot = g_new0(Slot, 1);
     slot->queue = queue;
     slot->settings = queue->route->digest;
-    slot->connection = connection_open(routes->network, queue->config, queue->route, slot);
+    slot->connection = connection_open(routes->network, queue->config, queue->route,
+                                       queue->probes.length > 0, slot);
     g_ptr_array_add(queue->slots, slot);
     routes->slots++;
 }
