@@ -27,7 +27,7 @@ typedef struct {
     char **fields;         /* never NULL */
     char **send;           /* route names, from 1 to MAX_STEPS */
     GHashTable *templates; /* route name -> TemplateChoice */
-    char *query, *expect, *unsubscribe_url;
+    char *query, *expect, *unsubscribe_url, *confirm_url;
     Retry retry;
     Millis expires, confirm_within;
     QuietHours quiet_hours;

@@ -6,12 +6,13 @@
 #define DEFAULT_WINDOW (24 * HOUR)
 
 enum { DEFAULT_BATCH = 200 };
-enum { NOT_GIVEN = -1, MOST_FACTOR = 1000, MINUTES_A_DAY = 24 * 60, MOST_UNSUBSCRIBE_URL = 800 };
+enum { NOT_GIVEN = -1, MOST_FACTOR = 1000, MINUTES_A_DAY = 24 * 60, MOST_LINK = 800 };
 
 static const char *const EVENT_KEYS[] = {
-    "enabled",   "essential",      "sensitive",   "fields",          "send",
-    "templates", "query",          "expect",      "retry",           "unknown_resends",
-    "expires",   "confirm_within", "quiet_hours", "unsubscribe_url", NULL};
+    "enabled",     "essential",       "sensitive",   "fields",
+    "send",        "templates",       "query",       "expect",
+    "retry",       "unknown_resends", "expires",     "confirm_within",
+    "quiet_hours", "unsubscribe_url", "confirm_url", NULL};
 
 static void choice_free(TemplateChoice *choice)
 {
@@ -158,9 +159,9 @@ static QuietHours read_quiet_hours(const Node *event)
     return hours;
 }
 
-static char *read_unsubscribe_url(const Node *event)
+static char *read_link(const Node *event, const char *name)
 {
-    Node node = node_member(event, "unsubscribe_url");
+    Node node = node_member(event, name);
     guint mark = node_mark(&node);
     g_autoptr(GUri) url = url_read(&node, WORDS("https", "http"), false);
     if (!url)
@@ -171,9 +172,9 @@ static char *read_unsubscribe_url(const Node *event)
     if (strpbrk(rest->str, "{}") || strchr(g_uri_get_host(url), '{'))
         node_defect(&node, "{{token}} is the only variable, and belongs in the path or the query");
     if (g_str_equal(g_uri_get_scheme(url), "http") && !url_is_loopback(url))
-        node_defect(&node, "must begin https://, which one-click unsubscribing requires");
-    if (strlen(text) > MOST_UNSUBSCRIBE_URL)
-        node_defect(&node, "is too long for a mail header: over %d bytes", MOST_UNSUBSCRIBE_URL);
+        node_defect(&node, "must begin https://, as its token acts for the person");
+    if (strlen(text) > MOST_LINK)
+        node_defect(&node, "is too long for a mail header: over %d bytes", MOST_LINK);
     return node_mark(&node) == mark ? g_strdup(text) : NULL;
 }
 
@@ -210,7 +211,11 @@ static Event *read_event(const Node *node)
     template_choices_read(&templates, event, NULL, event->templates);
     event->query = member_query(node, "query");
     event->expect = member_query(node, "expect");
-    event->unsubscribe_url = read_unsubscribe_url(node);
+    event->unsubscribe_url = read_link(node, "unsubscribe_url");
+    event->confirm_url = read_link(node, "confirm_url");
+    Node confirm = node_member(node, "confirm_url");
+    if (event->confirm_url && !strstr(event->confirm_url, "{{token}}"))
+        node_defect(&confirm, "needs {{token}}, as in \"https://shop.example/confirm/{{token}}\"");
     event->retry = read_retry(node);
     event->expires = member_duration(node, "expires", 1, DEFAULT_EXPIRES);
     event->confirm_within = member_duration(node, "confirm_within", 1, 0);
@@ -258,6 +263,7 @@ void event_free(Event *event)
     g_free(event->query);
     g_free(event->expect);
     g_free(event->unsubscribe_url);
+    g_free(event->confirm_url);
     g_free(event);
 }
 

@@ -30,4 +30,4 @@ _notify_outbox() {
 }
 
 complete -o default -F _notify_outbox notify-{admin,claim,contact,enqueue,feedback,reconcile} \
-    notify-{scan-stale,send,outbox-send,sink}
+    notify-{listen,scan-stale,send,outbox-send,sink}
