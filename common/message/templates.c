@@ -258,6 +258,8 @@ void templates_check(Templates *templates, const Event *event, const Route *rout
     for (char **field = choice->fields ? choice->fields : event->fields; *field; field++)
         g_ptr_array_add(names, *field);
     g_ptr_array_add(names, UNSUBSCRIBE_VARIABLE);
+    if (event->confirm_url)
+        g_ptr_array_add(names, "confirm_url");
     g_ptr_array_add(names, NULL);
     templates_check_file(templates, choice->name, MAIL_TEXT, (const char *const *)names->pdata,
                          defects);
