@@ -87,7 +87,6 @@ GTimeZone *member_timezone(const Node *object, const char *name); /* falls back 
 
 /* Returns NULL after a defect. `schemes` are the ones allowed. */
 GUri *url_read(const Node *node, const char *const *schemes, bool login_allowed);
-bool url_is_loopback(GUri *url);
 
 char *path_within(const char *folder, const char *path);
 bool text_is_blank(const char *text);

@@ -117,7 +117,8 @@ static void check_keys(const Node *node, const RouteType *type)
     for (size_t i = 0; i < G_N_ELEMENTS(ROUTE_KEYS); i++)
         g_ptr_array_add(known, (char *)ROUTE_KEYS[i]);
     for (const Setting *setting = type->settings; setting->name; setting++)
-        g_ptr_array_add(known, (char *)setting->name);
+        if (!strchr(setting->name, '.'))
+            g_ptr_array_add(known, (char *)setting->name);
     g_ptr_array_add(known, NULL);
     node_object(node, (const char *const *)known->pdata);
 }

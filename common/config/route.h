@@ -52,6 +52,7 @@ typedef enum {
     SETTING_ACCOUNT, /* no secret, but may be kept like one */
     SETTING_SECRET,
     SETTING_SECRETS, /* one, or a list */
+    SETTING_OBJECT,  /* its members are the settings named "NAME.MEMBER", which follow it */
 } SettingKind;
 
 /* A key that a provider adds to its routes. */
@@ -77,6 +78,8 @@ typedef struct {
     const char *(*check_keys)(const Route *route);
     /* Completes and judges the values once secrets are open. Any may be missing. No I/O. */
     bool (*check)(Route *route, GError **error);
+    /* Appends lines of its own to the header of a mail. */
+    void (*headers)(const Draft *draft, GString *mail);
 } RouteType;
 
 typedef struct {
@@ -113,6 +116,8 @@ struct Route {
 const char *route_setting(const Route *route, const char *name);
 const char *const *route_settings(const Route *route, const char *name);
 bool route_gives(const Route *route, const char *name);
+
+bool url_is_loopback(GUri *url);
 
 /* For a provider's check alone. Replaces the value of one of its settings with a copy of `text`. */
 void route_set(Route *route, const char *name, const char *text);

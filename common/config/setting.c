@@ -163,6 +163,15 @@ static char **list_of(char *text)
     return text ? g_memdup2((char *[]){text, NULL}, 2 * sizeof text) : NULL;
 }
 
+static void check_members(const Node *object, const Setting *setting)
+{
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+    while ((++setting)->name && strchr(setting->name, '.'))
+        g_ptr_array_add(known, strchr(setting->name, '.') + 1);
+    g_ptr_array_add(known, NULL);
+    node_object(object, (const char *const *)known->pdata);
+}
+
 static char **read_setting(const Node *route_node, Route *route, const Setting *setting)
 {
     Node node = node_member(route_node, setting->name);
@@ -183,6 +192,9 @@ static char **read_setting(const Node *route_node, Route *route, const Setting *
         return list_of(secret_read(&node, route));
     case SETTING_SECRETS:
         return read_secrets(&node, route);
+    case SETTING_OBJECT:
+        check_members(&node, setting);
+        return NULL;
     }
     g_assert_not_reached();
 }
@@ -194,9 +206,20 @@ void route_settings_read(const Node *node, Route *route, GStrvBuilder *hidden)
     while (type->settings[count].name)
         count++;
     route->values = g_new0(SettingValue, count);
-    for (size_t i = 0; i < count; i++)
-        route->values[i] = (SettingValue){member_given(node, type->settings[i].name),
-                                          read_setting(node, route, &type->settings[i])};
+    Node object = {0};
+    for (size_t i = 0; i < count; i++) {
+        Setting member = type->settings[i];
+        const char *dot = strchr(member.name, '.');
+        if (member.kind == SETTING_OBJECT)
+            object = node_member(node, member.name);
+        if (dot && !json_is_object(object.value))
+            continue;
+        member.name = dot ? dot + 1 : member.name;
+        const Node *owner = dot ? &object : node;
+        route->values[i] =
+            (SettingValue){member_given(owner, member.name),
+                           read_setting(owner, route, dot ? &member : &type->settings[i])};
+    }
 
     const char *defect = type->check_keys ? type->check_keys(route) : NULL;
     if (defect)

@@ -86,6 +86,20 @@ static bool add_attachments(const Draft *draft, Letter *letter, Message *message
     return true;
 }
 
+/* A line that the template gave prevails, since a service may refuse a header that comes twice. */
+static void add_route_headers(const Draft *draft, GString *mail)
+{
+    g_autoptr(GString) lines = g_string_new(NULL);
+    if (draft->route->type->headers)
+        draft->route->type->headers(draft, lines);
+    for (const char *line = lines->str, *end; (end = strchr(line, '\n')); line = end + 1) {
+        g_autofree char *header = g_strndup(mail->str, strstr(mail->str, "\r\n\r\n") - mail->str);
+        g_autofree char *name = g_strdup_printf("\n%.*s:", (int)strcspn(line, ":"), line);
+        if (!strcasestr(header, name))
+            g_string_insert_len(mail, (gssize)strlen(header) + 2, line, end + 1 - line);
+    }
+}
+
 static bool mail_compose(const Draft *draft, Message *message, GError **error)
 {
     g_auto(Letterhead) letterhead = {0};
@@ -123,6 +137,8 @@ static bool mail_compose(const Draft *draft, Message *message, GError **error)
     size_t text_length = 0;
     message->body = mime_write(&heading, &letter, &text_length, error);
     message->files_length = message->body ? message->body->len - text_length : 0;
+    if (message->body)
+        add_route_headers(draft, message->body);
     return message->body != NULL;
 }
 

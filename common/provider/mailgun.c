@@ -61,8 +61,15 @@ static bool is_signed(const Call *call, Pledge *pledge)
     return false;
 }
 
+static void add_headers(const Draft *draft, GString *mail)
+{
+    g_string_append_printf(mail, "X-Mailgun-Variables: {\"notify\":\"%s\"}\r\n",
+                           draft->attempt_token);
+}
+
 const MailService mailgun_mail = {
     .name = "mailgun",
+    .headers = add_headers,
     .callback = {"mailgun", "Read Mailgun's events.", "notify-feedback mailgun < event.json",
                  .read_json = read_event, .is_signed = is_signed, .refusal = 406},
 };

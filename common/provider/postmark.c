@@ -51,8 +51,15 @@ static bool read_event(const json_t *entry, Report *report, GError **error)
     return mail_report("postmark", &event, report);
 }
 
+static void add_headers(const Draft *draft, GString *mail)
+{
+    g_string_append_printf(mail, "X-PM-Metadata-notify: %s\r\nX-PM-KeepID: true\r\n",
+                           draft->attempt_token);
+}
+
 const MailService postmark_mail = {
     .name = "postmark",
+    .headers = add_headers,
     .callback = {"postmark", "Read Postmark's events.", "notify-feedback postmark < event.json",
                  .read_json = read_event, .refusal = 403},
 };

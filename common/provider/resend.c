@@ -51,8 +51,22 @@ static bool is_signed(const Call *call, Pledge *pledge G_GNUC_UNUSED)
     return false;
 }
 
+/*
+ * Resend takes one mail for a key, and a repeat may not differ, so neither line names the attempt.
+ * After a copy that is known to be accepted, the next is meant, and gets a key of its own.
+ */
+static void add_headers(const Draft *draft, GString *mail)
+{
+    g_string_append_printf(mail, "X-Notify: %s\r\nResend-Idempotency-Key: %s", draft->token,
+                           draft->token);
+    if (draft->copies)
+        g_string_append_printf(mail, "/%" PRId64, draft->copies);
+    g_string_append(mail, "\r\n");
+}
+
 const MailService resend_mail = {
     .name = "resend",
+    .headers = add_headers,
     .callback = {"resend", "Read Resend's events.", "notify-feedback resend < event.json",
                  .read_json = read_event, .is_signed = is_signed},
 };

@@ -52,8 +52,15 @@ static bool is_signed(const Call *call, Pledge *pledge G_GNUC_UNUSED)
     return *key != NULL;
 }
 
+static void add_headers(const Draft *draft, GString *mail)
+{
+    g_string_append_printf(mail, "X-SMTPAPI: {\"unique_args\":{\"notify\":\"%s\"}}\r\n",
+                           draft->attempt_token);
+}
+
 const MailService sendgrid_mail = {
     .name = "sendgrid",
+    .headers = add_headers,
     .callback = {"sendgrid", "Read SendGrid's events.", "notify-feedback sendgrid < events.json",
                  .read_json = read_event, .is_signed = is_signed},
 };

@@ -4,6 +4,8 @@
 #include "net/diagnosis.h"
 #include "provider/common.h"
 
+enum { LONGEST_SET = 64 };
+
 extern const MailService ses_mail, sendgrid_mail, mailgun_mail, postmark_mail, resend_mail;
 
 const MailService *const MAIL_SERVICES[] = {
@@ -19,12 +21,25 @@ const MailService *mail_service_of(const Route *route)
     return NULL;
 }
 
+void mail_service_headers(const Draft *draft, GString *mail)
+{
+    const MailService *service = mail_service_of(draft->route);
+    if (service)
+        service->headers(draft, mail);
+}
+
 const char *mail_service_check_keys(const Route *route)
 {
     const MailService *service = mail_service_of(route);
     bool signs = route_gives(route, "signing_key");
     if (!service && route_gives(route, "service"))
         return "\"service\" must be ses, sendgrid, mailgun, postmark or resend";
+    const char *set = route_setting(route, "configuration_set");
+    if (set && service != &ses_mail)
+        return "\"configuration_set\" needs \"service\": \"ses\"";
+    if (set && (strlen(set) > LONGEST_SET ||
+                set[strspn(set, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-")]))
+        return "\"configuration_set\" takes up to 64 letters, digits, _ and -";
     if (!service && (signs || route_gives(route, "callback_secret")))
         return "needs \"service\", to say whose callbacks it takes";
     if (service && signs && !service->callback.is_signed)

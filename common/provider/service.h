@@ -2,10 +2,13 @@
  */
 #pragma once
 
+#include "message/compose.h"
 #include "provider/callback.h"
 
 typedef struct {
     const char *name;
+    /* Appends the header lines that bring a token back in its events, or make a resend harmless. */
+    void (*headers)(const Draft *draft, GString *mail);
     Callback callback;
 } MailService;
 
@@ -14,6 +17,9 @@ extern const MailService *const MAIL_SERVICES[];
 
 /* The route's "service", or NULL. */
 const MailService *mail_service_of(const Route *route);
+
+/* Those of the route's service, if it has one. */
+void mail_service_headers(const Draft *draft, GString *mail);
 
 /* What is wrong with the route's keys that concern its service, or NULL. */
 const char *mail_service_check_keys(const Route *route);

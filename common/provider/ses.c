@@ -67,8 +67,17 @@ static bool read_envelope(const json_t *entry, Report *report, GError **error)
     return event && read_event(event, report, error);
 }
 
+static void add_headers(const Draft *draft, GString *mail)
+{
+    const char *set = route_setting(draft->route, "configuration_set");
+    if (set)
+        g_string_append_printf(mail, "X-SES-CONFIGURATION-SET: %s\r\n", set);
+    g_string_append_printf(mail, "X-SES-MESSAGE-TAGS: notify=%s\r\n", draft->attempt_token);
+}
+
 const MailService ses_mail = {
     .name = "ses",
+    .headers = add_headers,
     .callback = {"ses", "Read Amazon SES's events.", "notify-feedback ses < event.json",
                  .read_json = read_envelope},
 };

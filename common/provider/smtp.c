@@ -10,6 +10,7 @@ static const Setting SETTINGS[] = {
     {"password", .kind = SETTING_SECRET},
     {"oauth2_token", .kind = SETTING_SECRET},
     {"service", .kind = SETTING_LINE},
+    {"configuration_set", .kind = SETTING_LINE},
     {"signing_key", .kind = SETTING_SECRETS},
     CALLBACK_SECRET_SETTING,
     {0},
@@ -37,5 +38,6 @@ const Provider smtp_provider = {
              .example_url = "\"smtp://relay.example.com:587\"",
              .settings = SETTINGS,
              .check_keys = check_keys,
-             .check = mail_check},
+             .check = mail_check,
+             .headers = mail_service_headers},
 };
