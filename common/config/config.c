@@ -12,10 +12,10 @@
 #define DEFAULT_DB_TIMEOUT (30 * SECOND)
 #define DEFAULT_QUERY_TIMEOUT (5 * SECOND)
 
-static const char *const TOP_KEYS[] = {"db",           "app_db",   "db_timeout", "query_timeout",
-                                       "key_file",     "enabled",  "settings",   "only_to",
-                                       "country_code", "timezone", "directory",  "routes",
-                                       "events",       "sites",    "scans",      NULL};
+static const char *const TOP_KEYS[] = {
+    "db",       "app_db",  "db_timeout",   "query_timeout",  "key_file",  "enabled",
+    "settings", "only_to", "country_code", "timezone",       "directory", "routes",
+    "events",   "sites",   "scans",        "attachment_dir", NULL};
 
 static Config *config_new(const RouteType *const *providers, const char *path)
 {
@@ -40,6 +40,7 @@ static void config_clear(gpointer data)
     g_free(config->app_db);
     g_free(config->key_file);
     g_free(config->template_dir);
+    g_free(config->attachment_dir);
     g_free(config->country_code);
     g_time_zone_unref(config->timezone);
     g_free(config->directory);
@@ -99,6 +100,7 @@ static void read_places(const Node *root, Config *config)
     config->key_file = member_path(root, "key_file");
     if (!config->key_file)
         config->key_file = path_within(root->reading->folder, "notify.key");
+    config->attachment_dir = member_path(root, "attachment_dir");
     config->template_dir = path_within(root->reading->folder, "templates");
 }
 

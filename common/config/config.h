@@ -31,6 +31,8 @@ typedef struct {
     Retry retry;
     Millis expires, confirm_within;
     QuietHours quiet_hours;
+    char *attachments; /* a query, or NULL */
+    bool thread;
 } Event;
 
 typedef struct {
@@ -51,6 +53,7 @@ typedef struct {
     const RouteType *const *providers; /* up to a NULL */
     char *path; /* NULL when there is no file and --db alone names the ledger */
     char *db, *app_db, *key_file, *template_dir;
+    char *attachment_dir; /* may be NULL */
     Millis db_timeout, query_timeout;
     bool enabled;
     char *country_code;

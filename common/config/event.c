@@ -9,10 +9,9 @@ enum { DEFAULT_BATCH = 200 };
 enum { NOT_GIVEN = -1, MOST_FACTOR = 1000, MINUTES_A_DAY = 24 * 60, MOST_LINK = 800 };
 
 static const char *const EVENT_KEYS[] = {
-    "enabled",     "essential",       "sensitive",   "fields",
-    "send",        "templates",       "query",       "expect",
-    "retry",       "unknown_resends", "expires",     "confirm_within",
-    "quiet_hours", "unsubscribe_url", "confirm_url", NULL};
+    "enabled",     "essential",       "sensitive",   "fields",          "send",    "templates",
+    "query",       "expect",          "retry",       "unknown_resends", "expires", "confirm_within",
+    "quiet_hours", "unsubscribe_url", "confirm_url", "attachments",     "thread",  NULL};
 
 static void choice_free(TemplateChoice *choice)
 {
@@ -210,6 +209,8 @@ static Event *read_event(const Node *node)
     Node templates = node_member(node, "templates");
     template_choices_read(&templates, event, NULL, event->templates);
     event->query = member_query(node, "query");
+    event->attachments = member_query(node, "attachments");
+    event->thread = member_flag(node, "thread", false);
     event->expect = member_query(node, "expect");
     event->unsubscribe_url = read_link(node, "unsubscribe_url");
     event->confirm_url = read_link(node, "confirm_url");
@@ -262,6 +263,7 @@ void event_free(Event *event)
     g_hash_table_unref(event->templates);
     g_free(event->query);
     g_free(event->expect);
+    g_free(event->attachments);
     g_free(event->unsubscribe_url);
     g_free(event->confirm_url);
     g_free(event);
