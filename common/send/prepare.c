@@ -363,16 +363,6 @@ static const char *earlier_message_id(const Preparation *work, const Channel *ch
     return NULL;
 }
 
-static char *unsubscribe_url(const Preparation *work, const Key *key)
-{
-    if (!work->event->unsubscribe_url)
-        return NULL;
-    Token token = token_make(key, TOKEN_UNSUBSCRIBE, work->change.intent);
-    GString *url = g_string_new(work->event->unsubscribe_url);
-    g_string_replace(url, "{{token}}", token_text(&token).text, 0);
-    return g_string_free(url, false);
-}
-
 static Message *make_message(const Batch *batch, const Preparation *work, GError **error)
 {
     const Intent *intent = work->change.intent;
@@ -381,7 +371,12 @@ static Message *make_message(const Batch *batch, const Preparation *work, GError
         (const char *const *)(step->template && step->template->fields ? step->template->fields
                                                                        : work->event->fields);
     g_autoptr(json_t) data = pick_fields(work->data, fields);
-    g_autofree char *unsubscribe = unsubscribe_url(work, batch->context->key);
+    g_autofree char *unsubscribe =
+        token_link(work->event->unsubscribe_url, batch->context->key, TOKEN_UNSUBSCRIBE, intent);
+    g_autofree char *confirm =
+        token_link(work->event->confirm_url, batch->context->key, TOKEN_CONFIRM, intent);
+    if (confirm)
+        json_object_set_new(data, "confirm_url", json_string(confirm));
     Token token = token_make(batch->context->key, TOKEN_MESSAGE, intent);
     TokenText shared = token_text(&token);
     token.attempt = intent->attempt_count + 1;
