@@ -231,5 +231,6 @@ const Command init_command = {
     .summary = "Create, repair or migrate the ledger; write a first configuration.",
     .example = "notify-admin init --db /srv/shop/app.db",
     .options = {options},
+    .unused = UNUSED_FORMAT,
     .run = run,
 };

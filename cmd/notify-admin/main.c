@@ -228,6 +228,7 @@ static const Command seal_command = {
     .arguments = "< SECRET",
     .summary = "Seal a secret from stdin, for the configuration or a settings row.",
     .example = "notify-admin seal < east.secret",
+    .unused = UNUSED_TABLES,
     .run = run_seal,
 };
 

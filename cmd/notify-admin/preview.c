@@ -146,6 +146,8 @@ static bool run(const Invocation *invocation, GError **error)
     g_autoptr(json_t) flags = enqueue_flags_object(error);
     if (!flags)
         return false;
+    if (raw && invocation->format_given)
+        return fail(error, EX_USAGE, "--raw prints the message itself, so it takes no --format");
     bool by_flags = json_object_size(flags) > 0;
     if (invocation->argument_count != (by_flags ? 0 : 1) ||
         (by_flags && !json_object_get(flags, "event")))

@@ -113,6 +113,10 @@ static bool run_show(const Invocation *invocation, GError **error)
     g_autoptr(Context) context = open_for_contact(invocation, &person, &contact, error);
     if (!context)
         return false;
+    g_autoptr(GTimeZone) zone = contact.timezone ? timezone_find(contact.timezone) : NULL;
+    if (contact.timezone && !zone)
+        complain("warning: unknown time zone \"%.40s\"; use a name such as Asia/Tokyo",
+                 contact.timezone);
     Ledger *ledger = context->ledger;
     g_auto(Subscriptions) subscriptions = ledger_read_subscriptions(ledger, &person);
     View view = {&person, &contact, .subscriptions = subscriptions};

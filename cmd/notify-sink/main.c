@@ -208,6 +208,8 @@ static bool run_serve(const Invocation *invocation G_GNUC_UNUSED, GError **error
 {
     Listener smtp = {.fd = -1}, http = {.fd = -1};
     bool chosen = given.smtp || given.http;
+    if (chosen && !given.smtp && (given.maildir || given.without || given.size))
+        return fail(error, EX_USAGE, "--maildir, --without and --size are for mail; add --smtp");
     if (!read_settings(error) || !listen_on(&smtp, "smtp", chosen ? given.smtp : "2525", error) ||
         !listen_on(&http, "http", chosen ? given.http : "8025", error) ||
         !open_journal(&sink.log, given.log, error) ||
@@ -238,6 +240,7 @@ static const Command serve_command = {
     .summary = "Take messages on loopback and log each copy, until stopped.",
     .example = "notify-sink --smtp 2525 --log sink.log --fault 'lose times=1'",
     .options = {serve_options, control_options},
+    .unused = UNUSED_LEDGER | UNUSED_TABLES,
     .run = run_serve,
 };
 
@@ -247,6 +250,7 @@ static const Command fault_command = {
     .summary = "Make a running sink refuse, defer, lose, hang, delay, hold and more.",
     .example = "notify-sink fault --control sink.control refuse at=rcpt to=bob@example.com",
     .options = {control_options},
+    .unused = UNUSED_LEDGER | UNUSED_FORMAT,
     .run = run_control,
 };
 
@@ -255,6 +259,7 @@ static const Command release_command = {
     .summary = "Let go of what a running sink holds, and hold no more.",
     .example = "notify-sink release --control sink.control",
     .options = {control_options},
+    .unused = UNUSED_LEDGER | UNUSED_FORMAT,
     .run = run_control,
 };
 
@@ -263,6 +268,7 @@ static const Command clear_command = {
     .summary = "Make a running sink behave again.",
     .example = "notify-sink clear --control sink.control",
     .options = {control_options},
+    .unused = UNUSED_LEDGER | UNUSED_FORMAT,
     .run = run_control,
 };
 

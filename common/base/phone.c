@@ -16,7 +16,6 @@ static const char PLANS[] =
 typedef enum {
     CELL_CODE,
     CELL_MOBILE_LENGTHS,
-    CELL_LENGTHS,
     CELL_EXIT,
     CELL_TRUNK,
     CELL_REWRITE,
@@ -24,10 +23,11 @@ typedef enum {
     CELL_OTHER,
 } Cell;
 
-/* Lengths are sets of bits. They and the patterns leave out the calling code and trunk prefix. */
+/* The lengths are a set of bits. They and the patterns leave out the calling code and trunk prefix.
+ */
 typedef struct {
     char **cells;
-    guint64 mobile_lengths, lengths;
+    guint64 mobile_lengths;
     GRegex *exit, *trunk, *mobile, *other; /* NULL if the plan has none */
 } Plan;
 
@@ -62,7 +62,6 @@ static void plan_load(Plan *plan, int code)
     char **cells = g_strsplit(line, " ", -1);
     *plan = (Plan){cells,
                    g_ascii_strtoull(cells[CELL_MOBILE_LENGTHS], NULL, 16),
-                   g_ascii_strtoull(cells[CELL_LENGTHS], NULL, 16),
                    compile(cells[CELL_EXIT], ""),
                    compile(cells[CELL_TRUNK], ""),
                    compile(cells[CELL_MOBILE], "$"),
@@ -159,7 +158,7 @@ static char *from_international(const char *digits, GError **error)
         return refuse(error, "the phone number begins with no country's code");
     Reading reading = read_international(digits);
     const char *national = digits + strlen(plan->cells[CELL_CODE]);
-    bool long_enough = strlen(national) >= (size_t)g_bit_nth_lsf(plan->lengths, -1);
+    bool long_enough = strlen(national) >= (size_t)g_bit_nth_lsf(plan->mobile_lengths, -1);
     if (reading.fit == FIT_NONE &&
         (!*reading.number || !long_enough || (*national == '0' && plan->trunk)))
         return refuse(error, "the phone number has the wrong number of digits for its country");
@@ -268,6 +267,15 @@ static char *dialled(const char *text)
     return g_strdup(digits->str);
 }
 
+/* "(0)" marks a zero to drop, but people also write it where the zero is dialled, as in Rome. */
+static void keep_needed_zero(char *text)
+{
+    char *zero = strstr(text, "(0)");
+    g_autofree char *digits = zero ? dialled(text) : NULL;
+    if (digits && *digits == '+' && read_international(digits + 1).fit <= FIT_LENGTH)
+        *zero = ' ';
+}
+
 char *phone_normalise(const char *text, const char *country_code, GError **error)
 {
     if (strlen(text) > MOST_TEXT || !g_utf8_validate(text, -1, NULL))
@@ -280,6 +288,7 @@ char *phone_normalise(const char *text, const char *country_code, GError **error
         return refuse(error, "a spreadsheet turned the phone number into scientific notation, "
                              "which loses digits; format the column as text and enter it again");
     drop_zero_fraction(bare);
+    keep_needed_zero(bare);
     g_autofree char *digits = dialled(bare);
     if (!digits || !*digits)
         return refuse(error, "the phone number may hold only digits, spaces, dashes, dots and "

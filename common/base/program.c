@@ -30,6 +30,15 @@ static const GOptionEntry *find_option(const GArray *options, const char *name)
     return NULL;
 }
 
+static bool is_unused(const Command *command, const GOptionEntry *entry)
+{
+    Unused unused = command ? command->unused : 0;
+    if (entry->arg_data == &format_option)
+        return unused & UNUSED_FORMAT;
+    return (entry->arg_data == &config_option || entry->arg_data == &db_option) &&
+           unused & UNUSED_LEDGER;
+}
+
 /* The command's own options, then the common ones that those do not replace, then a null one. */
 static GArray *options_of(const Command *command)
 {
@@ -79,10 +88,12 @@ static bool take_command(const Program *program, GPtrArray *words, const Command
                    : fail(error, EX_USAGE, "no command \"%s\"; see --help", name);
 }
 
-static void print_options(const GArray *options)
+static void print_options(const Command *command, const GArray *options)
 {
     printf("\nOptions:\n");
     for (const GOptionEntry *entry = (GOptionEntry *)options->data; entry->long_name; entry++) {
+        if (is_unused(command, entry))
+            continue;
         char letter[] = {'-', entry->short_name, ',', ' ', '\0'};
         g_autofree char *form =
             g_strdup_printf("%s--%s %s", entry->short_name ? letter : "", entry->long_name,
@@ -104,14 +115,15 @@ static void print_help(const Program *program, const Command *command)
         for (const Command *const *each = program->commands; *each; each++)
             printf("  %-13s %s\n", (*each)->name, (*each)->summary);
     }
-    print_options(options);
+    print_options(command, options);
     g_auto(GStrv) lines = g_strsplit((command ? command : program->commands[0])->example, "\n", -1);
     g_autofree char *example = g_strjoinv("\n  ", lines);
     printf("\nExample:\n  %s\n", example);
 }
 
-/* A second value would silently replace the first, except in a list. */
-static bool check_repeats(const GArray *options, char **words, GError **error)
+/* Refuses what would be ignored: an unused option, and a second value for any but a list. */
+static bool check_options(const Command *command, const GArray *options, char **words,
+                          GError **error)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (char **word = words + 1; *word && !g_str_equal(*word, "--"); word++) {
@@ -121,6 +133,9 @@ static bool check_repeats(const GArray *options, char **words, GError **error)
         const GOptionEntry *entry = find_option(options, name);
         if (!entry || entry->arg == G_OPTION_ARG_NONE)
             continue;
+        if (is_unused(command, entry))
+            return fail(error, EX_USAGE, "--%s has no effect on %s; leave it out", name,
+                        command->name ? command->name : "this program");
         if (entry->arg != G_OPTION_ARG_FILENAME_ARRAY && !g_hash_table_add(seen, (void *)entry))
             return fail(error, EX_USAGE, "--%s is given twice, and takes one value", name);
         word += !strchr(*word, '=') && word[1];
@@ -131,7 +146,7 @@ static bool check_repeats(const GArray *options, char **words, GError **error)
 static bool parse_options(const Command *command, char ***words, GError **error)
 {
     g_autoptr(GArray) options = options_of(command);
-    if (!check_repeats(options, *words, error))
+    if (!check_options(command, options, *words, error))
         return false;
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_option_context_set_help_enabled(context, false);
@@ -148,6 +163,8 @@ static bool choose_format(const Command *command, Format *format, GError **error
     if (format_option && index < 0)
         return fail(error, EX_USAGE, "--format: \"%s\" is not json, table%s", format_option,
                     command->prometheus ? ", csv or prometheus" : " or csv");
+    if (format_option && index != FORMAT_JSON && command->unused & UNUSED_TABLES)
+        return fail(error, EX_USAGE, "--format: this command prints only json");
     Format usual = isatty(STDOUT_FILENO) ? FORMAT_TABLE : FORMAT_JSON;
     *format = format_option ? (Format)index : usual;
     return true;
@@ -169,6 +186,7 @@ static bool invoke(const Command *command, char **arguments, GError **error)
         .command = command->name,
         .config = option_or_environment(config_option, "NOTIFY_CONFIG"),
         .db = option_or_environment(db_option, "NOTIFY_DB"),
+        .format_given = format_option != NULL,
         .arguments = arguments,
         .argument_count = (int)g_strv_length(arguments),
     };

@@ -8,9 +8,17 @@ typedef struct {
     const char *config;  /* --config, else $NOTIFY_CONFIG, else NULL */
     const char *db;      /* --db, else $NOTIFY_DB, else NULL */
     Format format;       /* --format, else a table on a terminal and JSON elsewhere */
-    char **arguments;    /* what is left, NULL-terminated */
+    bool format_given;
+    char **arguments; /* what is left, NULL-terminated */
     int argument_count;
 } Invocation;
+
+/* Common options that would have no effect on a command, which therefore refuses them. */
+typedef enum {
+    UNUSED_LEDGER = 1, /* --config and --db */
+    UNUSED_FORMAT = 2,
+    UNUSED_TABLES = 4, /* every --format but json */
+} Unused;
 
 typedef struct {
     const char *name;      /* NULL in a program without subcommands */
@@ -19,6 +27,7 @@ typedef struct {
     const char *example;
     const GOptionEntry *options[3]; /* tables that end with G_OPTION_ENTRY_NULL */
     bool prometheus;                /* whether --format prometheus applies */
+    Unused unused;
     bool (*run)(const Invocation *invocation, GError **error);
 } Command;
 
