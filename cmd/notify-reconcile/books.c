@@ -145,7 +145,7 @@ static json_t *missing_record(const Expectation *row, Format format, Millis adop
     if (format != FORMAT_JSON) {
         json_object_set_new(record, "at", json_time_or_null(row->at));
     } else if (row->data) {
-        json_object_set_new(record, "data", json_parse(row->data, strlen(row->data), NULL));
+        json_object_set_new(record, "data", json_parse_data(row->data, NULL, NULL));
         if (!json_is_object(json_object_get(record, "data")))
             return NULL;
     }
