@@ -18,8 +18,9 @@ shown() { notify-contact show --recipient "$1" "${@:3}" | jq -rc "$2"; }
     assert_equal "$(shown 007 '[.email, .phone, .locale, .timezone, .version]')" \
         '["Ann@example.com",null,"zh-CN","Asia/Shanghai","2"]'
 
+    run -65 notify-contact set --recipient 007 --locale en --email=ann
     for bad in --email=ann --phone=1.38E+10 --locale=../x --timezone=/etc/localtime; do
-        run -65 notify-contact set --recipient 007 --locale en "$bad"
+        run -65 notify-contact set --recipient 007 "$bad"
     done
     assert_equal "$(shown 007 .version)" 2
     run -64 notify-contact set --email ann@example.com
