@@ -3,6 +3,7 @@
 # Living in a database that is somebody else's: its tools, encodings, users and accidents.
 
 load helpers
+load session
 
 setup() { setup_outbox; }
 
@@ -29,4 +30,113 @@ setup() { setup_outbox; }
     # A tool that only strips comments and indentation changes nothing.
     notify-admin init --sql --from 2 | sed 's/^ *--.*//; s/^ *//' | sql
     notify-admin check
+}
+
+@test "the manual's look-ups go by an index" {
+    enqueue_many 2000
+    ! on_postgres || sql ANALYZE
+    local where explain='EXPLAIN QUERY PLAN'
+    ! on_postgres || explain=EXPLAIN
+    for where in "object = 'order:7'" "recipient = 'u7'" \
+        "tenant = 'default' AND event = 'order_created' AND object = 'order:7' AND version = '1' AND recipient = 'u7'"; do
+        run -0 sql "$explain SELECT state FROM notify_intents WHERE $where"
+        assert_output --regexp 'notify_keys_(key|whole_object|recipient)'
+        refute_output --regexp 'SCAN [kw]|Seq Scan on notify_(keys|work)'
+        assert_equal "$(sql "SELECT id FROM notify_intents WHERE $where")" 7
+    done
+}
+
+@test "the views give times to the millisecond" {
+    sqlite_only
+    enqueue order:1 not_before=4102444800.007
+    assert_equal "$(intent order:1 not_before expires_at)" '2100-01-01T00:00:00.007Z|'
+}
+
+@test "enqueuing notifies nobody, and TRUNCATE is refused" {
+    postgres_only
+    run -0 sql "LISTEN notify_outbox; INSERT INTO notify_enqueue (event, object) VALUES ('order_created', 'a')"
+    assert_output ''
+    for table in keys work attempt_log facts; do
+        run ! sql "TRUNCATE notify_$table"
+        assert_output --partial 'notify: '
+    done
+}
+
+@test "a sequence that lags behind the ids loses no intent" {
+    postgres_only
+    enqueue_many 5
+    lag() { sql 'ALTER TABLE notify_keys ALTER id RESTART'; }
+    for level in 'READ COMMITTED' SERIALIZABLE; do
+        lag
+        sql "BEGIN ISOLATION LEVEL $level; INSERT INTO notify_enqueue (event, object)
+             VALUES ('order_created', '$level'), ('order_created', '$level'); COMMIT"
+    done
+    lag
+    run -0 notify-enqueue --event order_created --object program
+    assert_output --partial created
+    assert_equal "$(states)" pending=8
+}
+
+@test "in any encoding, a foreign reply is recorded and a bad byte spoils only its own intent" {
+    postgres_only
+    local encoding name sent=0
+    for encoding in SQL_ASCII WIN1252 LATIN1; do
+        name=${encoding,,}_$SRANDOM
+        DB=$NOTIFY_TEST_PG sql "CREATE DATABASE $name ENCODING '$encoding' TEMPLATE template0"
+        DATABASES+=("$name")
+        DB=${NOTIFY_TEST_PG%/*}/$name
+        write_config
+        notify-admin init
+        add_contacts 2
+        fault refuse at=rcpt to=u2@example.com times=1 'reply=550 5.1.1 用户不存在 é'
+        PGCLIENTENCODING=UTF8 enqueue latin 'data={"order_no":"café"}'
+        notify-enqueue --event order_created --object chinese --recipient u1 --data '{"order_no":"订单😀"}'
+        enqueue refused recipient=u2
+        if [[ $encoding != LATIN1 ]]; then
+            sql "INSERT INTO notify_enqueue (event, object, recipient, data) VALUES
+                 ('order_created', 'data', 'u1', E'{\"order_no\":\"\\x81\"}'),
+                 ('order_created', E'key\\x81', 'u1', '{\"order_no\":1}')"
+        fi
+        run -0 pipeline -q
+        assert_regex "$(states)" '^accepted=2 failed=1( skipped=2)?$'
+        assert_regex "$(PGCLIENTENCODING=UTF8 attempts refused reply)" '(用户不存在|u7528.*) é'
+        sent=$((sent + 1))
+        assert_equal "$(copies '.subject == "Order café"') $(copies '.subject == "Order 订单😀"')" "$sent $sent"
+        notify-reconcile list >/dev/null
+    done
+}
+
+@test "a user who may only read the file is refused, and leaves nothing beside it" {
+    sqlite_only
+    needs root
+    local folder
+    folder=$(mktemp -d) && chmod 777 "$folder"
+    install -m 644 "$DB" "$folder/app.db"
+    install -m 755 "$BUILD/bin/notify-reconcile" "$folder"
+    run setpriv --reuid nobody --regid nogroup --clear-groups env -i -C "$folder" ./notify-reconcile status --db app.db
+    local left=("$folder"/app.db*)
+    rm -r "$folder"
+    assert_equal "$status ${#left[@]}" '74 1'
+    assert_output --partial 'may not write the file'
+}
+
+@test "an idle --follow notices that its file was replaced" {
+    sqlite_only
+    enqueue order:1
+    background claim notify-claim --follow
+    wait_until test -s claim.out
+    sql '.backup new.db'
+    mv new.db "$DB"
+    finish "$PID"
+    assert_failure 74
+    assert_output --partial 'removed or replaced'
+}
+
+@test "check names a session that keeps an old snapshot" {
+    postgres_only
+    open_session
+    in_session 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM notify_intents'
+    sql 'DO $$ BEGIN FOR i IN 0..10000 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$'
+    run -0 notify-admin check
+    assert_output --partial 'has kept a snapshot'
 }

@@ -150,6 +150,20 @@ static Millis postgres_now(Db *db)
     return (g_get_monotonic_time() + self->clock_offset) / 1000;
 }
 
+static char *postgres_advice(Db *db)
+{
+    g_autoptr(Rows) rows = db_query(
+        db,
+        "SELECT pid, age(backend_xmin) FROM pg_stat_activity WHERE age(backend_xmin) > 10000"
+        " AND (datname = current_database() OR datname IS NULL) ORDER BY 2 DESC LIMIT 1",
+        DB_NO_ARGS);
+    if (!rows_next(rows))
+        return NULL;
+    return g_strdup_printf("%s: session %s has kept a snapshot for %s transactions, and the queue "
+                           "grows slower until it ends",
+                           db->name, rows_text(rows, 0), rows_text(rows, 1));
+}
+
 static Db *postgres_create(const char *url, GError **error)
 {
     char *name = postgres_name(url, error);
@@ -199,6 +213,7 @@ static const Driver postgres_driver = {
     .ask = postgres_ask,
     .ask_many = postgres_ask_many,
     .wait = postgres_wait,
+    .advice = postgres_advice,
 };
 
 const Dialect postgres_dialect = {
