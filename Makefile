@@ -10,7 +10,7 @@ MANDIR ?= $(DATADIR)/man
 # yes: leave the name notify-send to the desktop's program. See scripts/install.
 BESIDE_LIBNOTIFY ?= no
 
-PACKAGES = glib-2.0 gmime-3.0 jansson sqlite3 libpq libcurl libsodium libmicrohttpd libcrypto
+PACKAGES = glib-2.0 gmime-3.0 jansson sqlite3 libpq libmariadb libcurl libsodium libmicrohttpd libcrypto
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lcsv -lm
 

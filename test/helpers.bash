@@ -13,10 +13,11 @@
 #     }
 #
 # Without a setup of its own a suite gets `isolate`. A teardown of its own must end with `clean_up`.
-# scripts/lib adds sql, wait_until, ended, free_port, postgres_* and postfix_*.
+# scripts/lib adds sql, wait_until, ended, free_port, postgres_*, mysql_* and postfix_*.
 #
-# NOTIFY_BUILD is the build folder (build). NOTIFY_TEST_DB is sqlite or postgres, and
-# NOTIFY_TEST_PG the URL of a throw-away cluster, which setup_suite.bash starts if need be.
+# NOTIFY_BUILD is the build folder (build). NOTIFY_TEST_DB is sqlite, postgres, mariadb or mysql.
+# NOTIFY_TEST_PG or NOTIFY_TEST_MYSQL is the URL of a throw-away server, which setup_suite.bash
+# starts if need be.
 
 bats_require_minimum_version 1.7.0
 
@@ -38,6 +39,8 @@ source "$ROOT/scripts/lib/sql.sh"
 source "$ROOT/scripts/lib/sink.sh"
 # shellcheck source=scripts/lib/postgres.sh
 source "$ROOT/scripts/lib/postgres.sh"
+# shellcheck source=scripts/lib/mysql.sh
+source "$ROOT/scripts/lib/mysql.sh"
 # shellcheck source=scripts/lib/postfix.sh
 source "$ROOT/scripts/lib/postfix.sh"
 PATH=$BUILD/bin:$PATH
@@ -61,7 +64,7 @@ isolate() {
     trace_suite_only
     cd "$BATS_TEST_TMPDIR" || return
     unset NOTIFY_DB NOTIFY_SINK NO_COLOR COLUMNS {http,https,smtp,smtps,all,no}_proxy \
-        {HTTP,HTTPS,SMTP,SMTPS,ALL,NO}_PROXY "${!ALIYUN_@}" "${!ALIBABA_@}" "${!PG@}"
+        {HTTP,HTTPS,SMTP,SMTPS,ALL,NO}_PROXY "${!ALIYUN_@}" "${!ALIBABA_@}" "${!PG@}" MYSQL_PWD
     export HOME=$PWD XDG_CONFIG_HOME=$PWD/.config NOTIFY_CONFIG=$PWD/notify.json TZ=UTC LC_ALL=C.UTF-8
     # Reports go to files, so that clean_up finds even those of a process that nobody checked.
     export ASAN_OPTIONS=${ASAN_OPTIONS:-}:log_path=$PWD/sanitizer
@@ -72,7 +75,7 @@ isolate() {
 # event order_created sends the template of that name, with the field order_no, by the route mail.
 setup_outbox() {
     isolate
-    if on_postgres && [[ $(declare -f "$BATS_TEST_NAME") == *at_time* ]]; then own_postgres; fi
+    if ! on_sqlite && [[ $(declare -f "$BATS_TEST_NAME") == *at_time* ]]; then own_server; fi
     start_sink "$@"
     new_database app
     write_config
@@ -80,14 +83,19 @@ setup_outbox() {
     add_contacts 1
 }
 
-# new_database NAME: an empty one, as $DB: the file NAME.db, or a postgresql:// URL.
+# new_database NAME: an empty one, as $DB: the file NAME.db, or a server's URL.
 new_database() {
     DB=$BATS_TEST_TMPDIR/$1.db
-    on_postgres || return 0
+    ! on_sqlite || return 0
     local name=$1_$$_$SRANDOM
-    DB=$NOTIFY_TEST_PG sql "CREATE DATABASE $name STRATEGY file_copy"
+    if on_postgres; then
+        DB=$NOTIFY_TEST_PG sql "CREATE DATABASE $name STRATEGY file_copy"
+        DB=${NOTIFY_TEST_PG%/*}/$name
+    else
+        DB=$NOTIFY_TEST_MYSQL sql "CREATE DATABASE $name"
+        DB=${NOTIFY_TEST_MYSQL%/*}/$name
+    fi
     DATABASES+=("$name")
-    DB=${NOTIFY_TEST_PG%/*}/$name
 }
 
 write_config() {
@@ -119,7 +127,11 @@ configure() {
 }
 
 on_postgres() { [[ ${NOTIFY_TEST_DB:-sqlite} == postgres ]]; }
-sqlite_only() { ! on_postgres || skip "${1:-SQLite only}"; }
+on_sqlite() { [[ ${NOTIFY_TEST_DB:-sqlite} == sqlite ]]; }
+on_mysql() { ! on_sqlite && ! on_postgres; } # or MariaDB
+sqlite_only() { on_sqlite || skip "${1:-SQLite only}"; }
+mysql_only() { on_mysql || skip "${1:-MySQL and MariaDB only}"; }
+not_on_mysql() { ! on_mysql || skip "$1"; }
 postgres_only() { on_postgres || skip "${1:-PostgreSQL only}"; }
 
 # needs root|postfix|PROGRAM...: skips the test if one is lacking, but fails it when CI=true.
@@ -138,6 +150,24 @@ needs() {
 }
 
 ## The ledger
+
+# On MySQL what the application writes is in the ledger's own tables only once a program has run. So
+# there `sql` runs one before it reads them after a write; `sql_from_stdin` never does. It also spells
+# a text key and a cast to integer as MySQL must have them.
+if on_mysql; then
+    sql() {
+        local written=$BATS_TEST_TMPDIR/.written statements=${1:-}
+        if [[ $statements =~ notify_(work|keys|intents|requests) && -e $written ]]; then
+            rm -f "$written"
+            (cd / && HOME=/ NOTIFY_CONFIG='' notify-enqueue --db "$DB" </dev/null &>/dev/null) || true
+        fi
+        [[ $statements && ! $statements =~ INSERT|UPDATE|DELETE ]] || : >"$written"
+        statements=${statements// [tT][eE][xX][tT] PRIMARY/ varchar(255) PRIMARY}
+        statements=${statements// [tT][eE][xX][tT] UNIQUE/ varchar(255) UNIQUE}
+        statements=${statements// AS [iI][nN][tT][eE][gG][eE][rR])/ AS SIGNED)}
+        if (($#)); then sql_from_stdin <<<"$statements"; else sql_from_stdin; fi
+    }
+fi
 
 # add_contact RECIPIENT [COLUMN=VALUE...]: its email is RECIPIENT@example.com unless one is given.
 # The values go into JSON strings as they are.
@@ -273,13 +303,13 @@ finish() {
 FAKE_CLOCK=("LD_PRELOAD=/usr/\$LIB/faketime/libfaketimeMT.so.1" FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1)
 
 # at_time WHEN COMMAND...: under faketime, with a clock that runs on from WHEN, which is as for
-# date -d: '+10 minutes', '2027-03-14 06:30Z'. PostgreSQL's clock follows only after own_postgres.
+# date -d: '+10 minutes', '2027-03-14 06:30Z'. A server's clock follows only after own_server.
 at_time() (
     local now=$EPOCHSECONDS when
     when=$(date -d "$1" +%s) || exit
     printf -v FAKETIME %+d "$((when - now))"
-    if [[ ${POSTGRES_DIR:-} ]]; then
-        echo "$FAKETIME" >"$POSTGRES_DIR/clock.new" && mv "$POSTGRES_DIR/clock"{.new,}
+    if [[ ${SERVER_CLOCK:-} ]]; then
+        echo "$FAKETIME" >"$SERVER_CLOCK.new" && mv "$SERVER_CLOCK"{.new,}
     fi
     export FAKETIME "${FAKE_CLOCK[@]}"
     # AddressSanitizer would hang if its allocator read the faked clock.
@@ -287,17 +317,28 @@ at_time() (
     "${@:2}"
 )
 
-# own_postgres: before setup_outbox, gives a PostgreSQL test a server to itself, for at_time to set
-# its clock (which stays so) and for postgres_down and postgres_up. Does nothing on SQLite.
+# own_server [MYSQL OPTION...]: before setup_outbox, gives a test a database server to itself, for
+# at_time to set its clock (which stays so) and for server_down and server_up. Does nothing on SQLite.
 # setup_outbox calls it for a test whose own body names at_time.
-own_postgres() {
-    on_postgres && [[ -z ${POSTGRES_DIR:-} ]] || return 0
-    postgres_create --no-fsync
-    NOTIFY_TEST_PG=$POSTGRES_URL
-    echo +0 >"$POSTGRES_DIR/clock"
-    POSTGRES_ENVIRONMENT=("${FAKE_CLOCK[@]}" "FAKETIME_TIMESTAMP_FILE=$POSTGRES_DIR/clock" FAKETIME_NO_CACHE=1)
-    postgres_up
+# shellcheck disable=SC2120
+own_server() {
+    ! on_sqlite && [[ -z ${SERVER_CLOCK:-} ]] || return 0
+    if on_postgres; then
+        postgres_create --no-fsync
+        NOTIFY_TEST_PG=$POSTGRES_URL SERVER_CLOCK=$POSTGRES_DIR/clock
+    else
+        mysql_create "$NOTIFY_TEST_DB" --no-fsync "${MYSQL_SUITE_MODE:-}" "$@"
+        NOTIFY_TEST_MYSQL=$MYSQL_URL SERVER_CLOCK=$MYSQL_DIR/clock
+    fi
+    echo +0 >"$SERVER_CLOCK"
+    POSTGRES_ENVIRONMENT=("${FAKE_CLOCK[@]}" "FAKETIME_TIMESTAMP_FILE=$SERVER_CLOCK" FAKETIME_NO_CACHE=1)
+    MYSQL_ENVIRONMENT=("${POSTGRES_ENVIRONMENT[@]}")
+    server_up
 }
+
+own_postgres() { own_server; }
+server_up() { if on_postgres; then postgres_up; else mysql_up; fi; }
+server_down() { if on_postgres; then postgres_down; else mysql_down; fi; }
 
 # Ends what the test started. bats shows the output only if the test has failed.
 clean_up() {
@@ -312,10 +353,12 @@ clean_up() {
         sink_stop "$each" || result=1
     done
     postfix_stop
-    [[ ${POSTGRES_DIR:-} ]] || for each in "${DATABASES[@]}"; do
+    # On MySQL dropping a database costs more than keeping it until the server goes.
+    [[ ${POSTGRES_DIR:-} ]] || ! on_postgres || for each in "${DATABASES[@]}"; do
         DB=$NOTIFY_TEST_PG sql "DROP DATABASE IF EXISTS $each WITH (FORCE)"
     done
     postgres_stop
+    mysql_stop
     for each in *.err sanitizer.*; do
         [[ -s $each ]] || continue
         head -v -n 60 "$each"

@@ -109,7 +109,7 @@ bool app_each_row_between(App *app, const Config *config, const char *sql, Milli
     if (db_ask_each(db, sql, dates, 2, watch_row, &watch, &cause))
         return !bounded || !db_dialect(db)->loose_types ||
                each_row_by_count(db, sql, from, to, &watch, error);
-    if (!bounded || cause->code != EX_CONFIG)
+    if (!bounded || (cause->code != EX_CONFIG && cause->code != EX_DATAERR))
         return fail(error, cause->code, "%s", cause->message);
     if (each_row_by_count(db, sql, from, to, &watch, error))
         return true;

@@ -63,7 +63,7 @@ static bool try_again(Db *db)
 
 const Dialect *dialect_for(const char *location)
 {
-    static const Dialect *const servers[] = {&postgres_dialect};
+    static const Dialect *const servers[] = {&postgres_dialect, &mysql_dialect};
     for (size_t i = 0; i < G_N_ELEMENTS(servers); i++)
         for (const char *const *scheme = servers[i]->schemes; *scheme; scheme++)
             if (g_str_has_prefix(location, *scheme))
@@ -191,14 +191,17 @@ void db_upsert(Db *db, const char *insert, const char *key, const char *set, DbA
 void db_delete(Db *db, const char *table, const char *key, const char *where, DbArgs args,
                int64_t limit)
 {
-    g_autoptr(GString) sql = g_string_new(NULL);
-    g_string_printf(sql,
-                    "DELETE FROM %s WHERE (%s) IN (SELECT * FROM (SELECT %s FROM %s WHERE %s"
-                    " LIMIT %" PRId64,
-                    table, key, key, table, where, limit);
+    g_autoptr(GString) select = g_string_new(NULL);
+    g_string_printf(select, "SELECT %s FROM %s WHERE %s LIMIT %" PRId64, key, table, where, limit);
     if (db->driver->write_lock)
-        db->driver->write_lock(sql, DB_SKIP_LOCKED, NULL);
-    db_exec(db, g_string_append(sql, ") AS doomed)")->str, args);
+        db->driver->write_lock(select, DB_SKIP_LOCKED, NULL);
+    g_autoptr(GString) sql = g_string_new(NULL);
+    if (db->driver->write_delete)
+        db->driver->write_delete(sql, table, key, select->str);
+    else
+        g_string_printf(sql, "DELETE FROM %s WHERE (%s) IN (SELECT * FROM (%s) AS doomed)", table,
+                        key, select->str);
+    db_exec(db, sql->str, args);
 }
 
 void db_script(Db *db, const char *sql)

@@ -28,7 +28,7 @@ typedef struct {
 
 /* NULL if `location` names no database. It may then hold a password, and must not be shown. */
 const Dialect *dialect_for(const char *location);
-#define NOT_A_DATABASE "must be the path of a SQLite file, or a postgresql:// URL"
+#define NOT_A_DATABASE "must be the path of a SQLite file, or a postgresql:// or mysql:// URL"
 
 typedef enum {
     DB_GUEST,     /* shares its file with the application, and leaves it gaps to write in */

@@ -3,7 +3,7 @@
 
 #include "db/db.h"
 
-extern const Dialect sqlite_dialect, postgres_dialect;
+extern const Dialect sqlite_dialect, postgres_dialect, mysql_dialect;
 
 /* The first member of each driver's own handle. */
 struct Db {
@@ -48,6 +48,8 @@ struct Driver {
     void (*write_in)(GString *sql, size_t number);
     void (*write_lock)(GString *sql, DbLock lock, const char *of); /* NULL: a writer locks all */
     void (*write_upsert)(GString *sql, const char *key, const char *set);
+    /* Deletes the rows whose keys `select` gives. NULL: by the standard WHERE ... IN. */
+    void (*write_delete)(GString *sql, const char *table, const char *key, const char *select);
 
     Db *(*create)(const char *location, GError **error); /* with its name; not yet connected */
     void (*connect)(Db *db);

@@ -142,6 +142,7 @@ GArray *ledger_due_queues(Ledger *ledger, Millis now)
 
 NextTimes ledger_next_times(Ledger *ledger, Millis now)
 {
+    inbox_drain(ledger);
     g_autoptr(Rows) rows = db_query(
         ledger->db,
         "SELECT (SELECT due_at FROM notify_work WHERE queue = '" QUEUE_LEASED "' AND sort_key = 0"

@@ -35,11 +35,11 @@ static GHashTable *read_stored(Db *db, const Person *people, size_t count)
         g_autofree char *name = g_strconcat(people[i].tenant, "/", people[i].recipient, NULL);
         names[i] = DB_STR(g_string_chunk_insert(texts, name));
     }
-    g_autoptr(Rows) rows =
-        db_query_in(db,
-                    "SELECT email, phone, locale, timezone, disabled, version, tenant, recipient"
-                    " FROM notify_contacts WHERE tenant || '/' || recipient",
-                    (DbArgs){names, count}, NULL);
+    const char *sql = schema_query(db_dialect(db), "find_contacts");
+    if (!sql)
+        sql = "SELECT email, phone, locale, timezone, disabled, version, tenant, recipient"
+              " FROM notify_contacts WHERE tenant || '/' || recipient";
+    g_autoptr(Rows) rows = db_query_in(db, sql, (DbArgs){names, count}, NULL);
     GHashTable *stored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, stored_free);
     while (rows_next(rows)) {
         ContactRow *row = g_new(ContactRow, 1);

@@ -50,6 +50,11 @@ static bool same_text(const char *kind, const char *statement, const char *found
 
 char *definitions_differing(Db *db, const char *objects)
 {
+    const char *find = schema_query(db_dialect(db), "find_altered");
+    if (find) {
+        g_autoptr(Rows) altered = db_query(db, find, DB_NO_ARGS);
+        return rows_next(altered) ? g_strdup(rows_text(altered, 0)) : NULL;
+    }
     const char *list = schema_query(db_dialect(db), "list_definitions");
     if (!list)
         return NULL;

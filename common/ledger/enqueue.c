@@ -8,7 +8,7 @@
 #include "ledger/queues.h"
 
 /* The columns of a key that was looked up. */
-enum { FOUND_ID, FOUND_WORK, FOUND_DATA, FOUND_STATE };
+enum { FOUND_ID, FOUND_WORK, FOUND_DATA, FOUND_STATE, FOUND_DIGEST };
 
 static const DbColumn work_columns[] = {
     {"id", DB_INTEGER},         {"queue", DB_TEXT},
@@ -19,11 +19,13 @@ static const DbColumn work_columns[] = {
     {"priority", DB_INTEGER},   {"not_before", DB_INTEGER},
     {"expires_at", DB_INTEGER}, {"template_version", DB_INTEGER},
     {"data", DB_TEXT},          {"turn", DB_TEXT},
+    {"defect", DB_TEXT},
 };
 static const DbTable work_table = {"notify_work", work_columns, G_N_ELEMENTS(work_columns), 1};
 
 static void create(Db *db, EnqueueRequest *request, int64_t id, Millis now)
 {
+    now = request->asked_at ? MIN(request->asked_at, now) : now;
     Millis due = MAX(now, request->not_before);
     g_auto(QueuePosition) at = queue_position(&(Intent){.key = request->key,
                                                         .site = request->site,
@@ -38,7 +40,7 @@ static void create(Db *db, EnqueueRequest *request, int64_t id, Millis now)
                       DB_INT(now), DB_STR(request->site), DB_INT(request->priority),
                       db_optional(request->not_before), db_optional(request->expires_at),
                       db_optional(request->template_version), DB_STR(request->data),
-                      DB_STR(at.turn)));
+                      DB_STR(at.turn), DB_STR(request->defect)));
     request->id = id;
     request->created = true;
     request->data_differs = false;
@@ -62,6 +64,13 @@ static void repeat_found(EnqueueRequest *request, Rows *found)
     request->id = rows_integer(found, FOUND_ID);
     request->created = false;
     request->data_differs = !maybe_erased && !same_data(data, request->data);
+}
+
+static void repeat_request(EnqueueRequest *request, const EnqueueRequest *first)
+{
+    request->id = first->id;
+    request->created = false;
+    request->data_differs = !same_data(first->data, request->data);
 }
 
 #define KEY_ARGS(key)                                                                              \
@@ -138,14 +147,84 @@ static void write_together(Db *db, const GPtrArray *requests)
             continue;
         const EnqueueRequest *first = g_hash_table_lookup(created, &id);
         if (first) {
-            request->id = id;
-            request->created = false;
-            request->data_differs = !same_data(first->data, request->data);
+            repeat_request(request, first);
         } else if (rows_integer(found, FOUND_WORK)) {
             repeat_found(request, found);
         } else {
             create(db, request, id, now);
             g_hash_table_insert(created, &request->id, request);
+        }
+    }
+}
+
+void keys_lock(Db *db)
+{
+    db_exec(db, "SELECT version FROM notify_ledger FOR UPDATE", DB_NO_ARGS);
+}
+
+/* As the column notify_keys.digest, where there is one. */
+static char *digest_of(const IntentKey *key)
+{
+    g_autofree char *whole =
+        g_strdup_printf("%zu:%s%zu:%s%zu:%s%zu:%s%s", strlen(key->tenant), key->tenant,
+                        strlen(key->event), key->event, strlen(key->object), key->object,
+                        strlen(key->version), key->version, key->recipient);
+    char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, whole, -1);
+    digest[40] = '\0';
+    return digest;
+}
+
+/* For a database with an inbox, where only we add keys: under one lock, and numbered by us. */
+static void write_numbered(Db *db, const GPtrArray *requests)
+{
+    static const DbColumn columns[] = {
+        {"id", DB_INTEGER},   {"tenant", DB_TEXT},    {"event", DB_TEXT}, {"object", DB_TEXT},
+        {"version", DB_TEXT}, {"recipient", DB_TEXT}, {"seq", DB_INTEGER}};
+    static const DbTable keys_table = {"notify_keys", columns, G_N_ELEMENTS(columns), 1};
+    g_autoptr(GPtrArray) digests = g_ptr_array_new_with_free_func(g_free);
+    g_autofree DbValue *list = g_new(DbValue, requests->len);
+    for (guint i = 0; i < requests->len; i++) {
+        g_ptr_array_add(digests, digest_of(&((EnqueueRequest *)requests->pdata[i])->key));
+        list[i] = DB_STR(digests->pdata[i]);
+    }
+    keys_lock(db);
+    g_autoptr(Rows) end = db_query(db, schema_query(db_dialect(db), "last_key"), DB_NO_ARGS);
+    if (!rows_next(end))
+        return;
+    int64_t last = rows_integer(end, 0);
+    g_autoptr(Rows) found =
+        db_query_in(db,
+                    "SELECT k.id, w.id, w.data, w.state, k.digest FROM notify_keys k"
+                    " LEFT JOIN notify_work w ON w.id = k.id WHERE k.digest",
+                    (DbArgs){list, requests->len}, NULL);
+    g_autofree bool *known = g_new0(bool, requests->len);
+    while (rows_next(found)) {
+        for (guint i = 0; i < requests->len; i++) {
+            EnqueueRequest *request = requests->pdata[i];
+            if (!g_str_equal(list[i].text, rows_text(found, FOUND_DIGEST)))
+                continue;
+            known[i] = true;
+            /* It may be ours already, from a try whose commit only seemed to fail. */
+            if (!request->created || request->id != rows_integer(found, FOUND_ID))
+                repeat_found(request, found);
+        }
+    }
+    g_autoptr(GHashTable) created = g_hash_table_new(g_str_hash, g_str_equal);
+    Millis now = db_now(db);
+    for (guint i = 0; i < requests->len && !db_failed(db); i++) {
+        EnqueueRequest *request = requests->pdata[i];
+        const EnqueueRequest *first = g_hash_table_lookup(created, list[i].text);
+        const IntentKey *key = &request->key;
+        if (first) {
+            repeat_request(request, first);
+        } else if (!known[i]) {
+            last++;
+            db_insert(db, &keys_table,
+                      DB_ARGS(DB_INT(last), DB_STR(key->tenant), DB_STR(key->event),
+                              DB_STR(key->object), DB_STR(key->version), DB_STR(key->recipient),
+                              DB_INT(request->seq ? request->seq : rows_integer(end, 1))));
+            create(db, request, last, now);
+            g_hash_table_insert(created, digests->pdata[i], request);
         }
     }
 }
@@ -171,7 +250,12 @@ static void send_adopted_to_review(Ledger *ledger, const GPtrArray *requests)
 void enqueue_write(Ledger *ledger, const GPtrArray *requests)
 {
     Db *db = ledger->db;
-    (schema_query(db_dialect(db), "add_keys") ? write_together : write_one_by_one)(db, requests);
+    if (schema_query(db_dialect(db), "read_inbox"))
+        write_numbered(db, requests);
+    else if (schema_query(db_dialect(db), "add_keys"))
+        write_together(db, requests);
+    else
+        write_one_by_one(db, requests);
     send_adopted_to_review(ledger, requests);
 }
 
@@ -180,6 +264,7 @@ bool ledger_enqueue(Ledger *ledger, const GPtrArray *requests, GError **error)
     Db *db = ledger->db;
     if (requests->len == 0)
         return true;
+    inbox_drain(ledger);
     do {
         db_begin(db);
         enqueue_write(ledger, requests);

@@ -71,6 +71,15 @@ void feeds_save(Ledger *ledger, const Feed *feed, Millis now);
 /* As ledger_enqueue, within the caller's transaction. */
 void enqueue_write(Ledger *ledger, const GPtrArray *requests);
 
+/* Where there is an inbox: keeps anyone else from adding keys until this transaction ends. */
+void keys_lock(Db *db);
+
+/*
+ * Outside a transaction: moves into the ledger what the application has committed to its inbox, if
+ * this database has one. Says whether there was anything.
+ */
+bool inbox_drain(Ledger *ledger);
+
 /* Suppresses the address that the attempt, which may be NULL, went to. */
 void suppress_address(Db *db, const Intent *intent, const Attempt *attempt, const char *cause);
 

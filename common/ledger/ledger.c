@@ -25,7 +25,10 @@ Ledger *ledger_create(Config *config, GError **error)
 Ledger *ledger_open(Config *config, GError **error)
 {
     g_autoptr(Ledger) ledger = ledger_connect(config, error);
-    return ledger && schema_verify(ledger->db, error) ? g_steal_pointer(&ledger) : NULL;
+    if (!ledger || !schema_verify(ledger->db, error))
+        return NULL;
+    inbox_drain(ledger);
+    return db_check(ledger->db, error) ? g_steal_pointer(&ledger) : NULL;
 }
 
 void ledger_close(Ledger *ledger)
@@ -87,7 +90,7 @@ bool ledger_wait(Ledger *ledger, int wake_fd, Millis timeout)
     /* Most commits are the application's own business. */
     for (Millis left = timeout; left > 0 && db_wait(db, wake_fd, left);
          left = deadline - clock_steady())
-        if (db_failed(db) || has_work_before(db, horizon))
+        if (db_failed(db) || inbox_drain(ledger) || has_work_before(db, horizon))
             return true;
     return false;
 }

@@ -12,8 +12,10 @@ typedef struct {
     size_t count;
 } Walk;
 
-static Walk walk_start(Db *db)
+static Walk walk_start(Ledger *ledger)
 {
+    Db *db = ledger->db;
+    inbox_drain(ledger);
     return (Walk){.end = db_query_integer(db, "SELECT max(id) FROM notify_work", DB_NO_ARGS)};
 }
 
@@ -71,7 +73,7 @@ bool ledger_prune(Ledger *ledger, Pruning *pruning, GError **error)
 {
     Db *db = ledger->db;
     Millis cutoff = db_now(db) - pruning->age;
-    Walk walk = walk_start(db);
+    Walk walk = walk_start(ledger);
     while (walk_step(
         &walk,
         db_query(db, WALK_SQL("pruned = 0 AND coalesce(changed_at, created_at) <= ?"),
@@ -132,7 +134,7 @@ static int64_t adopt_step(Ledger *ledger, const Walk *walk, const char *who)
 bool ledger_adopt(Ledger *ledger, const char *who, int64_t *adopted, GError **error)
 {
     Db *db = ledger->db;
-    Walk walk = walk_start(db);
+    Walk walk = walk_start(ledger);
     while (walk_step(&walk, db_query(db, WALK_SQL("state IN ('pending', 'claimed')"),
                                      DB_ARGS(DB_INT(walk.at), DB_INT(walk.end), DB_INT(STEP))))) {
         int64_t count = walk.count ? adopt_step(ledger, &walk, who) : 0;

@@ -70,6 +70,7 @@ void ledger_find_reminded(Ledger *ledger, StaleObject *const *objects, size_t co
 bool ledger_remind(Ledger *ledger, const Scan *scan, const ScanMark *mark,
                    StaleObject *const *objects, size_t count, GError **error)
 {
+    inbox_drain(ledger);
     do {
         db_begin(ledger->db);
         /* The mark goes first: its row lock makes another run of this scan wait for our commit. */

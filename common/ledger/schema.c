@@ -278,6 +278,9 @@ bool ledger_install(Ledger *ledger, SchemaChange *change, GError **error)
         if (altered || judge(db, &now, NULL) != SCHEMA_UNCHANGED) {
             g_autofree char *sql = schema_script(db_dialect(db), now.format);
             db_script(db, g_string_append(now.remake, sql)->str);
+            const char *guards = schema_query(db_dialect(db), "guards");
+            if (guards)
+                db_script(db, guards);
         }
     } while (db_commit_or_retry(db));
     return schema_verify(db, error);

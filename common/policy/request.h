@@ -10,6 +10,11 @@ typedef struct {
     Millis not_before, expires_at;
     bool adopted; /* the ledger that this one was restored from may have sent it */
 
+    /* Only of one that has waited in an inbox. */
+    int64_t seq;
+    Millis asked_at;
+    const char *defect; /* static */
+
     /* Set by recording it. */
     int64_t id;
     bool created;

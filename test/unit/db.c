@@ -215,6 +215,39 @@ static void test_ask_on_postgres(void)
     assert_refused("SELECT id FROM pets FOR UPDATE", "read-only");
 }
 
+static void test_ask_on_mysql(void)
+{
+    reset();
+    db_begin(db);
+    db_script(db, "INSERT INTO pets VALUES (0, 'Nobody', 0);\n"
+                  "DROP TABLE IF EXISTS kinds;\n"
+                  "CREATE TABLE kinds (a decimal(6, 2), b json, c bit(1), d datetime(1),"
+                  " e timestamp NULL, f bigint unsigned, g int(3) zerofill);\n"
+                  "INSERT INTO kinds VALUES (19.9, '{\"n\":1}', 1, '2027-01-31 08:00:00.5',"
+                  " '2027-01-31 08:00:00', 18446744073709551615, 7)");
+    commit(db);
+    assert_answer("SELECT * FROM kinds", "",
+                  "[{'a':19.90,'b':{'n':1},'c':1,'d':'2027-01-31T08:00:00.5',"
+                  "'e':'2027-01-31T08:00:00+00:00','f':18446744073709551615,'g':'007'}]");
+    assert_answer("SELECT :who AS a", "\\' 😀", "[{'a':'\\\\' 😀'}]");
+    assert_answer("SELECT id FROM pets ORDER BY id DESC LIMIT 3", "", "[{'id':43}]");
+    const char *const queries[] = {"SELECT 1 FROM pets WHERE id = :who",
+                                   "SELECT 1 FROM pets WHERE age = :who OR id IN (:who, 9)",
+                                   "SELECT 1 FROM pets WHERE id = CAST(:who AS SIGNED)"};
+    const char *const mistyped[] = {"42abc", "u42", "42 OR 1", "0x2A", " ", "", "3x"};
+    for (size_t i = 0; i < G_N_ELEMENTS(queries) * G_N_ELEMENTS(mistyped); i++) {
+        const char *sql = queries[i % G_N_ELEMENTS(queries)];
+        const char *who = mistyped[i / G_N_ELEMENTS(queries)];
+        g_autoptr(GError) error = NULL;
+        g_autoptr(json_t) answer = ask(sql, who, 1, &error);
+        if (answer ? json_array_size(answer) > 0 : error->code != EX_DATAERR)
+            g_test_fail_printf("\"%s\" passed for a number in %s", who, sql);
+    }
+    assert_refused("SELECT 1 # :tenant", "begin a comment with --");
+    assert_refused("SELECT 'a\\', :who, ''", "double a quote");
+    assert_refused("SELECT 1 FROM pets WHERE id = ?", ":name");
+}
+
 static void test_ask_on_sqlite(void)
 {
     db_begin(db);
@@ -287,8 +320,10 @@ int main(int argc, char **argv)
     g_test_add_func("/db/ask/names", test_ask_binds_by_name);
     g_test_add_func("/db/ask/each", test_ask_each_lends_every_row);
     g_test_add_func("/db/ask/faults", test_ask_refuses_a_faulty_query);
-    if (!db_dialect(db)->is_file)
+    if (g_str_equal(db_dialect(db)->name, "postgres"))
         g_test_add_func("/db/ask/postgres", test_ask_on_postgres);
+    if (g_str_equal(db_dialect(db)->name, "mysql"))
+        g_test_add_func("/db/ask/mysql", test_ask_on_mysql);
     if (db_dialect(db)->is_file)
         g_test_add_func("/db/ask/sqlite", test_ask_on_sqlite);
     g_test_add_func("/db/wait", test_wait_hears_another_writer);

@@ -1,0 +1,19 @@
+-- History is never rewritten. init makes these where its user may make triggers; nothing needs them.
+-- A statement ends only with the semicolon at the end of a line.
+CREATE TRIGGER notify_keys_no_update BEFORE UPDATE ON notify_keys FOR EACH ROW
+    SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'notify: a key cannot be changed';
+CREATE TRIGGER notify_keys_no_delete BEFORE DELETE ON notify_keys FOR EACH ROW
+    SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'notify: a key cannot be removed';
+CREATE TRIGGER notify_work_no_delete BEFORE DELETE ON notify_work FOR EACH ROW
+    SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'notify: an intent cannot be removed; cancel or prune it';
+CREATE TRIGGER notify_attempt_log_no_update BEFORE UPDATE ON notify_attempt_log FOR EACH ROW
+    IF OLD.outcome IS NOT NULL THEN
+    SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'notify: a finished attempt cannot be changed'; END IF;
+CREATE TRIGGER notify_attempt_log_no_delete BEFORE DELETE ON notify_attempt_log FOR EACH ROW
+    IF NOT EXISTS (SELECT 1 FROM notify_work WHERE id = OLD.intent_id AND pruned = 1) THEN
+    SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'notify: only notify-admin prune removes history'; END IF;
+CREATE TRIGGER notify_facts_no_update BEFORE UPDATE ON notify_facts FOR EACH ROW
+    SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'notify: history cannot be changed';
+CREATE TRIGGER notify_facts_no_delete BEFORE DELETE ON notify_facts FOR EACH ROW
+    IF NOT EXISTS (SELECT 1 FROM notify_work WHERE id = OLD.intent_id AND pruned = 1) THEN
+    SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'notify: only notify-admin prune removes history'; END IF;
