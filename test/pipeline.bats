@@ -32,12 +32,10 @@ setup() { setup_outbox; }
 }
 
 @test "each skip has its reason, sends nothing, and only defects are told under -q" {
-    printf 'Subject: x\n\n{{#broken}}\n' >templates/broken.txt
     sql "CREATE TABLE listings (name text)"
     configure '.only_to = ["@example.com"] | .routes.off = .routes.mail + {enabled: false} |
         .events.order_created as $e | .events += {
             off: ($e + {enabled: false}), blank: ($e + {templates: {mail: " "}}),
-            absent: ($e + {templates: {mail: "absent"}}), broken: ($e + {templates: {mail: "broken"}}),
             unrouted: ($e + {send: ["off"], templates: {off: "order_created"}}),
             gone: ($e + {query: "SELECT 1 AS one FROM listings WHERE name = :object"})}'
     add_contact away disabled=1
@@ -58,10 +56,6 @@ setup() { setup_outbox; }
     run -0 pipeline -q
     assert_output ''
 
-    enqueue unknown_event event=mistyped
-    enqueue no_template event=absent
-    enqueue no_template event=broken
-    enqueue no_template template_version=7
     enqueue no_contact recipient=nobody
     enqueue no_contact recipient=u1@example.com
     enqueue no_address recipient=silent
@@ -71,13 +65,13 @@ setup() { setup_outbox; }
     enqueue bad_data version=3 data='{"order_no":'
     enqueue bad_data version=4 not_before=soon
     run -0 pipeline -q
-    assert_output 'notify-send: 1 skipped (unknown_event), 3 skipped (no_template), 2 skipped (no_contact), 1 skipped (no_address), 1 skipped (bad_address), 4 skipped (bad_data); see notify-reconcile status'
+    assert_output 'notify-send: 2 skipped (no_contact), 1 skipped (no_address), 1 skipped (bad_address), 4 skipped (bad_data); see notify-reconcile status'
 
     configure 'del(.enabled)'
     enqueue disabled
     pipeline -q
     assert_equal "$(sql 'SELECT object, reason FROM notify_intents WHERE reason <> object')" ''
-    assert_equal "$(states)" skipped=20
+    assert_equal "$(states)" skipped=16
     assert_equal "$(traced connect)" 0
 }
 

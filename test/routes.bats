@@ -71,7 +71,7 @@ add_sms() {
     assert_equal "$(states)" accepted=1001
 }
 
-@test "three lost replies, or ten refusals that blame no address, pause the route" {
+@test "three lost replies pause the route, and ten refusals their event" {
     enqueue_many 30
     fault lose
     run -69 pipeline -q --jobs 1
@@ -80,12 +80,11 @@ add_sms() {
     notify-admin resume mail
     fault refuse 'reply=554 5.7.1 Message rejected as spam'
     run -69 pipeline -q --jobs 1
-    assert_equal "$(states) $(paused)" 'failed=10 pending=20 mail order_created'
+    assert_equal "$(states) $(paused)" 'pending=30 mail order_created'
     clear_faults
     notify-admin resume mail
-    fault refuse at=rcpt
     run -0 pipeline -q --jobs 1
-    assert_equal "$(states) [$(paused)]" 'failed=27 pending=3 []'
+    assert_equal "$(states) [$(paused)]" 'accepted=27 pending=3 []'
 }
 
 @test "a message that always breaks the connection spends its own attempts and no other's" {

@@ -260,6 +260,17 @@ static void draw_newcomers(Turns *turns, Turn *turn, Peek peek, GArray *chosen)
     }
 }
 
+/* Bad messages come in runs, so a paused route's probe is also picked from far behind the first. */
+static void draw_from_deep(Turns *turns, const Turn *turn, Peek peek, GArray *chosen)
+{
+    enum { DEEPEST = 16384 };
+    peek.only = last_turn_of(chosen);
+    peek.limit = 1;
+    for (peek.offset = 16;
+         peek.offset <= DEEPEST && ledger_peek(turns->ledger, turn->queue, &peek, chosen);)
+        peek.offset *= 4;
+}
+
 /* Takes the queue's turn, of no more than `most`. Says whether it has more to give. */
 static bool draw(Turns *turns, Turn *turn, const Feed *feed, int64_t most, Millis now,
                  GArray *chosen)
@@ -286,6 +297,9 @@ static bool draw(Turns *turns, Turn *turn, const Feed *feed, int64_t most, Milli
     } else if (!full) {
         draw_round(turns, turn, peek, share, chosen);
     }
+    if (queue->held_for == REASON_ROUTE_PAUSED && !turn->drawn &&
+        chosen->len - first == FIRST_SHARE)
+        draw_from_deep(turns, turn, peek, chosen);
     for (guint i = first; i < chosen->len && g_hash_table_size(turn->served) < MOST_SERVED; i++)
         if (!g_hash_table_contains(turn->served, g_array_index(chosen, Candidate, i).turn))
             g_hash_table_add(turn->served, g_strdup(g_array_index(chosen, Candidate, i).turn));

@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     char *name;
     bool enabled, essential, sensitive;
+    bool bad_switch;       /* its "enabled" cannot be read, so nobody knows whether it is on */
     char **fields;         /* never NULL */
     char **send;           /* route names, from 1 to MAX_STEPS */
     GHashTable *templates; /* route name -> TemplateChoice */
@@ -38,6 +39,8 @@ typedef struct {
 typedef struct {
     char *name, *tenant;
     bool enabled;
+    bool bad_switch;       /* as for an event; also that of a route */
+    bool lost_route;       /* one of its routes was dropped for a defect */
     GHashTable *routes;    /* route name -> Route */
     GHashTable *templates; /* event name -> (route name -> TemplateChoice) */
 } Site;
@@ -55,7 +58,7 @@ typedef struct {
     char *db, *app_db, *key_file, *template_dir;
     char *attachment_dir; /* may be NULL */
     Millis db_timeout, query_timeout;
-    bool enabled;
+    bool enabled, bad_switch;
     char *country_code;
     GTimeZone *timezone;
     char *directory, *settings;

@@ -9,9 +9,9 @@
 
 enum { MOST_RATE_COUNT = 1000000000 };
 
-static const char *const ROUTE_KEYS[] = {"provider", "enabled",      "url",     "tls",
-                                         "ca_file",  "proxy",        "timeout", "connections",
-                                         "rate",     "per_recipient"};
+static const char *const ROUTE_KEYS[] = {"provider", "enabled",       "url",     "tls",
+                                         "ca_file",  "proxy",         "timeout", "connections",
+                                         "rate",     "per_recipient", "budget"};
 static const char *const PROXY_SCHEMES[] = {"http", "https", "socks5", "socks5h", NULL};
 
 /* "14/s" or "100/5m". */
@@ -27,10 +27,12 @@ static bool rate_parse(const char *text, Rate *rate)
     return duration_parse(window, &rate->window) && rate->window > 0;
 }
 
-static Rates read_rates(const Node *route_node, const char *name)
+static Rates read_rates(const Node *route_node, const char *name, Rates usual)
 {
     Rates rates = {0};
     Node list = node_member(route_node, name);
+    if (!list.value)
+        return usual;
     if (node_item_count(&list) > MAX_RATES) {
         node_defect(&list, "can list at most %d rates", MAX_RATES);
         return rates;
@@ -170,8 +172,9 @@ Route *route_read(const Node *node, const char *site)
     g_autoptr(GStrvBuilder) hidden = g_strv_builder_new();
     read_connection(node, route, hidden);
     route->connections = member_integer(node, "connections", 1, 0);
-    route->rate = read_rates(node, "rate");
-    route->per_recipient = read_rates(node, "per_recipient");
+    route->rate = read_rates(node, "rate", (Rates){0});
+    route->per_recipient = read_rates(node, "per_recipient", route->channel->per_recipient);
+    route->budget = read_rates(node, "budget", route->channel->budget);
     route_settings_read(node, route, hidden);
     route->hidden = g_strv_builder_end(hidden);
     if (node->reading->resolving)

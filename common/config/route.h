@@ -39,7 +39,8 @@ typedef enum { TEMPLATE_NONE, TEMPLATE_CODE, TEMPLATE_FILE } TemplateKind;
 typedef struct {
     ContactField contact;
     TemplateKind template;
-    Retry retry;   /* the defaults */
+    Retry retry; /* the defaults */
+    Rates budget, per_recipient;
     bool receipts; /* its providers report on a message later, under an id of their own */
     bool mime;     /* the body is a whole mail */
     /* Fills in the body, and whatever else differs from the draft. */
@@ -101,7 +102,7 @@ struct Route {
     char *ca_file, *proxy;
     Millis timeout, final_timeout;
     int64_t connections; /* 0: no limit */
-    Rates rate, per_recipient;
+    Rates rate, per_recipient, budget;
 
     SettingValue *values; /* one for each of the type's settings */
 

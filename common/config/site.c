@@ -15,6 +15,16 @@ void site_free(Site *site)
     g_free(site);
 }
 
+/* Reads "enabled", and notes in *bad whether it is there and is no switch. */
+static bool read_switch(const Node *object, bool fallback, bool *bad)
+{
+    guint mark = node_mark(object);
+    bool enabled = member_flag(object, "enabled", fallback);
+    if (node_member(object, "enabled").value)
+        *bad = node_mark(object) > mark;
+    return enabled;
+}
+
 /* The names that a site's route may have: those of the main routes and of the events' steps. */
 static GHashTable *useful_route_names(const Config *config)
 {
@@ -43,7 +53,11 @@ static void read_routes(const Node *routes, Site *site, GHashTable *useful)
             node_unknown(routes, "route", node.name, names);
         }
         Route *route = route_read(&node, site->name);
-        if (node_dropped(routes, mark, "this route is ignored"))
+        const json_t *enabled = json_object_get(node.value, "enabled");
+        bool dropped = node_dropped(routes, mark, "this route is ignored");
+        site->lost_route |= dropped;
+        site->bad_switch |= dropped && json_is_string(enabled);
+        if (dropped)
             route_free(route);
         else
             g_hash_table_replace(site->routes, route->name, route);
@@ -91,7 +105,7 @@ static Site *read_site(const Node *node, GHashTable *useful)
     Site *site = g_new0(Site, 1);
     site->name = g_strdup(node->name);
     site->tenant = tenant;
-    site->enabled = member_flag(node, "enabled", false);
+    site->enabled = read_switch(node, false, &site->bad_switch);
     site->routes = TABLE_BY_NAME(route_free);
     site->templates =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
@@ -132,7 +146,7 @@ static void apply_events(const Node *events)
         Event *event = event_named(events, node.name);
         if (!event || !node_object(&node, WORDS("enabled", "templates")))
             continue;
-        event->enabled = member_flag(&node, "enabled", event->enabled);
+        event->enabled = read_switch(&node, event->enabled, &event->bad_switch);
         Node templates = node_member(&node, "templates");
         template_choices_read(&templates, event, NULL, event->templates);
     }
@@ -158,7 +172,7 @@ static void apply_row(const Node *row, GHashTable *routes)
     if (!node_object(row, WORDS("enabled", "events", "scans", "sites")))
         return;
     Config *config = row->reading->config;
-    config->enabled = member_flag(row, "enabled", config->enabled);
+    config->enabled = read_switch(row, config->enabled, &config->bad_switch);
     Node events = node_member(row, "events");
     apply_events(&events);
     Node scans = node_member(row, "scans");
@@ -179,6 +193,8 @@ void settings_apply(Reading *reading, const json_t *rows, GHashTable *routes)
         settings.origin = origin;
         g_string_append(settings.digests, KEY_DIGEST(settings.key, "settings", text).text);
         g_autoptr(json_t) row = source_parse(origin, text, settings.defects);
+        /* A row that is not even JSON may have been meant to stop everything. */
+        reading->config->bad_switch |= !row && strstr(text, "enabled") && !strstr(text, "sites");
         apply_row(&(Node){.reading = &settings, .value = row}, routes);
     }
 }

@@ -168,7 +168,7 @@ static bool ask_about_adopted(Poller *poller, const Intent *intent, Poll *poll, 
     bool asked = context_lookup(context, &key, &contact, 1, error) &&
                  (contact.lookup != LOOKUP_FAILED ||
                   fail(error, contact.error->code, "%s", contact.error->message));
-    Plan plan = plan_steps(context->config, event, intent, &contact, 0);
+    Plan plan = plan_steps(context->config, event, intent, &contact);
     const Step *step = plan.steps;
     if (asked && plan.count && provider_of(step->route->type)->poll_needs_address) {
         Attempt next = {.n = intent->attempt_count + 1,

@@ -20,6 +20,7 @@ typedef struct {
     Statuses *routes;
     GHashTable *logs;    /* of limits, by scope */
     GHashTable *holds;   /* name -> Held */
+    GPtrArray *ended;    /* the Changes whose verdicts this try has recorded */
     GPtrArray *refunded; /* scopes of limits */
 } Commit;
 
@@ -45,10 +46,17 @@ static RouteScopes *scopes_of(const Commit *commit, const Change *change)
     return statuses_scopes(commit->routes, change->route, change->intent->key.event);
 }
 
-static GArray *rate_log(const Commit *commit, const Route *route)
+/* `kind` is "route" for its rate, or "budget". */
+static GArray *route_log(const Commit *commit, const char *kind, const Route *route)
 {
-    g_autofree char *scope = g_strconcat("route:", route->id, NULL);
+    g_autofree char *scope = g_strconcat(kind, ":", route->id, NULL);
     return limits_log(commit->logs, scope);
+}
+
+static bool budget_spent(const Commit *commit, const Route *route)
+{
+    return route->budget.count && limit_next(route_log(commit, "budget", route), &route->budget, 0,
+                                             commit->now) > commit->now;
 }
 
 static void answer(Change *change, AnswerKind kind)
@@ -97,7 +105,7 @@ static void hold_for_route(Commit *commit, Change *change, Reason reason, Millis
 static Admission note_closure(Commit *commit, Change *change)
 {
     const RouteScopes *scopes = scopes_of(commit, change);
-    Admission admission = route_admit(scopes, commit->now);
+    Admission admission = route_admit(scopes, change->intent->id, commit->now);
     change->answer.closed = admission.kind == WAIT_FOR_PAUSE || admission.kind == WAIT_FOR_RATE;
     g_free(change->answer.pause);
     change->answer.pause =
@@ -113,12 +121,16 @@ static void record_decision(Commit *commit, Change *change)
         return;
     /* Under the route's lock, since a resume that came in between has opened the holds already. */
     if (change->kind == CHANGE_HOLD && terms.reason == REASON_ROUTE_PAUSED) {
-        Admission admission = route_admit(scopes_of(commit, change), commit->now);
+        Admission admission = route_admit(scopes_of(commit, change), intent->id, commit->now);
         terms.until = MIN(terms.until, admission.until);
         if (admission.kind != WAIT_FOR_PAUSE) {
             answer(change, ANSWER_REPLAN);
             return;
         }
+    }
+    if (*change->suppressed.text && !suppression_stands(commit->ledger->db, &change->suppressed)) {
+        answer(change, ANSWER_REPLAN);
+        return;
     }
     if (change->kind == CHANGE_HOLD)
         hold(commit, change, terms);
@@ -138,15 +150,19 @@ static void recount_send(Commit *commit, const Change *change, const Attempt *at
     Millis started = change->sent_at - commit->steady + commit->now;
     Millis ended = change->answered_at - commit->steady + commit->now;
     if (route->rate.count) {
-        limit_remove(rate_log(commit, route), &route->rate, attempt->started_at);
-        limit_add(rate_log(commit, route), &route->rate, started, ended);
+        limit_remove(route_log(commit, "route", route), &route->rate, attempt->started_at);
+        limit_add(route_log(commit, "route", route), &route->rate, started, ended);
     }
+    /* A refused request still loads the server, but it costs nothing and troubles no recipient. */
+    bool refused =
+        change->verdict.outcome == OUTCOME_REJECTED || change->verdict.outcome == OUTCOME_DEFERRED;
+    if (route->budget.count && refused)
+        limit_remove(route_log(commit, "budget", route), &route->budget, attempt->started_at);
     if (!change->recipient_scope)
         return;
-    /* A refused request still loads the server, but it troubles no recipient. */
     GArray *log = limits_log(commit->logs, change->recipient_scope);
     limit_remove(log, &route->per_recipient, attempt->started_at);
-    if (change->verdict.outcome == OUTCOME_ACCEPTED || change->verdict.outcome == OUTCOME_UNKNOWN)
+    if (!refused)
         limit_add(log, &route->per_recipient, started, ended);
     else
         g_ptr_array_add(commit->refunded, change->recipient_scope);
@@ -156,6 +172,8 @@ static void recount_send(Commit *commit, const Change *change, const Attempt *at
 static void move_on(Commit *commit, Change *change)
 {
     Intent *intent = change->intent;
+    if (change->kind == CHANGE_FINISH && budget_spent(commit, change->route))
+        route_spend(scopes_of(commit, change), commit->now);
     Admission admission = note_closure(commit, change);
     answer(change, ANSWER_RECORDED);
     if (intent->state != STATE_PENDING || intent->claim != change->claim)
@@ -171,21 +189,56 @@ static void move_on(Commit *commit, Change *change)
     }
 }
 
+/* Reads the intent's earlier attempts on the route. They may make a route fault its own. */
+static Observation observe(Commit *commit, Change *change)
+{
+    const Intent *intent = change->intent;
+    Verdict *verdict = &change->verdict;
+    const char *to = change->attempt ? change->attempt->fingerprint : NULL;
+    Observation seen = {{intent->id, change->answer.attempt, to ? (int64_t)g_str_hash(to) + 1 : 0},
+                        verdict,
+                        .probe = change->probe};
+    for (int64_t n = intent->retried_after + 1; n < change->answer.attempt; n++) {
+        const Attempt *before = intent_attempt(intent, n);
+        g_autofree char *route_id = attempt_route_id(before);
+        if (!g_str_equal(route_id, change->route->id))
+            continue;
+        seen.excused_before |=
+            verdict_in_run(&before->verdict) && intent_blame(intent, before) == BLAME_ROUTE;
+        if (route_blames_message(scopes_of(commit, change), &before->verdict, before->ended_at,
+                                 verdict)) {
+            verdict->blame = BLAME_MESSAGE;
+            /* SMTP says by a 5 that trying again is of no use. */
+            if (verdict->stage <= STAGE_FINAL && *verdict->code == '5')
+                verdict->outcome = OUTCOME_REJECTED;
+        }
+    }
+    return seen;
+}
+
 static void record_verdict(Commit *commit, Change *change)
 {
     Intent *intent = change->intent;
+    RouteScopes *scopes = scopes_of(commit, change);
+    Observation seen = observe(commit, change);
     if (!intent_finish(intent, change->answer.attempt, &change->verdict, commit->now)) {
         if (change->answer.kind == ANSWER_OPENED)
             answer(change, ANSWER_RECORDED);
         return;
     }
-    const Attempt *attempt = intent_attempt(intent, change->answer.attempt);
-    Refusal about = {intent->id, attempt->n,
-                     attempt->fingerprint ? (int64_t)g_str_hash(attempt->fingerprint) + 1 : 0};
     if (change->kind == CHANGE_FINISH)
-        recount_send(commit, change, attempt);
-    route_observe(scopes_of(commit, change), &about, &change->verdict, change->probe, commit->now);
-    move_on(commit, change);
+        recount_send(commit, change, intent_attempt(intent, change->answer.attempt));
+    g_ptr_array_add(commit->ended, change);
+    Judgement judgement = route_observe(scopes, &seen, commit->now);
+    if (judgement == EXCUSE_REFUSAL)
+        intent_excuse(intent, change->route->id, commit->now, commit->now);
+    if (judgement == EXCUSE_RUN) {
+        for (guint i = 0; i < commit->ended->len; i++)
+            ledger_save(commit->ledger, ((Change *)commit->ended->pdata[i])->intent);
+        change->answer.revived =
+            refusals_excuse(commit->ledger, scopes->of[SCOPE_ROUTE_EVENT], change->route->id,
+                            intent->key.event, commit->exchange->changes, commit->now);
+    }
 }
 
 static void record_refusal(Commit *commit, Change *change)
@@ -203,8 +256,8 @@ static void record_refusal(Commit *commit, Change *change)
         change->answer.attempt = change->intent->attempt_count;
         record_verdict(commit, change);
     } else {
-        route_observe(scopes_of(commit, change), &(Refusal){.intent = change->intent->id},
-                      &change->verdict, change->probe, commit->now);
+        Observation seen = observe(commit, change);
+        route_observe(scopes_of(commit, change), &seen, commit->now);
         note_closure(commit, change);
         answer(change, ANSWER_REPLAN);
     }
@@ -234,9 +287,9 @@ static bool within_rate(Commit *commit, Change *change)
 {
     const Route *route = change->route;
     Millis now = commit->now;
-    Millis next = route->rate.count
-                      ? limit_next(rate_log(commit, route), &route->rate, change->fastest, now)
-                      : now;
+    Millis next = route->rate.count ? limit_next(route_log(commit, "route", route), &route->rate,
+                                                 change->fastest, now)
+                                    : now;
     if (next - now > LONGEST_WAIT) {
         route_throttle(scopes_of(commit, change), next, now);
         note_closure(commit, change);
@@ -249,6 +302,16 @@ static bool within_rate(Commit *commit, Change *change)
         answer_wait(change, ANSWER_THROTTLED, next - now);
     }
     return next <= now;
+}
+
+static void note_fallback(const Commit *commit, const Change *change)
+{
+    g_autofree char *site = queue_word(change->intent->site);
+    db_upsert(commit->ledger->db,
+              "INSERT INTO notify_fallbacks (site, why, attempts, first_at, last_at)"
+              " VALUES (?1, ?2, 1, ?3, ?3)",
+              "site", "why = ?2, attempts = notify_fallbacks.attempts + 1, last_at = ?3",
+              DB_ARGS(DB_STR(site), DB_STR(change->attempt->why_main), DB_INT(commit->now)));
 }
 
 static bool opened_by_earlier_try(const Change *change)
@@ -285,6 +348,8 @@ static void open_attempt(Commit *commit, Change *change)
     if (!still_claimed(change))
         return;
     change->answer.attempt = 0;
+    if (budget_spent(commit, route))
+        route_spend(scopes_of(commit, change), commit->now);
     bool probe = note_closure(commit, change).kind == ADMIT_AS_PROBE;
     /* Waiting for the lock may have outlasted the intent, or the sender's wish to go on. */
     if (change->answer.closed || probe > change->probe || intent->revision != change->revision ||
@@ -298,7 +363,11 @@ static void open_attempt(Commit *commit, Change *change)
     if (probe)
         route_begin_probe(scopes_of(commit, change), commit->now);
     if (route->rate.count)
-        limit_add(rate_log(commit, route), &route->rate, commit->now, commit->now);
+        limit_add(route_log(commit, "route", route), &route->rate, commit->now, commit->now);
+    if (route->budget.count)
+        limit_add(route_log(commit, "budget", route), &route->budget, commit->now, commit->now);
+    if (change->main_by_defect)
+        note_fallback(commit, change);
     if (change->recipient_scope)
         limit_add(limits_log(commit->logs, change->recipient_scope), &route->per_recipient,
                   commit->now, commit->now);
@@ -339,7 +408,9 @@ static void lock_routes(Commit *commit)
         scopes_of(commit, change);
         bool counted = change->kind == CHANGE_OPEN || change->kind == CHANGE_FINISH;
         if (counted && change->route->rate.count)
-            rate_log(commit, change->route);
+            route_log(commit, "route", change->route);
+        if (counted && change->route->budget.count)
+            route_log(commit, "budget", change->route);
         if (counted && change->recipient_scope)
             limits_log(commit->logs, change->recipient_scope);
         changing |= !counted ||
@@ -363,40 +434,42 @@ static void save_holds(Commit *commit)
         holds_wake(commit->ledger, commit->refunded->pdata[i], 0);
 }
 
-/* Results first, so that the starts see what they did to routes and limits. */
+/* Verdicts come first, so that the rest see what they did to routes, limits and suppressions. */
 static void apply(Commit *commit)
 {
     const Exchange *exchange = commit->exchange;
+    Change **each = (Change **)exchange->changes->pdata;
+    guint count = exchange->changes->len;
     for (guint i = 0; i < exchange->presences->len; i++)
         connections_save(commit->ledger, exchange->presences->pdata[i], commit->now);
-    for (int starts = 0; starts <= 1; starts++) {
-        for (guint i = 0; i < exchange->changes->len; i++) {
-            Change *change = exchange->changes->pdata[i];
-            if (starts != (change->kind == CHANGE_OPEN))
-                continue;
-            if (change->deadline)
-                change->intent->deadline = change->deadline;
-            if (change->kind == CHANGE_OPEN)
-                open_attempt(commit, change);
-            else if (change->kind == CHANGE_FINISH)
-                record_verdict(commit, change);
-            else if (change->kind == CHANGE_REFUSED)
-                record_refusal(commit, change);
-            else
-                record_decision(commit, change);
-        }
+    for (guint i = 0; i < count; i++) {
+        if (each[i]->deadline)
+            each[i]->intent->deadline = each[i]->deadline;
+        if (each[i]->kind == CHANGE_FINISH)
+            record_verdict(commit, each[i]);
+        else if (each[i]->kind == CHANGE_REFUSED)
+            record_refusal(commit, each[i]);
     }
-    for (guint i = 0; i < exchange->changes->len; i++)
-        ledger_save(commit->ledger, ((Change *)exchange->changes->pdata[i])->intent);
+    for (guint i = 0; i < commit->ended->len; i++)
+        move_on(commit, commit->ended->pdata[i]);
+    for (guint i = 0; i < count; i++) {
+        if (each[i]->kind == CHANGE_OPEN)
+            open_attempt(commit, each[i]);
+        else if (each[i]->kind != CHANGE_FINISH && each[i]->kind != CHANGE_REFUSED)
+            record_decision(commit, each[i]);
+    }
+    for (guint i = 0; i < count; i++)
+        ledger_save(commit->ledger, each[i]->intent);
 }
 
 static void try_once(Ledger *ledger, const Exchange *exchange)
 {
-    g_autoptr(Statuses) routes = statuses_new();
+    g_autoptr(Statuses) routes = statuses_new(ledger->config);
     g_autoptr(GHashTable) logs = limits_new();
     g_autoptr(GHashTable) holds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GPtrArray) ended = g_ptr_array_new();
     g_autoptr(GPtrArray) refunded = g_ptr_array_new();
-    Commit commit = {ledger, exchange, 0, 0, routes, logs, holds, refunded};
+    Commit commit = {ledger, exchange, 0, 0, routes, logs, holds, ended, refunded};
     lock_intents(ledger, exchange->changes);
     lock_routes(&commit);
     commit.steady = clock_steady();

@@ -42,8 +42,9 @@ typedef struct {
     Reason reason;
     int64_t attempt; /* the one that was opened or ended, or 0 */
     Millis wait;
-    bool closed; /* the route now takes no more of this event */
-    char *pause; /* a line about the automatic pause behind that, or NULL */
+    int64_t revived; /* other intents that had failed, and that this verdict has excused */
+    bool closed;     /* the route now takes no more of this event */
+    char *pause;     /* a line about the automatic pause behind that, or NULL */
 } Answer;
 
 /* What a sender asks for one claim. It owns all that it points to, but for the route. */
@@ -56,11 +57,13 @@ typedef struct {
     Hold hold;        /* a routed change gives the basis, in case it comes to be held */
     bool defect;
     char *note;
+    Digest suppressed; /* the fingerprint that a skip as suppressed rests on */
 
     const Route *route;
     char *recipient_scope; /* of its per_recipient limits, or NULL */
     bool has_backup;
-    Attempt *attempt; /* the record to open, or NULL if there is no message */
+    bool main_by_defect; /* main serves, and pays, because its site cannot */
+    Attempt *attempt;    /* the record to open, or NULL if there is no message */
     bool probe;
     bool may_delay;  /* the sender can keep it for a moment, */
     bool behind_own; /* and has a send to that recipient under way */

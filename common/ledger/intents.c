@@ -329,6 +329,8 @@ static void save_fact(Ledger *ledger, const Intent *intent, guint index)
         suppress_address(db, intent, intent_attempt_concerned(intent, fact), "dead");
     else if (fact->evidence == EVIDENCE_COMPLAINED)
         suppress_address(db, intent, intent_attempt_concerned(intent, fact), "complained");
+    if (fact->kind == FACT_EXCUSED)
+        suppression_withdraw(db, intent, intent_attempt(intent, fact->attempt));
     if (fact->remote_id)
         expect_receipt(ledger, intent, intent_attempt(intent, fact->attempt), fact->remote_id,
                        fact->at);

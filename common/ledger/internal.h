@@ -62,6 +62,15 @@ bool presence_current(Millis lease_until, Millis now);
 int64_t numbers_next(const char **text);
 void numbers_append(GString *text, const int64_t *numbers, size_t count);
 
+/*
+ * refusals.c. Excuses the run of this event on this route, and saves the intents, taking them from
+ * `changes` where they are there. Says how many others had failed and now have not.
+ */
+int64_t refusals_excuse(Ledger *ledger, const RouteStatus *run, const char *route_id,
+                        const char *event, const GPtrArray *changes, Millis now);
+void suppression_withdraw(Db *db, const Intent *intent, const Attempt *attempt);
+bool suppression_stands(Db *db, const Digest *fingerprint);
+
 /* claims.c. holds_wake opens, by `at`, the holds whose wakes_on is `cause`. */
 void holds_save(Ledger *ledger, const char *name, const Hold *hold, const char *why, int64_t count,
                 Millis now);

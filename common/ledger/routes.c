@@ -6,10 +6,12 @@
 
 #define SELECT_ROUTES                                                                              \
     "SELECT route, pause, why, settings, paused_at, probe_at, accepted_at, throttled_until,"       \
-    " saved_at, failures, lost, last_lost, refusals FROM notify_routes"
+    " saved_at, failures, lost, last_lost, refusals, suspect FROM notify_routes"
 
-static const char *const state_words[] = {
-    [ROUTE_PAUSED] = "automatic", [ROUTE_PROBING] = "probing", [ROUTE_STOPPED] = "manual"};
+static const char *const state_words[] = {[ROUTE_PAUSED] = "automatic",
+                                          [ROUTE_PROBING] = "probing",
+                                          [ROUTE_STOPPED] = "manual",
+                                          [ROUTE_SPENT] = "budget"};
 
 typedef struct {
     RouteStatus status, saved;
@@ -17,6 +19,7 @@ typedef struct {
 } Row;
 
 struct Statuses {
+    const Config *config;
     GHashTable *rows;   /* key -> Row */
     GHashTable *scopes; /* the key of SCOPE_ROUTE_EVENT -> RouteScopes */
 };
@@ -39,9 +42,10 @@ static void row_free(void *row)
     g_free(row);
 }
 
-Statuses *statuses_new(void)
+Statuses *statuses_new(const Config *config)
 {
     Statuses *table = g_new(Statuses, 1);
+    table->config = config;
     table->rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, row_free);
     table->scopes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return table;
@@ -70,6 +74,22 @@ void statuses_add(Statuses *table, const char *route_id)
     add_row(table, route_id, route_id);
 }
 
+/* What a pause of the route rests on; for one event on it, that includes the event's template. */
+static Digest settings_of(const Config *config, const Route *route, const char *event_name)
+{
+    const Event *event = event_name ? config_event(config, event_name) : NULL;
+    const Site *site = config_site(config, route->site);
+    GHashTable *choices = event ? event->templates : NULL;
+    if (event && site)
+        choices = g_hash_table_lookup(site->templates, event_name);
+    const TemplateChoice *template = choices ? g_hash_table_lookup(choices, route->name) : NULL;
+    Digest settings = route->digest;
+    if (template)
+        g_snprintf(settings.text, sizeof settings.text, "%08x%s", g_str_hash(template->name),
+                   route->digest.text);
+    return settings;
+}
+
 RouteScopes *statuses_scopes(Statuses *table, const Route *route, const char *event)
 {
     g_autofree char *name = g_strconcat(route->id, " ", event, NULL);
@@ -80,7 +100,8 @@ RouteScopes *statuses_scopes(Statuses *table, const Route *route, const char *ev
     for (Scope scope = 0; scope < SCOPE_COUNT; scope++) {
         g_autofree char *key = scope_key(scope, route->id, event);
         scopes->of[scope] = add_row(table, key, scope >= SCOPE_ROUTE ? route->id : NULL);
-        scopes->settings[scope] = route->digest;
+        scopes->settings[scope] =
+            settings_of(table->config, route, scope == SCOPE_ROUTE_EVENT ? event : NULL);
     }
     g_hash_table_insert(table->scopes, g_steal_pointer(&name), scopes);
     return scopes;
@@ -97,7 +118,8 @@ static RouteStatus read_status(Rows *rows)
                           .saved_at = rows_integer(rows, 8),
                           .failures = rows_integer(rows, 9),
                           .lost = rows_integer(rows, 10),
-                          .last_lost = rows_integer(rows, 11)};
+                          .last_lost = rows_integer(rows, 11),
+                          .suspect = rows_integer(rows, 13)};
     text_copy(status.why, sizeof status.why, rows_text(rows, 2));
     text_copy(status.settings.text, sizeof status.settings.text, rows_text(rows, 3));
     /* A run that is complete has paused the scope, and is of no more use. */
@@ -162,13 +184,13 @@ static void save_row(Db *db, const char *key, const RouteStatus *status, Millis 
     db_exec(db,
             "UPDATE notify_routes SET pause = ?, why = ?, settings = ?, paused_at = ?,"
             " probe_at = ?, accepted_at = ?, throttled_until = ?, saved_at = ?, failures = ?,"
-            " lost = ?, last_lost = ?, refusals = ? WHERE route = ?",
+            " lost = ?, last_lost = ?, refusals = ?, suspect = ? WHERE route = ?",
             DB_ARGS(DB_STR(state_words[status->state]), DB_STR(status->why),
                     DB_STR(status->settings.text), db_optional(status->paused_at),
                     db_optional(status->probe_at), db_optional(status->accepted_at),
                     db_optional(status->throttled_until), DB_INT(now), DB_INT(status->failures),
                     DB_INT(status->lost), DB_INT(status->last_lost), DB_STR(run->str),
-                    DB_STR(key)));
+                    DB_INT(status->suspect), DB_STR(key)));
 }
 
 void statuses_save(Ledger *ledger, Statuses *table, Millis now)
@@ -182,6 +204,9 @@ void statuses_save(Ledger *ledger, Statuses *table, Millis now)
         if (memcmp(status, &row->saved, sizeof *status) == 0)
             continue;
         save_row(ledger->db, *key, status, now);
+        if (status->granted)
+            db_exec(ledger->db, "DELETE FROM notify_limits WHERE scope = 'budget:' || ?",
+                    DB_ARGS(DB_STR(*key)));
         if (row->route && status->state == ROUTE_OPEN && row->saved.state != ROUTE_OPEN) {
             holds_wake(ledger, row->route, 0);
             holds_wake(ledger, ANY_ROUTE, 0);
@@ -218,7 +243,7 @@ bool ledger_pause(Ledger *ledger, const char *key, const char *why, GError **err
 {
     do {
         db_begin(ledger->db);
-        g_autoptr(Statuses) table = statuses_new();
+        g_autoptr(Statuses) table = statuses_new(ledger->config);
         RouteStatus *status = add_row(table, key, key);
         statuses_lock(ledger, table);
         route_stop(status, why, db_now(ledger->db));
@@ -238,7 +263,7 @@ bool ledger_resume(Ledger *ledger, const char *key, GError **error)
     do {
         db_begin(ledger->db);
         g_autoptr(GHashTable) pauses = ledger_read_pauses(ledger);
-        g_autoptr(Statuses) table = statuses_new();
+        g_autoptr(Statuses) table = statuses_new(ledger->config);
         g_autoptr(GPtrArray) within = g_ptr_array_new();
         g_autofree const char **paused = table_names(pauses);
         g_ptr_array_add(within, add_row(table, key, key));
@@ -267,16 +292,18 @@ void ledger_lift_outdated_pauses(Ledger *ledger)
     for (const char **key = keys; *key; key++) {
         g_autofree char *id = route_of(*key);
         const Route *route = config_route(ledger->config, id);
-        const Digest *settings = route ? &route->digest : &(Digest){"gone"};
+        const char *event = strchr(*key, ' ');
+        Digest settings =
+            route ? settings_of(ledger->config, route, event ? event + 1 : NULL) : (Digest){"gone"};
         RouteStatus *seen = g_hash_table_lookup(pauses, *key);
-        route_review(seen, settings, seen->saved_at);
+        route_review(seen, &settings, seen->saved_at);
         for (bool again = seen->state == ROUTE_OPEN; again;
              again = db_commit_or_retry(ledger->db)) {
             db_begin(ledger->db);
-            g_autoptr(Statuses) table = statuses_new();
+            g_autoptr(Statuses) table = statuses_new(ledger->config);
             RouteStatus *status = add_row(table, *key, id);
             statuses_lock(ledger, table);
-            route_review(status, settings, db_now(ledger->db));
+            route_review(status, &settings, db_now(ledger->db));
             statuses_save(ledger, table, db_now(ledger->db));
         }
     }

@@ -10,7 +10,7 @@ char *scope_key(Scope scope, const char *route, const char *event);
 /* The statuses that a batch of intents depends on: name them all, then read them in one query. */
 typedef struct Statuses Statuses;
 
-Statuses *statuses_new(void);
+Statuses *statuses_new(const Config *config);
 void statuses_free(Statuses *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Statuses, statuses_free)
 

@@ -183,6 +183,8 @@ const Channel sms_channel = {
     .contact = CONTACT_PHONE,
     .template = TEMPLATE_CODE,
     .retry = {3, 5 * MINUTE, 1, 4 * HOUR, .unknown_resends = 0},
+    .budget = {{{10000, DAY}}, 1},
+    .per_recipient = {{{50, DAY}}, 1},
     .receipts = true,
     .compose = sms_compose,
 };

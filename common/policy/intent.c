@@ -117,6 +117,11 @@ Outcome intent_outcome(const Intent *intent, const Attempt *attempt)
 
 Blame intent_blame(const Intent *intent, const Attempt *attempt)
 {
+    for (guint i = 0; i < intent->facts->len; i++) {
+        const Fact *fact = intent->facts->pdata[i];
+        if (fact->kind == FACT_EXCUSED && fact->attempt == attempt->n)
+            return BLAME_ROUTE;
+    }
     const Fact *late = intent_late_result(intent, attempt);
     return late ? late->blame : attempt->verdict.blame;
 }

@@ -31,6 +31,7 @@ typedef enum {
     REASON_QUIET_HOURS,
     REASON_QUERY_FAILED,
     REASON_NO_MEMORY,
+    REASON_BAD_SWITCH,
     REASON_RETRIED,
     /* Why it failed, is in review, or waits for a resend. */
     REASON_REJECTED,
@@ -41,7 +42,7 @@ typedef enum {
     REASON_ADOPTED,
     REASON_EXPIRED,
     REASON_CANCELLED,
-    /* Why it was skipped. */
+    /* Why it was skipped. An unknown event or a faulty template only holds it. */
     REASON_DISABLED,
     REASON_EVENT_DISABLED,
     REASON_UNKNOWN_EVENT,
@@ -107,6 +108,7 @@ typedef enum {
     /* What became known later. */
     FACT_LATE_RESULT,
     FACT_EVIDENCE,
+    FACT_EXCUSED, /* a refusal, or a skip that followed from one, was the route's fault */
     /* What an operator decided. */
     FACT_RETRY,
     FACT_CANCEL,
@@ -198,7 +200,7 @@ bool intent_may_have_sent(const Intent *intent, const Attempt *attempt);
 /* The late result of an attempt, or NULL. */
 const Fact *intent_late_result(const Intent *intent, const Attempt *attempt);
 
-/* The verdict's blame, or that of the late result that replaced it. */
+/* The verdict's blame, or that of the late result that replaced it; the route's, if excused. */
 Blame intent_blame(const Intent *intent, const Attempt *attempt);
 
 /* The attempt whose address some evidence is about; NULL if that cannot be told. */
@@ -223,6 +225,13 @@ void intent_begin(Intent *intent, Attempt *attempt, Millis now);
 /* Ends attempt n, or keeps the verdict as a late result. False if that is on record already. */
 bool intent_finish(Intent *intent, int64_t n, const Verdict *verdict, Millis now);
 void intent_lapse(Intent *intent, bool worker_alive, Millis now);
+
+/*
+ * Puts the refusals that it has had from this route since that time down to the route. They spend
+ * no attempt, and if they had stopped it, it is due again. intent_unskip does so for a skip.
+ */
+void intent_excuse(Intent *intent, const char *route_id, Millis since, Millis now);
+void intent_unskip(Intent *intent, Millis now);
 
 typedef enum { EVIDENCE_ADDED, EVIDENCE_REPEATED, EVIDENCE_UNFOUNDED } EvidenceResult;
 

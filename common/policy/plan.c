@@ -6,12 +6,17 @@
 
 static Obstacle by_rule(Reason reason, const char *note)
 {
-    return (Obstacle){reason, false, note};
+    return (Obstacle){reason, .note = note};
 }
 
 static Obstacle by_defect(Reason reason, const char *note)
 {
-    return (Obstacle){reason, true, note};
+    return (Obstacle){reason, .defect = true, .note = note};
+}
+
+static Obstacle until_mended(Reason reason, const char *note)
+{
+    return (Obstacle){reason, .holds = true, .note = note};
 }
 
 Millis plan_deadline(const Event *event, const Intent *intent)
@@ -26,16 +31,26 @@ Millis plan_deadline(const Event *event, const Intent *intent)
 
 Obstacle plan_gate(const Config *config, const Event *event, const Intent *intent, Millis now)
 {
-    if (!config->enabled)
+    const Site *site = config_site(config, intent->site);
+    Millis deadline = event                ? plan_deadline(event, intent)
+                      : intent->retried_at ? 0
+                                           : intent->expires_at;
+    if (!config->enabled && !config->bad_switch)
         return by_rule(REASON_DISABLED, "the master switch, \"enabled\", is off");
-    if (!event)
-        return by_defect(REASON_UNKNOWN_EVENT, NULL);
-    if (!event->enabled)
+    if (event && !event->enabled && !event->bad_switch)
         return by_rule(REASON_EVENT_DISABLED, NULL);
-    if (now >= plan_deadline(event, intent))
+    if (deadline && now >= deadline)
         return by_defect(REASON_EXPIRED, NULL);
     if (intent->defect)
         return by_defect(REASON_BAD_DATA, intent->defect);
+    if (!event)
+        return until_mended(REASON_UNKNOWN_EVENT, "the configuration has no such event");
+    if (config->bad_switch)
+        return until_mended(REASON_BAD_SWITCH, "the master switch, \"enabled\", cannot be read");
+    if (event->bad_switch)
+        return until_mended(REASON_BAD_SWITCH, "the event's \"enabled\" cannot be read");
+    if (site && site->bad_switch)
+        return until_mended(REASON_BAD_SWITCH, "an \"enabled\" of the site cannot be read");
     return (Obstacle){0};
 }
 
@@ -44,20 +59,26 @@ static const char *choose_site(const Config *config, const Intent *intent, const
                                Step *step)
 {
     const Site *site = config_site(config, intent->site);
+    step->main_by_defect = !site;
     if (!site)
         return "the site is not configured";
     if (!site->enabled)
         return "the site is off";
-    if (!g_str_equal(site->tenant, intent->key.tenant))
+    step->main_by_defect = !g_str_equal(site->tenant, intent->key.tenant);
+    if (step->main_by_defect)
         return "the site belongs to another tenant";
     const Route *route = g_hash_table_lookup(site->routes, name);
+    step->main_by_defect = !route && site->lost_route;
+    if (step->main_by_defect)
+        return "a route of the site is ignored for a defect";
     if (!route || !route->enabled)
         return route ? "the site's route is off" : "the site has no such route";
     GHashTable *templates = g_hash_table_lookup(site->templates, intent->key.event);
     const TemplateChoice *template = templates ? g_hash_table_lookup(templates, name) : NULL;
     if (template ? !*template->name : route->channel->template != TEMPLATE_NONE)
         return "the site has no template for this event";
-    if (route->unusable_because)
+    step->main_by_defect = route->unusable_because != NULL;
+    if (step->main_by_defect)
         return "a secret of the site will not open";
     step->route = route;
     step->template = template;
@@ -113,7 +134,7 @@ static Obstacle choose_address(const Config *config, const Contact *contact, Ste
     if (address->status == ADDRESS_BAD)
         return by_defect(REASON_BAD_ADDRESS, NULL);
     if (address->status == ADDRESS_SUPPRESSED)
-        return by_rule(REASON_SUPPRESSED, NULL);
+        return (Obstacle){REASON_SUPPRESSED, .address = address};
     if (!config_allows(config, step->route, address->folded))
         return by_rule(REASON_NOT_ALLOWED, NULL);
     return (Obstacle){0};
@@ -163,7 +184,7 @@ static int weight(Reason reason)
 }
 
 Plan plan_steps(const Config *config, const Event *event, const Intent *intent,
-                const Contact *contact, unsigned faulty)
+                const Contact *contact)
 {
     if (contact->disabled)
         return (Plan){.obstacle = by_rule(REASON_CONTACT_DISABLED, NULL)};
@@ -183,8 +204,6 @@ Plan plan_steps(const Config *config, const Event *event, const Intent *intent,
             obstacle = choose_route(config, event, intent, &step);
         if (!obstacle.reason)
             obstacle = choose_address(config, contact, &step);
-        if (!obstacle.reason && faulty & 1U << i)
-            obstacle = by_defect(REASON_NO_TEMPLATE, NULL);
         if (!obstacle.reason)
             plan.steps[plan.count++] = step;
         else if (weight(obstacle.reason) > weight(plan.obstacle.reason))
@@ -204,7 +223,7 @@ bool event_has_route(const Config *config, const Event *event, const char *tenan
     intent->key.tenant = g_strdup(tenant);
     intent->key.event = g_strdup(event->name);
     intent->site = g_strdup(site);
-    Plan plan = plan_steps(config, event, intent, &(Contact){.lookup = LOOKUP_NONE}, 0);
+    Plan plan = plan_steps(config, event, intent, &(Contact){.lookup = LOOKUP_NONE});
     return plan.count > 0 || plan.obstacle.reason == REASON_NO_CONTACT;
 }
 
@@ -234,13 +253,14 @@ int64_t plan_basis(const Config *config, const char *event_name, const char *sit
 {
     const Event *event = config_event(config, event_name);
     const Site *site = site_name ? config_site(config, site_name) : NULL;
-    uint64_t hash = config->enabled;
+    uint64_t hash = config->enabled + 2 * config->bad_switch;
     if (!event)
-        return 1;
+        return (int64_t)hash + 4;
     QuietHours quiet = event->quiet_hours;
     mix(&hash, quiet.from == quiet.until ? NULL : g_time_zone_get_identifier(config->timezone),
         quiet.from * DAY + quiet.until);
-    mix(&hash, site && site->enabled ? site->tenant : NULL, event->enabled);
+    mix(&hash, site && site->enabled ? site->tenant : NULL,
+        event->enabled + 2 * event->bad_switch + 4 * (site && site->bad_switch));
     for (char **name = event->send; *name; name++) {
         mix_step(&hash, config->routes, event->templates, *name);
         if (site)

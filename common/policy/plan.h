@@ -9,6 +9,8 @@ typedef struct {
     Reason reason; /* REASON_NONE: no obstacle */
     bool defect;
     const char *note;
+    bool holds; /* the fault is the configuration's, so the intent waits for it to change */
+    const Address *address; /* the one that is suppressed */
 } Obstacle;
 
 typedef struct {
@@ -17,6 +19,7 @@ typedef struct {
     const TemplateChoice *template; /* may be NULL if the channel needs none */
     const Address *address;         /* NULL if the channel needs none */
     const char *why_main;           /* why the intent's site does not serve, or NULL */
+    bool main_by_defect;
 } Step;
 
 /* The steps that are left to try, in order; with none, the obstacle says why. */
@@ -34,9 +37,8 @@ Obstacle plan_gate(const Config *config, const Event *event, const Intent *inten
 /* Whether any step of the event could go to a person. */
 bool plan_needs_contact(const Config *config, const Event *event, const Intent *intent);
 
-/* Bit i of `faulty` says that the template of send[i] has proved unusable. */
 Plan plan_steps(const Config *config, const Event *event, const Intent *intent,
-                const Contact *contact, unsigned faulty);
+                const Contact *contact);
 
 /*
  * Whether the event has a route and a template, whoever it is for and whatever the switches say:

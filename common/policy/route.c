@@ -16,15 +16,16 @@ static void enter(RouteStatus *status, RouteState state, Millis now)
         [ROUTE_PAUSED] = 1U << ROUTE_OPEN | 1U << ROUTE_PAUSED | 1U << ROUTE_PROBING,
         [ROUTE_PROBING] = 1U << ROUTE_PAUSED | 1U << ROUTE_PROBING,
         [ROUTE_STOPPED] = ~0U,
+        [ROUTE_SPENT] = ~(1U << ROUTE_STOPPED),
     };
     g_assert(from[state] & 1U << status->state);
     if (status->state == ROUTE_OPEN && state != ROUTE_OPEN) {
         status->paused_at = now;
         status->accepted_at = 0;
     }
-    if (state == ROUTE_OPEN || state == ROUTE_STOPPED) {
+    if (state != ROUTE_PAUSED && state != ROUTE_PROBING) {
         status->probe_at = status->failures = status->lost = status->last_lost = 0;
-        status->refusal_count = 0;
+        status->refusal_count = status->suspect = 0;
         *status->why = '\0';
     }
     status->state = state;
@@ -37,6 +38,7 @@ static bool automatic(const RouteStatus *status)
 
 void route_resume(RouteStatus *status)
 {
+    status->granted |= status->state == ROUTE_SPENT;
     enter(status, ROUTE_OPEN, 0);
     status->throttled_until = 0;
 }
@@ -50,7 +52,7 @@ void route_stop(RouteStatus *status, const char *why, Millis now)
 void route_review(RouteStatus *status, const Digest *settings, Millis now)
 {
     bool other_settings = !g_str_equal(status->settings.text, settings->text);
-    if (automatic(status) && other_settings)
+    if ((automatic(status) || status->state == ROUTE_SPENT) && other_settings)
         enter(status, ROUTE_OPEN, now);
     Millis set_back = status->saved_at > now + SECOND ? status->saved_at - now : 0;
     if (other_settings || set_back)
@@ -65,14 +67,17 @@ bool route_unsettled(const RouteStatus *status)
            (status->paused_at && !status->accepted_at);
 }
 
-Admission route_admit(const RouteScopes *scopes, Millis now)
+Admission route_admit(const RouteScopes *scopes, int64_t intent, Millis now)
 {
     Admission admission = {.kind = ADMIT};
     for (Scope scope = 0; scope < SCOPE_COUNT; scope++) {
         RouteStatus status = *scopes->of[scope];
         route_review(&status, &scopes->settings[scope], now);
-        if (status.state == ROUTE_STOPPED)
+        if (status.state == ROUTE_STOPPED || status.state == ROUTE_SPENT)
             return (Admission){WAIT_FOR_PAUSE, scope, NEVER};
+        /* While only one message has failed, any other may put that to the test at once. */
+        if (status.state == ROUTE_PAUSED && status.suspect && status.suspect != intent)
+            status.probe_at = now;
         if (automatic(&status) && status.probe_at > MAX(now, admission.until))
             admission = (Admission){WAIT_FOR_PAUSE, scope, status.probe_at};
         else if (automatic(&status) && admission.kind == ADMIT)
@@ -87,7 +92,8 @@ char *pause_line(const RouteScopes *scopes, const Admission *admission, const ch
                  const char *event)
 {
     const RouteStatus *status = scopes->of[admission->scope];
-    if (admission->kind != WAIT_FOR_PAUSE || status->state != ROUTE_PAUSED)
+    if (admission->kind != WAIT_FOR_PAUSE ||
+        (status->state != ROUTE_PAUSED && status->state != ROUTE_SPENT))
         return NULL;
     bool whole = admission->scope == SCOPE_ROUTE;
     return g_strdup_printf("route %s is paused%s%s: %s", route_id, whole ? "" : " for event ",
@@ -100,6 +106,32 @@ void route_throttle(RouteScopes *scopes, Millis until, Millis now)
     route_review(status, &scopes->settings[SCOPE_ROUTE], now);
     status->settings = scopes->settings[SCOPE_ROUTE];
     status->throttled_until = until;
+}
+
+void route_spend(RouteScopes *scopes, Millis now)
+{
+    RouteStatus *status = scopes->of[SCOPE_ROUTE];
+    if (status->state == ROUTE_STOPPED)
+        return;
+    enter(status, ROUTE_SPENT, now);
+    status->settings = scopes->settings[SCOPE_ROUTE];
+    text_copy(status->why, sizeof status->why,
+              "it has reached its \"budget\"; notify-admin resume grants as much again");
+}
+
+/* Before RCPT the server knows nothing of the message, and a wait that it asks for is for all. */
+static bool may_be_own(const Verdict *verdict)
+{
+    return verdict->blame == BLAME_ROUTE && verdict->stage > STAGE_MAIL && !verdict->retry_after;
+}
+
+bool route_blames_message(const RouteScopes *scopes, const Verdict *before, Millis before_at,
+                          const Verdict *verdict)
+{
+    const RouteStatus *status = scopes->of[SCOPE_ROUTE];
+    return may_be_own(before) && may_be_own(verdict) && before->stage == verdict->stage &&
+           g_str_equal(before->code, verdict->code) && status->state == ROUTE_OPEN &&
+           status->accepted_at >= before_at;
 }
 
 void route_begin_probe(RouteScopes *scopes, Millis now)
@@ -150,6 +182,9 @@ static void observe_route(RouteScopes *scopes, int64_t intent, const Verdict *ve
     RouteStatus *status = scopes->of[SCOPE_ROUTE];
     bool paused = status->state != ROUTE_OPEN;
     bool mended = probe && automatic(status) && verdict->outcome == OUTCOME_ACCEPTED;
+    bool first = !paused && may_be_own(verdict);
+    if (verdict->blame == BLAME_ROUTE || verdict->outcome == OUTCOME_UNKNOWN)
+        status->suspect = first || status->suspect == intent ? intent : 0;
     if (paused && !mended && !probed(status, probe, now))
         return; /* a send that was under way when it paused says nothing new */
     if (verdict->blame == BLAME_ROUTE) {
@@ -177,30 +212,39 @@ static bool repeats(const RouteStatus *status, const Refusal *refusal)
 }
 
 /* One event on the route pauses when its messages are refused, one after another. */
-static void observe_event(RouteScopes *scopes, const Refusal *attempt, const Verdict *verdict,
-                          bool probe, Millis now)
+static Judgement observe_event(RouteScopes *scopes, const Observation *seen, Millis now)
 {
     RouteStatus *status = scopes->of[SCOPE_ROUTE_EVENT];
+    const Verdict *verdict = seen->verdict;
     if (status->state == ROUTE_STOPPED)
-        return;
+        return VERDICT_STANDS;
     if (verdict->outcome == OUTCOME_ACCEPTED) {
         enter(status, ROUTE_OPEN, now);
         note_acceptance(status, now);
-    } else if (probed(status, probe, now)) {
-        back_off(scopes, SCOPE_ROUTE_EVENT, "a probe was refused: ", verdict, now);
-    } else if (status->state == ROUTE_OPEN && verdict->outcome != OUTCOME_UNKNOWN &&
-               verdict->blame == BLAME_MESSAGE && !repeats(status, attempt)) {
-        status->refusals[status->refusal_count++] = *attempt;
-        if (status->refusal_count == REFUSALS_TO_PAUSE)
-            back_off(scopes, SCOPE_ROUTE_EVENT, "ten refusals in a row: ", verdict, now);
+        return VERDICT_STANDS;
     }
+    if (probed(status, seen->probe, now))
+        back_off(scopes, SCOPE_ROUTE_EVENT, "ten refusals in a row, and then a probe's: ", verdict,
+                 now);
+    if (!verdict_in_run(verdict))
+        return VERDICT_STANDS;
+    if (status->state != ROUTE_OPEN)
+        return EXCUSE_REFUSAL;
+    /* The route has taken another message since it refused this one, so it is this one that is bad.
+     */
+    if ((seen->excused_before && status->accepted_at) || repeats(status, &seen->attempt))
+        return VERDICT_STANDS;
+    status->refusals[status->refusal_count++] = seen->attempt;
+    if (status->refusal_count < REFUSALS_TO_PAUSE)
+        return VERDICT_STANDS;
+    back_off(scopes, SCOPE_ROUTE_EVENT, "ten refusals in a row: ", verdict, now);
+    return EXCUSE_RUN;
 }
 
-void route_observe(RouteScopes *scopes, const Refusal *attempt, const Verdict *verdict, bool probe,
-                   Millis now)
+Judgement route_observe(RouteScopes *scopes, const Observation *seen, Millis now)
 {
     for (Scope scope = SCOPE_ROUTE; scope < SCOPE_COUNT; scope++)
         route_review(scopes->of[scope], &scopes->settings[scope], now);
-    observe_route(scopes, attempt->intent, verdict, probe, now);
-    observe_event(scopes, attempt, verdict, probe, now);
+    observe_route(scopes, seen->attempt.intent, seen->verdict, seen->probe, now);
+    return observe_event(scopes, seen, now);
 }

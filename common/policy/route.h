@@ -23,6 +23,7 @@ typedef enum {
     ROUTE_PAUSED,  /* by its verdicts, until a probe succeeds; one may start at probe_at */
     ROUTE_PROBING, /* a probe is under way; at probe_at it is given up for lost */
     ROUTE_STOPPED, /* by an operator, until resumed */
+    ROUTE_SPENT,   /* it has reached its budget, until an operator grants as much again */
 } RouteState;
 
 enum { REFUSALS_TO_PAUSE = 10 };
@@ -44,7 +45,10 @@ typedef struct {
     int64_t failures;       /* of probes in a row, plus one */
     int64_t lost;           /* replies in a row, */
     int64_t last_lost;      /* and the intent of the last */
-    int64_t refusal_count;  /* in a row, each of another intent and recipient */
+    int64_t
+        suspect;  /* the one intent whose verdicts have paused it, if they may be its own fault */
+    bool granted; /* its spent budget has just been resumed, and is to be counted from nothing */
+    int64_t refusal_count; /* in a row, each of another intent and recipient */
     Refusal refusals[REFUSALS_TO_PAUSE];
 } RouteStatus;
 
@@ -60,9 +64,9 @@ typedef struct {
     Millis until; /* of a wait; NEVER for an operator's pause */
 } Admission;
 
-Admission route_admit(const RouteScopes *scopes, Millis now);
+Admission route_admit(const RouteScopes *scopes, int64_t intent, Millis now);
 
-/* A line for the operator if an automatic pause stands in the way, else NULL. */
+/* A line for the operator if a pause that is not theirs stands in the way, else NULL. */
 char *pause_line(const RouteScopes *scopes, const Admission *admission, const char *route_id,
                  const char *event);
 
@@ -72,9 +76,26 @@ void route_throttle(RouteScopes *scopes, Millis until, Millis now);
 /* After ADMIT_AS_PROBE: keeps other senders from probing too. */
 void route_begin_probe(RouteScopes *scopes, Millis now);
 
-/* Counts in the verdict of an attempt. `probe` says that it was admitted as one. */
-void route_observe(RouteScopes *scopes, const Refusal *attempt, const Verdict *verdict, bool probe,
-                   Millis now);
+void route_spend(RouteScopes *scopes, Millis now);
+
+/* Whether a route fault that this message drew before is its own, since others have gone since. */
+bool route_blames_message(const RouteScopes *scopes, const Verdict *before, Millis before_at,
+                          const Verdict *verdict);
+
+typedef struct {
+    Refusal attempt;
+    const Verdict *verdict;
+    bool probe;          /* it was admitted as one */
+    bool excused_before; /* a refusal of this intent by this route was */
+} Observation;
+
+typedef enum {
+    VERDICT_STANDS, /* for now */
+    EXCUSE_REFUSAL, /* it came while its event was paused */
+    EXCUSE_RUN,     /* it completes the run in the event's status, which has paused */
+} Judgement;
+
+Judgement route_observe(RouteScopes *scopes, const Observation *seen, Millis now);
 
 /* Whether even an acceptance would change it. If not, a sender need not lock it. */
 bool route_unsettled(const RouteStatus *status);

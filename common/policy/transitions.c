@@ -285,6 +285,35 @@ void intent_lapse(Intent *intent, bool worker_alive, Millis now)
         follow(intent, attempt, &attempt->verdict, now);
 }
 
+void intent_excuse(Intent *intent, const char *route_id, Millis since, Millis now)
+{
+    bool any = false;
+    for (guint i = 0; i < intent->attempts->len; i++) {
+        const Attempt *attempt = intent->attempts->pdata[i];
+        g_autofree char *id = attempt_route_id(attempt);
+        if (attempt->ended_at < since || !g_str_equal(id, route_id) ||
+            !verdict_in_run(&attempt->verdict) || intent_blame(intent, attempt) == BLAME_ROUTE)
+            continue;
+        Fact fact = {FACT_EXCUSED, .attempt = attempt->n,
+                     .note =
+                         "one of a run of refusals, so the route's fault until it accepts another"};
+        change_add_fact(intent, &fact, now);
+        any = true;
+    }
+    Reason reason = intent->reason;
+    bool stopped = reason == REASON_REJECTED || reason == REASON_OUT_OF_ATTEMPTS ||
+                   reason == REASON_DEFERRED || reason == REASON_NEXT_STEP;
+    if (any && stopped && intent->state != STATE_CLAIMED)
+        change_to_pending(intent, REASON_ROUTE_PAUSED, now, now);
+}
+
+void intent_unskip(Intent *intent, Millis now)
+{
+    Fact fact = {FACT_EXCUSED, .note = "its address was suppressed in a run of refusals"};
+    change_add_fact(intent, &fact, now);
+    change_to_pending(intent, REASON_ROUTE_PAUSED, now, now);
+}
+
 /* Whether evidence says that the message reached its recipient. A bounce says the opposite. */
 static bool reached(const Intent *intent)
 {

@@ -30,9 +30,11 @@ typedef enum {
 typedef enum {
     BLAME_NONE,
     BLAME_MESSAGE,      /* this message, or nothing in particular: ten in a row pause its event */
-    BLAME_ADDRESS,      /* this recipient, for now: a full mailbox, a limit for one number */
+    BLAME_ADDRESS,      /* this recipient, for now, as with a full mailbox */
     BLAME_DEAD_ADDRESS, /* this address, for good: it is suppressed */
-    BLAME_ROUTE,        /* every message: always deferred, spends no attempt, pauses the route */
+    BLAME_THROTTLE, /* this recipient, and surely not the route: greylisting, a limit for a number
+                     */
+    BLAME_ROUTE,    /* every message: always deferred, spends no attempt, pauses the route */
 } Blame;
 
 typedef struct {
@@ -44,6 +46,14 @@ typedef struct {
     char reply[200];    /* already redacted */
     char remote_id[96];
 } Verdict;
+
+/* Whether it is a refusal that counts toward a run: of any words, but for those that are
+ * understood. */
+static inline bool verdict_in_run(const Verdict *verdict)
+{
+    return (verdict->outcome == OUTCOME_REJECTED || verdict->outcome == OUTCOME_DEFERRED) &&
+           verdict->blame != BLAME_ROUTE && verdict->blame != BLAME_THROTTLE;
+}
 
 /* Every kind but EVIDENCE_NONE proves that a server accepted a copy. */
 typedef enum {

@@ -35,6 +35,7 @@ static const struct {
     [REASON_CANCELLED] = {"An operator withdrew it.", NO_FIX},
     [REASON_DISABLED] = {"The master switch, \"enabled\", was off.", NO_FIX},
     [REASON_EVENT_DISABLED] = {"Its event was switched off.", NO_FIX},
+    [REASON_BAD_SWITCH] = {"An \"enabled\" that covers it cannot be read.", FIX_CHECK},
     [REASON_UNKNOWN_EVENT] = {"Its event was not in the configuration.", FIX_CHECK},
     [REASON_NO_TEMPLATE] = {"The event had no usable template.", FIX_CHECK},
     [REASON_NO_ROUTE] = {"The event had no enabled route.", FIX_CHECK},

@@ -124,6 +124,10 @@ static GString *fact_text(const Fact *fact)
     case FACT_CLOSED:
         mention(text, "", reason_word(fact->reason));
         break;
+    case FACT_EXCUSED:
+        if (fact->attempt)
+            g_string_printf(text, "#%" PRId64, fact->attempt);
+        break;
     case FACT_LATE_RESULT:
     case FACT_EVIDENCE:
         if (fact->attempt)

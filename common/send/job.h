@@ -39,6 +39,7 @@ typedef struct {
 
     /* Set by routes.c. */
     int64_t turn; /* its place among those of its priority */
+    bool faulted; /* its verdict stops the route until it is on record */
     Slot *slot;   /* the connection that is its own, while it is opening or sending */
 
     Preparation work; /* another thread's while it is preparing, opening or recording */

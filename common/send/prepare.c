@@ -30,7 +30,6 @@ void preparation_reset(Preparation *work)
     g_clear_pointer(&work->config, config_unref);
     g_clear_error(&work->trouble);
     g_free(work->trouble_key);
-    g_free(work->fault);
     g_free(work->avoid);
     *work = (Preparation){.change = work->change, .rehearsal = work->rehearsal};
 }
@@ -58,17 +57,20 @@ static void decide(Preparation *work, ChangeKind kind, Hold hold, const char *no
                           change->hold.basis};
     change->note = g_strdup(note);
     change->route = NULL;
+    change->suppressed = (Digest){0};
 }
 
 static void close_for(Preparation *work, Obstacle obstacle)
 {
     decide(work, CHANGE_CLOSE, (Hold){.reason = obstacle.reason}, obstacle.note);
     work->change.defect = obstacle.defect;
+    if (obstacle.address)
+        work->change.suppressed = obstacle.address->fingerprint;
 }
 
 static void close_for_data(Preparation *work, const char *note)
 {
-    close_for(work, (Obstacle){REASON_BAD_DATA, true, note});
+    close_for(work, (Obstacle){REASON_BAD_DATA, .defect = true, .note = note});
 }
 
 static void note_trouble(Preparation *work, const char *key, int status, const char *text)
@@ -76,14 +78,29 @@ static void note_trouble(Preparation *work, const char *key, int status, const c
     if (work->trouble)
         return;
     fail(&work->trouble, status, "%s", text);
+    g_free(work->trouble_key);
     work->trouble_key = g_strdup(key);
+}
+
+/* For a fault that is no message's own. With HOLD_POLLED it is tried again; else the configuration
+ * must change. */
+static void hold_until_mended(Preparation *work, Reason reason, Millis until, int status,
+                              const char *why)
+{
+    const char *event = work->change.intent->key.event;
+    decide(work, CHANGE_HOLD, (Hold){.reason = reason, .until = until}, why);
+    g_autofree char *name = queue_word(event);
+    g_autofree char *text =
+        reason == REASON_QUERY_FAILED
+            ? g_strconcat(why, "; its intents stay pending", NULL)
+            : g_strdup_printf("event %s: %s; its intents stay pending", name, why);
+    g_clear_error(&work->trouble);
+    note_trouble(work, event, status, text);
 }
 
 static void hold_for_query(Preparation *work, const GError *error)
 {
-    decide(work, CHANGE_HOLD, (Hold){.reason = REASON_QUERY_FAILED, .until = HOLD_POLLED}, NULL);
-    g_autofree char *text = g_strconcat(error->message, "; its intents stay pending", NULL);
-    note_trouble(work, work->event->name, error->code, text);
+    hold_until_mended(work, REASON_QUERY_FAILED, HOLD_POLLED, error->code, error->message);
 }
 
 /* The rules that need no look-up. */
@@ -96,9 +113,14 @@ static void pass_gate(Preparation *work, Millis now)
         return;
     change->kind = CHANGE_OPEN;
     work->event = config_event(work->config, intent->key.event);
-    change->deadline = work->event ? plan_deadline(work->event, intent) : 0;
+    change->deadline = work->event          ? plan_deadline(work->event, intent)
+                       : intent->retried_at ? 0
+                                            : intent->expires_at;
     Obstacle obstacle = plan_gate(work->config, work->event, intent, now);
-    if (obstacle.reason)
+    if (obstacle.holds) {
+        change->hold.basis = plan_basis(work->config, intent->key.event, intent->site);
+        hold_until_mended(work, obstacle.reason, NEVER, EX_CONFIG, obstacle.note);
+    } else if (obstacle.reason)
         close_for(work, obstacle);
     else if (intent->next_at > now && intent->deadline && intent->deadline <= now &&
              intent->reason != REASON_QUIET_HOURS)
@@ -141,17 +163,6 @@ static void pass_quiet_hours(Preparation *work, Millis now)
                NULL);
 }
 
-static void choose_steps(Preparation *work)
-{
-    work->plan =
-        plan_steps(work->config, work->event, work->change.intent, &work->contact, work->faulty);
-    if (work->plan.count)
-        return;
-    if (work->plan.obstacle.reason == REASON_NO_TEMPLATE && work->fault)
-        work->plan.obstacle = (Obstacle){REASON_NO_TEMPLATE, true, work->fault};
-    close_for(work, work->plan.obstacle);
-}
-
 static char *recipient_scope(const Key *key, const Step *step, const IntentKey *whose)
 {
     if (!step->route->per_recipient.count)
@@ -173,12 +184,13 @@ static void choose_route(const Batch *batch, Preparation *work)
     for (work->step = 0;; work->step++) {
         const Route *route = preparation_step(work)->route;
         const RouteScopes *scopes = statuses_scopes(batch->routes, route, event);
-        Admission admission = route_admit(scopes, batch->now);
+        Admission admission = route_admit(scopes, change->intent->id, batch->now);
         change->has_backup = plan_has_backup(&work->plan, work->step);
         if (change->has_backup && g_strcmp0(work->avoid, route->id) == 0)
             continue;
         if (admission.kind == ADMIT || admission.kind == ADMIT_AS_PROBE || work->rehearsal) {
             change->route = route;
+            change->main_by_defect = preparation_step(work)->main_by_defect;
             change->probe = admission.kind == ADMIT_AS_PROBE;
             g_free(change->recipient_scope);
             change->recipient_scope =
@@ -241,8 +253,6 @@ static void pass_event_query(const Batch *batch, Preparation *work, json_t *answ
         close_for_data(work, "the event's query returned more than one row");
         break;
     case LOOKUP_FAILED:
-        g_clear_error(&work->trouble);
-        g_clear_pointer(&work->trouble_key, g_free);
         hold_for_query(work, error);
     }
 }
@@ -303,9 +313,11 @@ static void choose_plans(const Batch *batch, GPtrArray *asking)
             hold_for_query(work, work->contact.error);
             continue;
         }
-        choose_steps(work);
+        work->plan = plan_steps(work->config, work->event, intent, &work->contact);
         if (work->plan.count)
             pass_quiet_hours(work, batch->now);
+        else
+            close_for(work, work->plan.obstacle);
         for (int step = 0; going(work) && step < work->plan.count; step++)
             statuses_scopes(batch->routes, work->plan.steps[step].route, work->event->name);
         if ((going(work) || !work->plan.count) && read_data(work))
@@ -422,33 +434,25 @@ static Attempt *make_attempt(const Preparation *work)
     return attempt;
 }
 
-/* A faulty template passes the intent on to its next step. */
 static void compose(const Batch *batch, Preparation *work)
 {
-    while (going(work) && !work->message &&
-           (work->rehearsal || !work->change.route->unusable_because)) {
-        g_autoptr(GError) error = NULL;
-        work->message = make_message(batch, work, &error);
-        if (work->message) {
-            work->change.attempt = make_attempt(work);
-        } else if (error->code == EX_DATAERR) {
-            close_for_data(work, error->message);
-        } else {
-            work->faulty |= 1U << preparation_step(work)->index;
-            g_free(work->fault);
-            work->fault = g_strdup(error->message);
-            choose_steps(work);
-            if (going(work))
-                choose_route(batch, work);
-        }
-    }
+    if (!going(work) || work->message || (!work->rehearsal && work->change.route->unusable_because))
+        return;
+    g_autoptr(GError) error = NULL;
+    work->message = make_message(batch, work, &error);
+    if (work->message)
+        work->change.attempt = make_attempt(work);
+    else if (error->code == EX_DATAERR)
+        close_for_data(work, error->message);
+    else
+        hold_until_mended(work, REASON_NO_TEMPLATE, HOLD_POLLED, EX_CONFIG, error->message);
 }
 
 bool prepare(Context *context, Templates *templates, Preparation *const *works, size_t count,
              GError **error)
 {
     g_autofree Preparation **unplanned = g_new(Preparation *, count);
-    g_autoptr(Statuses) routes = statuses_new();
+    g_autoptr(Statuses) routes = statuses_new(context->config);
     Batch batch = {context, templates, unplanned, 0, ledger_now(context->ledger), routes};
     for (size_t i = 0; i < count; i++)
         if (!works[i]->planned_at)

@@ -25,8 +25,6 @@ typedef struct {
     json_t *data;
     Plan plan;
     int step;
-    unsigned faulty; /* the steps whose templates have proved unusable, */
-    char *fault;     /* and what was wrong with the last */
     Message *message;
 
     GError *trouble;   /* for stderr and the exit status, */

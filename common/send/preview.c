@@ -36,7 +36,7 @@ bool preview_intent(Context *context, const Intent *intent, Preview *preview, GE
     g_autoptr(Templates) templates = templates_new(context->config->template_dir);
     Preparation work = {.change.intent = copy, .compose = true, .rehearsal = true};
     bool planned = prepare(context, templates, &(Preparation *){&work}, 1, error);
-    if (planned && work.trouble)
+    if (planned && work.change.hold.reason == REASON_QUERY_FAILED)
         planned = fail(error, work.trouble->code, "%s", work.trouble->message);
 
     *preview = (Preview){.reason = work.change.hold.reason};

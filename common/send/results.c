@@ -78,6 +78,11 @@ void results_add(Results *results, const Change *change)
         g_hash_table_remove(results->troubles, change->route->id);
         g_hash_table_remove(results->troubles, change->intent->key.event);
     }
+    if (answer->kind == ANSWER_OPENED && change->main_by_defect)
+        results_trouble(results, NULL, EX_OK, "main sends, and pays, for site %.100s: %s",
+                        change->intent->site, change->attempt->why_main);
+    int64_t *rejected = &results->ended[STATE_FAILED][REASON_REJECTED];
+    *rejected -= MIN(*rejected, answer->revived);
     if (answer->kind == ANSWER_STALE && !results->quiet)
         print(results, result_line(change, state_word(state), "stale_claim"));
     if (!answer_ends_claim(answer->kind))

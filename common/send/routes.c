@@ -35,6 +35,7 @@ typedef struct {
     guint readying;      /* jobs that left the head to have their messages made */
     const Job *probe;    /* the one that is under way */
     Millis probing_since;
+    Millis closed_at; /* plans from before this did not know of its pause */
 
     GPtrArray *slots;
     guint ceiling; /* the server refused a connection beyond so many */
@@ -220,6 +221,10 @@ void routes_add(Sender *sender, Job *job)
     RouteQueue *queue = queue_for(routes, &job->work);
     if (job->turn && queue->readying && change->answer.kind == ANSWER_STALE)
         queue->readying--;
+    if (job->work.begun_at <= queue->closed_at) {
+        job_replan(sender, job);
+        return;
+    }
     if (!job->turn)
         job->turn = take_turn(queue, job);
     if (change->answer.kind == ANSWER_DELAYED)
@@ -377,6 +382,7 @@ static void refuse(Sender *sender, RouteQueue *queue, const Verdict *verdict)
     use_enter(queue, job ? USE_FAULTED : USE_UNPROVEN);
     if (!job)
         return;
+    job->faulted = true;
     job->work.change.kind = CHANGE_REFUSED;
     job->work.change.verdict = *verdict;
     job_enter(sender, job, JOB_RECORDING);
@@ -552,7 +558,8 @@ static void take_verdict(Sender *sender, Slot *slot, const Verdict *verdict)
         queue->fastest[0] = took;
     }
     queue->fastest[0] = MIN(queue->fastest[0], took);
-    if (verdict->blame == BLAME_ROUTE)
+    job->faulted = verdict->blame == BLAME_ROUTE;
+    if (job->faulted)
         use_enter(queue, USE_FAULTED);
     else if (queue->use == USE_UNPROVEN)
         use_enter(queue, USE_PROVEN);
@@ -623,13 +630,15 @@ void routes_answered(Sender *sender, Job *job)
             g_ptr_array_add(routes->throttled, queue);
         queue->resume_at = clock_steady() + answer->wait;
     }
-    bool fault = change->kind != CHANGE_OPEN && change->verdict.blame == BLAME_ROUTE;
-    if ((fault || change->kind == CHANGE_REFUSED) && queue->use == USE_FAULTED)
+    bool fault = job->faulted;
+    job->faulted = false;
+    if (fault && queue->use == USE_FAULTED)
         use_enter(queue, USE_UNPROVEN);
     if (answer->kind == ANSWER_CROWDED) {
         stream_limit(job->stream, FEED_DECLINED, 0);
         move_all(sender, &queue->jobs, decline);
     } else if (answer->closed) {
+        queue->closed_at = clock_steady();
         replan_event(sender, queue, fault ? NULL : job->work.event->name);
     }
     if (queue->probe == job)
@@ -699,7 +708,8 @@ void routes_tick(Sender *sender)
         RouteQueue *queue = value;
         bool waiting = queue->jobs.length || queue->probes.length;
         if (!waiting && !queue->slots->len && !queue->told_at && !queue->telling &&
-            !queue->listed && queue->use != USE_FAULTED && !queue->probe) {
+            !queue->listed && queue->use != USE_FAULTED && !queue->probe &&
+            (now - queue->closed_at > PLAN_TRUSTED || !g_hash_table_size(sender->jobs))) {
             g_ptr_array_remove_fast(routes->throttled, queue);
             g_hash_table_iter_remove(&each);
             continue;

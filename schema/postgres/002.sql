@@ -84,9 +84,18 @@ DELETE FROM notify_routes WHERE pause IS NULL;
 ALTER TABLE notify_routes RENAME COLUMN last_intent TO last_lost;
 ALTER TABLE notify_routes DROP COLUMN prober, DROP COLUMN refused, DROP COLUMN held_under,
     DROP COLUMN held_changed_at, DROP COLUMN pace_us, DROP COLUMN feeder,
-    ADD COLUMN accepted_at bigint, ADD COLUMN saved_at bigint,
+    ADD COLUMN accepted_at bigint, ADD COLUMN saved_at bigint, ADD COLUMN suspect bigint,
     -- Of each refusal: its intent, its attempt, and a hash of its recipient.
     ADD COLUMN refusals text;
+
+-- The sites whose messages main has sent, and paid for, because of a defect.
+CREATE TABLE notify_fallbacks (
+    site text COLLATE "C" NOT NULL PRIMARY KEY,
+    why text NOT NULL,
+    attempts bigint NOT NULL,
+    first_at bigint NOT NULL,
+    last_at bigint NOT NULL
+);
 
 -- The recent sends that a scope's limits count. Four numbers make an entry: the limit's window,
 -- how many sends, when they started, and how long they took.

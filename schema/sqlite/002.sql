@@ -83,7 +83,7 @@ CREATE TEMP TABLE paused AS SELECT * FROM notify_routes WHERE pause IS NOT NULL;
 DROP TABLE notify_routes;
 CREATE TABLE notify_routes (
     route TEXT NOT NULL PRIMARY KEY,
-    pause TEXT, -- NULL, automatic, probing or manual
+    pause TEXT, -- NULL, automatic, probing, manual or budget
     why TEXT,
     settings TEXT,
     paused_at INTEGER,
@@ -94,11 +94,21 @@ CREATE TABLE notify_routes (
     failures INTEGER,
     lost INTEGER,
     last_lost INTEGER,
+    suspect INTEGER,
     refusals TEXT -- of each: its intent, its attempt, and a hash of its recipient
 ) WITHOUT ROWID;
 INSERT INTO notify_routes (route, pause, why, settings, paused_at, probe_at, failures)
 SELECT route, pause, why, settings, paused_at, probe_at, failures FROM temp.paused;
 DROP TABLE temp.paused;
+
+-- The sites whose messages main has sent, and paid for, because of a defect.
+CREATE TABLE notify_fallbacks (
+    site TEXT NOT NULL PRIMARY KEY,
+    why TEXT NOT NULL,
+    attempts INTEGER NOT NULL,
+    first_at INTEGER NOT NULL,
+    last_at INTEGER NOT NULL
+) WITHOUT ROWID;
 
 -- The recent sends that a scope's limits count. Four numbers make an entry: the limit's window,
 -- how many sends, when they started, and how long they took.

@@ -71,7 +71,7 @@ static void begin(World *world)
     if (!intent_holds(intent, intent->claim))
         return;
     const Event *event = config_event(config, "e");
-    Plan plan = plan_steps(config, event, intent, &contact, 0);
+    Plan plan = plan_steps(config, event, intent, &contact);
     if (!plan.count) {
         intent_close(intent, plan.obstacle.reason, plan.obstacle.defect, NULL, world->now);
         return;

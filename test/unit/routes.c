@@ -75,10 +75,13 @@ static void model_route(World *world, const Send *send, const Verdict *verdict)
         *model = (Model){0};
 }
 
-static void model_event(World *world, const Send *send, const Verdict *verdict)
+static Judgement model_event(World *world, const Send *send, const Verdict *verdict)
 {
     Model *model = &world->models[SCOPE_ROUTE_EVENT];
-    bool counts = model->state == ROUTE_OPEN && verdict->blame == BLAME_MESSAGE;
+    bool refusal =
+        verdict->blame && verdict->blame != BLAME_ROUTE && verdict->blame != BLAME_THROTTLE;
+    bool excused = refusal && automatic(model);
+    bool counts = model->state == ROUTE_OPEN && refusal;
     for (int i = 0; i < model->count; i++)
         counts &= model->run[i].intent != send->about.intent &&
                   (!send->about.recipient || model->run[i].recipient != send->about.recipient);
@@ -88,6 +91,9 @@ static void model_event(World *world, const Send *send, const Verdict *verdict)
         *model = (Model){0};
     else if (model_probed(world, model, send) || (counts && model->count == RUN))
         model_pause(world, SCOPE_ROUTE_EVENT, verdict);
+    if (counts && model->count == RUN)
+        return EXCUSE_RUN;
+    return excused ? EXCUSE_REFUSAL : VERDICT_STANDS;
 }
 
 /* Admits a send, or not, as the models say. A probe shuts out every other send. */
@@ -99,7 +105,7 @@ static Admission begin(World *world, Send *send)
         until = MAX(until, at->state == ROUTE_STOPPED ? NEVER : at->until);
         probe |= automatic(at);
     }
-    Admission admission = route_admit(&world->scopes, world->now);
+    Admission admission = route_admit(&world->scopes, 0, world->now);
     if (until > world->now) {
         g_assert_cmpint(admission.kind, ==, WAIT_FOR_PAUSE);
         g_assert_cmpint(admission.until, ==, until);
@@ -110,7 +116,7 @@ static Admission begin(World *world, Send *send)
     if (!probe)
         return admission;
     route_begin_probe(&world->scopes, world->now);
-    g_assert_cmpint(route_admit(&world->scopes, world->now).kind, ==, WAIT_FOR_PAUSE);
+    g_assert_cmpint(route_admit(&world->scopes, 0, world->now).kind, ==, WAIT_FOR_PAUSE);
     for (Model *at = world->models; at < world->models + SCOPE_COUNT; at++) {
         if (automatic(at)) {
             at->state = ROUTE_PROBING;
@@ -122,9 +128,10 @@ static Admission begin(World *world, Send *send)
 
 static void end(World *world, Send *send, const Verdict *verdict)
 {
-    route_observe(&world->scopes, &send->about, verdict, send->probe, world->now);
+    Observation seen = {send->about, verdict, .probe = send->probe};
+    Judgement judgement = route_observe(&world->scopes, &seen, world->now);
     model_route(world, send, verdict);
-    model_event(world, send, verdict);
+    g_assert_cmpint(judgement, ==, model_event(world, send, verdict));
     send->busy = false;
 }
 
@@ -134,6 +141,7 @@ static const Verdict verdicts[] = {
     {.outcome = OUTCOME_REJECTED, .blame = BLAME_MESSAGE},
     {.outcome = OUTCOME_DEFERRED, .blame = BLAME_MESSAGE},
     {.outcome = OUTCOME_DEFERRED, .blame = BLAME_ADDRESS},
+    {.outcome = OUTCOME_DEFERRED, .blame = BLAME_THROTTLE},
     {.outcome = OUTCOME_REJECTED, .blame = BLAME_DEAD_ADDRESS},
     {.outcome = OUTCOME_DEFERRED, .blame = BLAME_ROUTE},
     {.outcome = OUTCOME_DEFERRED, .blame = BLAME_ROUTE, .retry_after = MINUTE},
@@ -206,7 +214,7 @@ static void mend(World *world)
     }
     g_assert_true(send.busy);
     end(world, &send, &verdicts[0]);
-    g_assert_cmpint(route_admit(&world->scopes, world->now).kind, ==, ADMIT);
+    g_assert_cmpint(route_admit(&world->scopes, 0, world->now).kind, ==, ADMIT);
     for (Scope scope = SCOPE_ROUTE; scope < SCOPE_COUNT; scope++)
         g_assert_false(route_unsettled(&world->statuses[scope]));
 }
