@@ -32,7 +32,7 @@ load helpers
     new_database
     run -0 notify-admin init --db "$DB"
     assert_equal "$(jq -r .db notify.json)" "$DB"
-    if on_postgres; then
+    if ! on_sqlite; then
         refute_output --partial "$DB"
         assert_equal "$(stat -c %a notify.json)" 600
     fi
@@ -45,9 +45,9 @@ load helpers
 @test "init repairs a ledger, and refuses any key but its own" {
     setup_outbox
     enqueue order:1
-    sql 'DROP VIEW notify_enqueue'
+    sql 'DROP VIEW notify_attempts'
     run -78 notify-admin check
-    assert_output --partial 'has lost notify_enqueue'
+    assert_output --partial 'has lost notify_attempts'
     run -0 notify-admin init
     assert_output --partial Repaired
     enqueue order:2
@@ -99,7 +99,7 @@ load helpers
     assert_output --regexp '^Created the key[^\n]*$|^Created the key'
     refute_output --partial 'the ledger in'
     run -0 notify-admin check
-    on_postgres || assert_output --partial 'journal_mode = WAL'
+    ! on_sqlite || assert_output --partial 'journal_mode = WAL'
 }
 
 @test "init --adopt moves all that is unfinished to review, and old claims send nothing" {

@@ -171,14 +171,14 @@ sample() {
     sample ses-delivery order:1 >event
     configure '.db_timeout = "1s"'
     start_listener
-    if on_postgres; then
-        postgres_down
+    if ! on_sqlite; then
+        server_down
     else
         background lock sqlite3 -cmd '.timeout 20000' "$DB" 'BEGIN IMMEDIATE' '.shell touch locked; until test -e free; do sleep 0.1; done'
         wait_until test -e locked
     fi
     assert_equal "$(post '/callback/ses?key=new' <event)" 503
-    if on_postgres; then postgres_up; else touch free && finish "$PID"; fi
+    if ! on_sqlite; then server_up; else touch free && finish "$PID"; fi
     wait_until prints 200 ask '/callback/ses?key=new' --data-binary @event
     kill -KILL "$LISTENER"
     assert_equal "$(fate order:1)" 'accepted|1|delivered'

@@ -125,7 +125,7 @@ shown() { notify-contact show --recipient "$1" "${@:3}" | jq -rc "$2"; }
     run -0 notify-contact erase --recipient gone
     assert_output '{"tenant":"default","recipient":"gone","removed":true,"erased":201,"cancelled":200}'
     assert_equal "$(sql 'SELECT object FROM notify_intents WHERE data IS NOT NULL')" other:1
-    on_postgres || run -1 grep -E 'zelda.unique|13900009999|PRIVATE-' "$DB"*
+    ! on_sqlite || run -1 grep -E 'zelda.unique|13900009999|PRIVATE-' "$DB"*
     run -65 notify-contact show --recipient gone
 
     notify-send <claims

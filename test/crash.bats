@@ -151,11 +151,12 @@ lapsed() { notify-claim --limit 0 && [[ $(states) != *claimed* ]]; }
 lock_ledger() {
     local lock='BEGIN IMMEDIATE;'
     ! on_postgres || lock='BEGIN; LOCK notify_work IN EXCLUSIVE MODE;'
+    ! on_mysql || lock='LOCK TABLES notify_work READ;'
     mkfifo lock
     exec {LOCK}<>lock
     background locker sql <lock
-    if on_postgres; then echo "$lock \\! touch locked"; else printf '%s\n' "$lock" '.shell touch locked'; fi >&"$LOCK"
-    wait_until test -e locked
+    echo "$lock SELECT 'locked';" >&"$LOCK"
+    wait_until grep -q locked locker.out
     LOCKER=$PID
 }
 
@@ -217,6 +218,8 @@ expect_mended() {
     if on_postgres; then
         sql "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
              CREATE TRIGGER refuse BEFORE UPDATE ON notify_work EXECUTE FUNCTION refuse()"
+    elif on_mysql; then
+        sql "CREATE TRIGGER refuse BEFORE UPDATE ON notify_work FOR EACH ROW SIGNAL SQLSTATE '45000'"
     else
         sql "CREATE TRIGGER refuse BEFORE UPDATE ON notify_work BEGIN SELECT RAISE(ABORT, 'read-only'); END"
     fi

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""A PostgreSQL proxy on loopback that cuts a connection during COMMIT.
+"""A PostgreSQL or MySQL proxy on loopback that cuts a connection during COMMIT.
 
     cut-commit.py SERVER_PORT before|after|idle|midway TEXT
 
@@ -11,10 +11,14 @@ It prints its port. Once, in the first transaction whose SQL holds TEXT, it prin
 """
 
 import asyncio
+import re
 import sys
 
 server_port, when, text = int(sys.argv[1]), sys.argv[2], sys.argv[3].encode()
 armed = True
+COMMIT = re.compile(rb"COMMIT[\0;]")
+# The end of PostgreSQL's answer to it, or a MySQL OK packet that says "no transaction, no more results".
+COMMITTED = re.compile(rb"COMMIT\0|\0\0.\0\0\0[\x02\x22].\0\0", re.DOTALL)
 
 
 async def serve(from_client, to_client):
@@ -27,14 +31,14 @@ async def serve(from_client, to_client):
         sent = b""
         while data := await from_client.read(65536):
             sent += data
-            if b"COMMIT\0" in sent:
+            if COMMIT.search(sent):
                 if armed and text in sent:
                     armed, cutting = False, True
                     print("cut", flush=True)
                     if when == "before":
                         return
                     if when == "midway":
-                        to_server.write(data.partition(b"COMMIT\0")[0])
+                        to_server.write(COMMIT.split(data)[0])
                     if when != "after":
                         await asyncio.Future()
                 sent = b""
@@ -42,7 +46,7 @@ async def serve(from_client, to_client):
 
     async def answers():
         withheld = b""
-        while b"COMMIT\0" not in withheld and (data := await from_server.read(65536)):
+        while not COMMITTED.search(withheld) and (data := await from_server.read(65536)):
             if cutting:
                 withheld += data
             else:

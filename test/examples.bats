@@ -11,8 +11,12 @@ follow_readme() {
     configure 'del(.events[].quiet_hours)' # the test may run at any hour
     new_database "$1"
     sed -n '/^```sh/,/^```$/{/^```/!p}' README.md >commands
-    if on_postgres; then
-        configure --arg db "$DB" '.db = $db'
+    on_sqlite || configure --arg db "$DB" '.db = $db'
+    if on_mysql; then
+        sed -n 's/^    sed /sed /p' README.md | bash -e
+        export DB && export -f mysql_client mysql_program
+        sed -i "s/sqlite3 $1.db/mysql_client/; s/tables.sql triggers-sqlite/tables-mysql.sql triggers-mysql/" commands
+    elif on_postgres; then
         sed -i "s|sqlite3 $1.db|psql -Xq -v ON_ERROR_STOP=1 $DB|; s/triggers-sqlite/triggers-postgres/" commands
     fi
     run -0 bash -e -o pipefail commands
@@ -22,6 +26,7 @@ follow_readme() {
 cron_job() { grep -E "^[0-9*].*$1" crontab | sed -E 's/^([^ ]+ +){5}//' | sh -e; }
 
 @test "purchasing mails each order's applicant, within the order's own organisation" {
+    not_on_mysql 'this example has no files for it'
     start_sink --maildir Maildir
     follow_readme purchasing
     assert_equal "$(taken '.recipient + " " + .subject' | sort)" \

@@ -9,7 +9,7 @@ setup() { setup_outbox; }
 
 @test "the printed schema holds nothing that a driver takes for a placeholder" {
     local db
-    for db in app.db postgresql://; do
+    for db in app.db postgresql:// mysql://; do
         notify-admin init --sql --db "$db" >schema.sql
         run -1 grep '[?%]' schema.sql
     done
@@ -19,6 +19,8 @@ setup() { setup_outbox; }
     local edit edits=('s/> 262144/> 9/' 's/w.state, w.reason/w.reason AS state, w.reason/'
         's/history cannot be changed/no/')
     ! on_postgres || edits+=('s/plpgsql SECURITY DEFINER/plpgsql/' 's/{1,9}/{2,9}/')
+    # There a view is compared with what the script noted of it.
+    ! on_mysql || edits=("${edits[1]}; /^UPDATE notify_ledger SET views/,/;$/d")
     for edit in "${edits[@]}"; do
         notify-admin init --sql --from 2 | sed "$edit" | sql
         run -78 notify-admin check
@@ -36,11 +38,12 @@ setup() { setup_outbox; }
     enqueue_many 2000
     ! on_postgres || sql ANALYZE
     local where explain='EXPLAIN QUERY PLAN'
-    ! on_postgres || explain=EXPLAIN
+    ! on_mysql || sql 'ANALYZE TABLE notify_keys, notify_work' >/dev/null
+    on_sqlite || explain=EXPLAIN
     for where in "object = 'order:7'" "recipient = 'u7'" \
         "tenant = 'default' AND event = 'order_created' AND object = 'order:7' AND version = '1' AND recipient = 'u7'"; do
         run -0 sql "$explain SELECT state FROM notify_intents WHERE $where"
-        assert_output --regexp 'notify_keys_(key|whole_object|recipient)'
+        assert_output --regexp 'notify_keys_(key|whole_object|recipient)|\|k\|+(ref|range|index_merge)\|(PRIMARY,)?(object|recipient)'
         refute_output --regexp 'SCAN [kw]|Seq Scan on notify_(keys|work)'
         assert_equal "$(sql "SELECT id FROM notify_intents WHERE $where")" 7
     done

@@ -34,8 +34,10 @@ refused() {
     enqueue order:1
     local part table=''
     ! on_postgres || table='ON notify_facts'
-    for part in 'VIEW notify_enqueue' 'VIEW notify_attempts' 'INDEX notify_keys_key' \
-        "TRIGGER notify_facts_no_delete $table"; do
+    local parts=('VIEW notify_enqueue' 'VIEW notify_attempts' 'INDEX notify_keys_key'
+        "TRIGGER notify_facts_no_delete $table")
+    ! on_mysql || parts=('TABLE notify_enqueue' 'VIEW notify_attempts' 'VIEW notify_cancel')
+    for part in "${parts[@]}"; do
         sql "DROP $part"
         run -78 record
         assert_output --partial "has lost $(cut -d' ' -f2 <<<"$part"); run notify-admin init"
@@ -121,6 +123,7 @@ refused() {
     notify-admin init
     open_session
     in_session "BEGIN; INSERT INTO notify_enqueue (event, object) VALUES ('order_created', 'order:1')"
+    ! on_mysql || in_session 'SELECT version FROM notify_ledger FOR UPDATE'
     configure '.db_timeout = "100ms"'
     run -75 record
     configure '.db_timeout = "30s"'

@@ -68,7 +68,7 @@ balance() { picked '[.objects, .expected, .intents, .missing, .unexpected]'; }
     pipeline -q
     notify-admin prune --older-than 0s
     assert_equal "$(sql 'SELECT count(*) FROM notify_attempts')" 0
-    expect 'SELECT 1001 AS object, CAST(42 AS REAL) AS recipient, 2 AS version'
+    expect 'SELECT 1001 AS object, CAST(42 AS FLOAT) AS recipient, 2 AS version'
     run -0 notify-reconcile books
     assert_equal "$(picked '[.expected, .accepted, .attempts, .attempts_pruned]')" '[1,1,1,1]'
     run -0 notify-reconcile audit sink.log

@@ -66,7 +66,7 @@ setup() { setup_outbox; }
     assert_equal "$(listed --object news)" "$(sql 'SELECT id FROM notify_intents ORDER BY id' | paste -sd ' ')"
     assert_equal "$(notify-reconcile | jq 'select(.kind == "intents").count')" 4500
 
-    on_postgres || sql 'PRAGMA journal_mode = DELETE' >/dev/null
+    ! on_sqlite || sql 'PRAGMA journal_mode = DELETE' >/dev/null
     notify-reconcile list 2>list.err | { read -r && enqueue order:1; }
     assert_equal "$(intent order:1 state)" pending
     assert_equal "$(<list.err)" ''

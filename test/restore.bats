@@ -5,11 +5,18 @@ load helpers
 
 setup() { setup_outbox; }
 
-back_up() { if on_postgres; then pg_dump --clean --if-exists "$DB"; else sql .dump; fi >backup.sql; }
+back_up() {
+    case ${NOTIFY_TEST_DB:-sqlite} in
+    sqlite) sql .dump ;;
+    postgres) pg_dump --clean --if-exists "$DB" ;;
+    mariadb) mysql_program mariadb-dump ;;
+    mysql) mysql_program "${MYSQLD%/*}/mysqldump" && sleep 1 ;; # it notes times to the second
+    esac >backup.sql
+}
 
 restore() {
-    on_postgres || rm "$DB"*
-    sql <backup.sql >/dev/null
+    ! on_sqlite || rm "$DB"*
+    if on_mysql; then mysql_client; else sql; fi <backup.sql >/dev/null
 }
 
 sends_nothing() {
@@ -43,6 +50,8 @@ sends_nothing() {
     if on_postgres; then
         DB=$NOTIFY_TEST_PG sql "CREATE DATABASE ${DB##*/}_copy TEMPLATE ${DB##*/}"
         DATABASES+=("${DB##*/}_copy")
+    elif on_mysql; then
+        back_up && sql "CREATE DATABASE ${DB##*/}_copy" && DB=${DB}_copy restore
     else
         cp -a "$DB" "${DB}_copy" && cp -a "$DB-mark" "${DB}_copy-mark"
     fi
@@ -86,6 +95,8 @@ sends_nothing() {
     pipeline -q
     if on_postgres; then
         sql 'VACUUM FULL'
+    elif on_mysql; then
+        sql 'OPTIMIZE TABLE notify_keys, notify_ledger'
     else
         sql VACUUM
         mv "$DB" renamed.db && DB=$PWD/renamed.db && write_config

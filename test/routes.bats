@@ -49,7 +49,7 @@ add_sms() {
     run -69 at_time '+1 minute' pipeline -q
     run -69 at_time '+2 minutes' pipeline -q
     assert_equal "$(traced connect)" 3
-    assert_equal "$(sql 'SELECT (probe_at - max(ended_at)) / 1000 FROM notify_routes, notify_attempt_log WHERE probe_at > 0 GROUP BY probe_at')" 20
+    assert_equal "$(sql 'SELECT CAST((probe_at - max(ended_at)) / 1000 AS integer) FROM notify_routes, notify_attempt_log WHERE probe_at > 0 GROUP BY probe_at')" 20
     clear_faults
     run -0 at_time '+3 minutes' pipeline -q
     assert_equal "$(copies) $(states) [$(paused)]" '300 accepted=300 []'

@@ -63,7 +63,7 @@ mark() { sql 'SELECT * FROM notify_scans'; }
 @test "450 rows are reached in three runs, through ties and after leaving the window" {
     sql "INSERT INTO listings (id, owner, since)
          WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 450)
-         SELECT i, 'u1', $T0 + (450 - i) / 150 FROM n"
+         SELECT i, 'u1', $T0 + (450 - i - (450 - i) % 150) / 150 FROM n"
     assert_equal "$(scan_at 96 | wc -l)" 200
     assert_equal "$(sql "SELECT count(*) FROM notify_intents
                          WHERE CAST(substr(object, 9) AS integer) > 300")" 150
@@ -220,7 +220,10 @@ mark() { sql 'SELECT * FROM notify_scans'; }
         "timestamp|Asia/Shanghai|'2027-01-15 15:59:59'|'2027-01-15 16:00:00'|'2027-01-16 16:00:00'|'2027-01-16 16:00:01'"
         "timestamptz|Asia/Tokyo|'2027-01-14 19:59:59-12:00'|'2027-01-14 20:00:00-12:00'|'2027-01-16 08:00:00+00:00'|'2027-01-16 08:00:01+00:00'"
     )
-    on_postgres || kinds+=(
+    # MySQL's TIMESTAMP is a moment, written in the session's zone.
+    ! on_mysql || kinds=("${kinds[@]:0:3}" "${kinds[3]/timestamp/datetime}"
+        "timestamp NULL|Asia/Tokyo|'2027-01-15 07:59:59'|'2027-01-15 08:00:00'|'2027-01-16 08:00:00'|'2027-01-16 08:00:01'")
+    ! on_sqlite || kinds+=(
         "|UTC|$((T0 - 1))|$T0|'2027-01-16 08:00:00'|$((T0 + 86401))"
         "text|UTC|$((T0 - 1))|$T0|$((T0 + 86400)).0|$((T0 + 86401))"
     )
@@ -236,7 +239,8 @@ mark() { sql 'SELECT * FROM notify_scans'; }
     done
 
     local seconds=('extract(epoch FROM at)') expression
-    on_postgres || seconds=("strftime('%s', at)" "strftime('%s', at) + 0")
+    ! on_mysql || seconds=('unix_timestamp(at)')
+    ! on_sqlite || seconds=("strftime('%s', at)" "strftime('%s', at) + 0")
     for expression in "${seconds[@]}"; do
         configure --arg query "SELECT 'new' || id AS object, 1 AS recipient, at AS since FROM t5
                                WHERE $expression BETWEEN :from AND :to" '.scans.s5.query = $query'

@@ -10,6 +10,11 @@ load session
 
 OLD=$ROOT/test/format1/${NOTIFY_TEST_DB:-sqlite}
 
+setup() {
+    not_on_mysql "release 0.1.0 could keep no ledger there"
+    isolate
+}
+
 restore() {
     start_sink --account 'smtp:outbox:sealed password'
     new_database app

@@ -43,6 +43,7 @@ subjects() { taken 'select(.subject).subject' | sort; }
          INSERT INTO orders VALUES ('o:1', 19.90, 100, '[1]');
          INSERT INTO items VALUES ('o:1', 'pen'), ('o:1', 'pen')"
     local list="json_group_array(json_object('name', name))" query
+    ! on_mysql || list="json_arrayagg(json_object('name', name))"
     ! on_postgres || list="json_agg(json_build_object('name', name))"
     for query in "(SELECT $list FROM items) AS items FROM orders" \
         "items FROM orders JOIN (SELECT id, $list AS items FROM items GROUP BY id) AS i USING (id)"; do
@@ -137,7 +138,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)' >megabyte
 
 @test "a scan's :from and :to find a column of any unit" {
     local kind n=0
-    for kind in "integer $T0" "bigint ${T0}000" "bigint ${T0}000000000" 'numeric 2461420.8333333335'; do
+    for kind in "integer $T0" "bigint ${T0}000" "bigint ${T0}000000000" 'numeric(20,10) 2461420.8333333335'; do
         sql "CREATE TABLE t$((++n)) (at ${kind% *}); INSERT INTO t$n VALUES (${kind#* })"
         configure ".scans.old = {event: \"order_created\", query:
             \"SELECT 'o' AS object, 1 AS recipient, at AS since FROM t$n WHERE at BETWEEN :from AND :to\"}"

@@ -182,10 +182,19 @@ CREATE TABLE IF NOT EXISTS notify_routes (
     accepted_at bigint,
     throttled_until bigint,
     saved_at bigint,
+    suspect bigint,
     failures bigint,
     lost bigint,
     last_lost bigint,
     refusals text
+) ENGINE InnoDB CHARSET utf8mb4 /*!80017 COLLATE utf8mb4_0900_bin */ /*M! COLLATE utf8mb4_nopad_bin */;
+
+CREATE TABLE IF NOT EXISTS notify_fallbacks (
+    site varchar(600) NOT NULL PRIMARY KEY,
+    why text NOT NULL,
+    attempts bigint NOT NULL,
+    first_at bigint NOT NULL,
+    last_at bigint NOT NULL
 ) ENGINE InnoDB CHARSET utf8mb4 /*!80017 COLLATE utf8mb4_0900_bin */ /*M! COLLATE utf8mb4_nopad_bin */;
 
 CREATE TABLE IF NOT EXISTS notify_holds (

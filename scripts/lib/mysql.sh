@@ -24,9 +24,8 @@ mysql_create() {
     local files=(--no-defaults "--user=$(id -un)" "--datadir=$MYSQL_DIR/data" "--tmpdir=$MYSQL_DIR")
     local options=(--character-set-server=utf8mb4 --innodb-flush-log-at-trx-commit=1 --sync-binlog=1)
     if [[ $kind == mysql ]]; then
-        $quick || options+=(--innodb-redo-log-capacity=100M)
+        ! $quick || files+=(--innodb-redo-log-capacity=8M)
         ! $quick || options+=(--skip-log-bin --skip-innodb-doublewrite)
-        files+=(--innodb-redo-log-capacity=8M)
         MYSQL_COMMAND=("$MYSQLD" "${files[@]}" --mysqlx=OFF --cte-max-recursion-depth=10000000)
     else
         ! $quick || files+=(--innodb-log-file-size=8M)

@@ -16,13 +16,15 @@ sql_from_stdin() {
     fi
 }
 
-# mysql_client [OPTION...]: the client, logged in to $DB, which is mysql://USER:PASSWORD@HOST:PORT/NAME.
-mysql_client() {
-    [[ $DB =~ //([^:]*):([^@]*)@([^:]*):([0-9]*)/([^?]*) ]] || return
+# mysql_program PROGRAM [OPTION...]: logged in to $DB, which is mysql://USER:PASSWORD@HOST:PORT/NAME.
+mysql_program() {
+    [[ $DB =~ //([^:]*):(.*)@([^:]*):([0-9]*)/([^?]*) ]] || return
     local part=("${BASH_REMATCH[@]}")
-    MYSQL_PWD=${part[2]} mariadb --no-defaults --skip-ssl --default-character-set=utf8mb4 \
-        --user "${part[1]}" --host "${part[3]}" --port "${part[4]}" "$@" "${part[5]}"
+    MYSQL_PWD=${part[2]} "$1" --no-defaults --default-character-set=utf8mb4 \
+        --user "${part[1]}" --host "${part[3]}" --port "${part[4]}" "${@:2}" "${part[5]}"
 }
+
+mysql_client() { mysql_program mariadb --skip-ssl "$@"; }
 
 # The session reads strings and || as the other databases do.
 sql_on_mysql() {

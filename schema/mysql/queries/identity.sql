@@ -3,7 +3,7 @@
 -- of, or none that this user can see: then the name alone decides.
 SELECT CASE WHEN substring_index(home, '/', 1) = database() AND (born IS NULL OR home = database())
     THEN home ELSE concat_ws('/', database(), born) END
-FROM notify_ledger, (SELECT floor(unix_timestamp(coalesce(
+FROM notify_ledger, (SELECT floor(100 * unix_timestamp(coalesce(
     (SELECT create_time FROM information_schema.tables
         WHERE table_schema = database() AND table_name = 'notify_home'),
     (SELECT created FROM information_schema.triggers WHERE event_object_schema = database()
