@@ -21,15 +21,15 @@ sample() {
 
 @test "each service's events say what they prove, and only a dead address or a complaint suppresses" {
     local rows=(
-        ses-send:: ses-delay:delayed: ses-delivery:delivered: ses-bounce-hard:bounced:suppressed
+        ses-send:: ses-delay:: ses-delivery:delivered: ses-bounce-hard:bounced:suppressed
         ses-bounce-soft:bounced: ses-bounce-suppressed:bounced: ses-reject:bounced:
         ses-complaint:complained:suppressed ses-subscription::unsubscribed sns-notification:bounced:suppressed
-        mailgun-accepted:: mailgun-delivered:delivered: mailgun-failed-temporary:delayed:
+        mailgun-accepted:: mailgun-delivered:delivered: mailgun-failed-temporary::
         mailgun-failed-permanent:bounced:suppressed mailgun-failed-suppressed:bounced:
         mailgun-complained:complained:suppressed mailgun-unsubscribed::unsubscribed
-        postmark-delivery:delivered: postmark-bounce-transient:delayed: postmark-bounce-soft:bounced:
+        postmark-delivery:delivered: postmark-bounce-transient:: postmark-bounce-soft:bounced:
         postmark-bounce-hard:bounced:suppressed postmark-complaint:complained:suppressed
-        postmark-subscription::unsubscribed resend-sent:: resend-delayed:delayed: resend-delivered:delivered:
+        postmark-subscription::unsubscribed resend-sent:: resend-delayed:: resend-delivered:delivered:
         resend-bounce-hard:bounced:suppressed resend-bounce-soft:bounced: resend-failed:bounced:
         resend-suppressed:bounced: resend-complained:complained:suppressed sendgrid-bounce:bounced:suppressed
         sendgrid-batch:complained:unsubscribed)
@@ -42,6 +42,7 @@ sample() {
         assert_equal "$name $(sample "$name" order:$n | post "/callback/${service/sns/ses}" -u any:old)" "$name 200"
     done
     assert_equal "$(sql "SELECT count(DISTINCT intent_id) FROM notify_facts WHERE kind = 'evidence'")" $n
+    assert_equal "$(sql "SELECT count(*) FROM notify_facts WHERE evidence = 'delayed'")" 5
 
     sql "INSERT INTO notify_enqueue (event, object, recipient, data)
          SELECT event, 'next', recipient, '{\"order_no\":1}' FROM notify_intents"
@@ -180,14 +181,14 @@ sample() {
     assert_equal "$(post '/callback/ses?key=new' <event)" 503
     if ! on_sqlite; then server_up; else touch free && finish "$PID"; fi
     wait_until prints 200 ask '/callback/ses?key=new' --data-binary @event
-    kill -KILL "$LISTENER"
+    { kill -KILL "$LISTENER" && wait "$LISTENER"; } 2>/dev/null || true
     assert_equal "$(fate order:1)" 'accepted|1|delivered'
 }
 
 @test "a push of 8 MiB is read in little memory, and a larger one is refused" {
     sqlite_only
-    python3 -c 'print("[" + "{}," * 2796000 + "{\"success\":true,\"biz_id\":\"1\"}]")' >push
-    python3 -c 'print("[[" + "{}," * 2796000 + "{}]]")' >nested
+    python3 -c 'print("[" + "{},         " * 699000 + "{\"success\":true,\"biz_id\":\"1\"}]")' >push
+    python3 -c 'print("[[" + "{},         " * 699000 + "{}]]")' >nested
     start_listener
     assert_equal "$(post '/callback/sms?key=s+e/c=' <push) $(post '/callback/sms?key=s+e/c=' <nested)" '200 400'
     assert_equal "$(cat push push | post /callback/sms)" 413

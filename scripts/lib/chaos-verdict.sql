@@ -9,6 +9,15 @@ SELECT ledger.*, count(copies.n) AS taken, total(effect) AS effects,
        count(DISTINCT message_id) AS message_ids
 FROM ledger LEFT JOIN copies USING (n) GROUP BY ledger.rowid;
 
+-- The unknown outcomes on the routes that have callbacks. No person settles any in a run.
+CREATE TABLE doubts AS
+SELECT total(taken > 0) AS accepted, total(taken > 0 AND state = 'accepted' AND evidence > 0) AS settled,
+       total(taken = 0 AND (state = 'accepted' OR evidence > 0)) AS wrong
+FROM seen WHERE event IN ('hosted', 'text') AND unknowns > 0;
+
+SELECT printf('callbacks settled only %d of %d', settled, accepted) FROM doubts
+WHERE settled < 0.99 * accepted;
+
 SELECT 'order:' || n || ' ' || fault FROM (
     SELECT n, 'was committed and has no intent' AS fault FROM plan
     WHERE n NOT IN (SELECT n FROM ledger)
@@ -23,6 +32,7 @@ SELECT 'order:' || n || ' ' || fault FROM (
     UNION ALL SELECT n, 'ended ' || state || ' ' || reason FROM seen
     WHERE state NOT IN ('accepted', 'failed', 'review')
     UNION ALL SELECT n, 'is accepted and has no copy' FROM seen WHERE state = 'accepted' AND taken = 0
+    UNION ALL SELECT n, 'has evidence and no copy' FROM seen WHERE evidence > 0 AND taken = 0
     UNION ALL SELECT n, 'has failed and has a copy' FROM seen WHERE state = 'failed' AND taken > 0
     UNION ALL SELECT n, 'is in review and in no doubt' FROM seen
     WHERE state = 'review' AND copies_max = 0
