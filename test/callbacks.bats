@@ -129,7 +129,7 @@ sample() {
     done
     assert_equal "$(post '/callback/unread?key=new' <event) $(ask '/callback/ses?key=new') $(facts)" '503 405 0'
 
-    assert_equal "$(post '/callback/ses?key=new' <event) $(post '/callback/ses?key=%6eew' <event) $(facts)" '200 200 1'
+    assert_equal "$(post '/callback/ses?key=new' <event) $(post '/callback/ses?flag&key=%6eew' <event) $(facts)" '200 200 1'
     assert_equal "$(post '/callback/sms?key=s+e/c=' <<<'[]') $(<answer)" '200 {"code":0,"msg":"ok"}'
     assert_equal "$(post '/callback/ses?key=new' <<<'{"a') $(post '/callback/mailgun?key=new' <<<'{}')" '400 406'
     assert_equal "$(sample sns-subscription order:1 | post '/callback/ses?key=new')" 200

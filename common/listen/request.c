@@ -67,7 +67,7 @@ unsigned request_append(Request *request, const char *bytes, size_t length)
     if (before + length > LIMIT_PUSH)
         return 413;
     size_t more = counted(before + length) - counted(before);
-    if (more && (counted_bytes += more) > ALL_BODIES) {
+    if (more && atomic_fetch_add(&counted_bytes, more) + more > ALL_BODIES) {
         counted_bytes -= more;
         return 503;
     }

@@ -98,9 +98,11 @@ static enum MHD_Result add_header(void *request, enum MHD_ValueKind kind G_GNUC_
 static char *key_in(const char *target)
 {
     const char *query = strchr(target, '?');
-    g_autoptr(GHashTable) parameters =
-        query ? g_uri_parse_params(query + 1, -1, "&", G_URI_PARAMS_PARSE_RELAXED, NULL) : NULL;
-    return parameters ? g_strdup(g_hash_table_lookup(parameters, "key")) : NULL;
+    g_auto(GStrv) parameters = g_strsplit(query ? query + 1 : "", "&", -1);
+    for (char **each = parameters; *each; each++)
+        if (g_str_has_prefix(*each, "key="))
+            return g_uri_unescape_string(*each + strlen("key="), NULL);
+    return NULL;
 }
 
 static void read_head(Request *request, struct MHD_Connection *link, const char *method,
