@@ -23,6 +23,8 @@ static const struct {
     [REASON_QUIET_HOURS] = {"It waits for the end of quiet hours.", NO_FIX},
     [REASON_NO_MEMORY] = {"The sender ran out of memory for its data, and will try again.", NO_FIX},
     [REASON_QUERY_FAILED] = {"A query that it needs failed, and will be run again.", FIX_CHECK},
+    [REASON_NO_ATTACHMENT] = {"A file that it must carry is not there, and will be sought again.",
+                              FIX_CHECK},
     [REASON_RETRIED] = {"An operator has queued it again.", NO_FIX},
     [REASON_REJECTED] = {"The server refused it for good.", FIX_CONTACT},
     [REASON_OUT_OF_ATTEMPTS] = {"It was put off until its attempts ran out.", NO_FIX},
