@@ -102,7 +102,7 @@ static char *after_prefix(const GRegex *prefix, const char *rewrite, const char 
 
 static Reading read_plainly(const Plan *plan, const char *digits)
 {
-    Reading reading = {FIT_NONE};
+    Reading reading = {.fit = FIT_NONE};
     size_t length = strlen(digits);
     if (strlen(plan->cells[CELL_CODE]) + length > MOST_DIGITS)
         return reading;
@@ -139,7 +139,8 @@ static Reading read_within(const Plan *plan, const char *digits)
 static Reading read_international(const char *digits)
 {
     const Plan *plan = plan_find(digits);
-    return plan ? read_within(plan, digits + strlen(plan->cells[CELL_CODE])) : (Reading){FIT_NONE};
+    return plan ? read_within(plan, digits + strlen(plan->cells[CELL_CODE]))
+                : (Reading){.fit = FIT_NONE};
 }
 
 static void consider(Reading *best, Reading reading)
@@ -179,7 +180,7 @@ static char *from_national(const char *digits, const char *country_code, GError 
     Reading best = zeros ? read_international(digits + 2) : read_within(home, digits);
     if (abroad)
         consider(&best, read_international(abroad));
-    Reading whole = best.fit > FIT_LENGTH && plan_find(digits) != home ? (Reading){FIT_NONE}
+    Reading whole = best.fit > FIT_LENGTH && plan_find(digits) != home ? (Reading){.fit = FIT_NONE}
                                                                        : read_international(digits);
     if (plan_find(digits) == home)
         consider(&best, whole);
