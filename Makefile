@@ -14,8 +14,13 @@ PACKAGES = glib-2.0 gmime-3.0 jansson sqlite3 libpq libmariadb libcurl libsodium
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lcsv -lm
 
-ifeq ($(shell $(PKG_CONFIG) --max-version=7.86.99 libcurl && echo old),old)
-$(error libcurl 7.87 or later is needed, and this is $(shell $(PKG_CONFIG) --modversion libcurl))
+# The README states these too.
+LEAST_VERSIONS = glib-2.0 >= 2.74, gmime-3.0 >= 3.2, jansson >= 2.14, sqlite3 >= 3.38, libpq >= 14, \
+	libcurl >= 7.87, libsodium >= 1.0.18, libmicrohttpd >= 0.9.75, libcrypto >= 3.0
+ifneq ($(filter-out clean uninstall version,$(or $(MAKECMDGOALS),all)),)
+ifneq ($(shell $(PKG_CONFIG) --print-errors --exists '$(LEAST_VERSIONS)' && echo met),met)
+$(error a library is missing or too old; the README has the least versions)
+endif
 endif
 
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla

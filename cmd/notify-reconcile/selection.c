@@ -183,7 +183,7 @@ static int64_t resolve_line(Selection *selection, char *line)
     g_autoptr(GError) error = NULL;
     bool bare = *g_strstrip(line) != '{';
     g_autoptr(json_t) record = bare ? NULL : json_parse(line, strlen(line), &error);
-    g_autofree char *name = bare ? g_strdup(line) : json_scalar_text(json_object_get(record, "id"));
+    g_autofree char *name = bare ? g_strdup(line) : json_id_text(json_object_get(record, "id"));
     int64_t id = name ? resolve(selection->context, name) : 0;
     if (!id && !ledger_failed(selection->context->ledger))
         lines_reject(selection->lines, "%s",

@@ -83,7 +83,7 @@ static bool each_row_by_count(Db *db, const char *sql, Millis from, Millis to, R
         g_autoptr(GError) cause = NULL;
         if (db_ask_each(db, sql, bounds, 2, watch_row, watch, &cause))
             continue;
-        bool holds_only_seconds = unit == 1 && strstr(cause->message, "integer");
+        bool holds_only_seconds = unit == 1 && strstr(cause->message, "SQLSTATE 22003");
         return holds_only_seconds || fail(error, cause->code, "%s", cause->message);
     }
     return true;
