@@ -143,3 +143,28 @@ setup() { setup_outbox; }
     run -0 notify-admin check
     assert_output --partial 'has kept a snapshot'
 }
+
+@test "an event or a tenant of 1.2 MB is skipped" {
+    local huge='hex(zeroblob(600000))'
+    ! on_postgres || huge="repeat('x', 1200000)"
+    sql "INSERT INTO notify_enqueue (event, tenant, object, recipient) VALUES
+         ($huge, 'default', 'a', 'u1'), ('order_created', $huge, 'b', 'u1'), ('order_created', 'default', $huge, $huge)"
+    enqueue order:1
+    run -0 pipeline -q
+    assert_equal "$(states) $(intent a reason) $(intent b reason)" 'accepted=1 skipped=3 bad_data bad_data'
+}
+
+@test "a site that is committed with its first intent serves it" {
+    sql 'CREATE TABLE settings (body text)'
+    configure '.settings = "SELECT body FROM settings"'
+    follow() { notify-claim --follow | notify-send -q; }
+    background service follow
+    local n site
+    for n in 1 2 3 4 5; do
+        site=$(jq -c --arg name "s$n" '{sites: {($name): {enabled: true, routes, templates: {order_created: {mail: "order_created"}}}}}' notify.json)
+        sql "BEGIN; INSERT INTO settings VALUES ('$site'); INSERT INTO notify_enqueue (event, object, recipient, site, data)
+             VALUES ('order_created', 'order:$n', 'u1', 's$n', '{\"order_no\":1}'); COMMIT"
+        wait_until prints "$n" copies
+        assert_equal "$(attempts "order:$n" site)" "s$n"
+    done
+}

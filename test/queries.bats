@@ -62,3 +62,18 @@ set_query() { configure --arg sql "$2" "$1 = \$sql"; }
     run -78 notify-admin check
     assert_output --partial 'events.order_created.query: the query does not bind :tenant'
 }
+
+@test "a parameter of the wrong type holds an event's intent, and finds nobody in the directory" {
+    postgres_only
+    configure '.directory = "SELECT email FROM users WHERE id = :recipient"
+        | .events.order_created.query = "SELECT 1 AS due FROM users WHERE id = :object"'
+    enqueue ticket:5 recipient=1
+    enqueue 2 recipient=2
+    enqueue 3 recipient=u3
+    run pipeline -q
+    assert_output --partial 'the query of event order_created'
+    assert_output --partial 'finds nobody by an id of the wrong type'
+    assert_equal "$(intent ticket:5 state reason) $(intent 2 state) $(intent 3 reason)" \
+        'pending|query_failed accepted no_contact'
+    notify-reconcile show "$(intent 3 id)" | grep 'wrong type'
+}

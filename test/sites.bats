@@ -64,9 +64,10 @@ served() { taken '"\(.account) \(.sender) \(.template)"' | tail -n 1; }
     background service eval 'notify-claim --follow | notify-send'
     n=0
     texts() { enqueue "order:$((++n))" site=east && wait_until at_least "$n" copies && [[ $(served) == "$1" ]]; }
+    texts_and_warns() { texts "main-key Main SMS_NEW" && [[ $(grep -c order_creatd service.err) == 1 ]]; }
     texts 'east-key East SMS_EAST'
     sql "INSERT INTO settings VALUES ('{\"sites\":{\"east\":{\"enabled\":true}},
          \"events\":{\"order_created\":{\"templates\":{\"sms\":\"SMS_NEW\"}},\"order_creatd\":{\"enabled\":false}}}')"
     wait_until texts 'main-key Main SMS_NEW'
-    assert_equal "$(grep -c order_creatd service.err)" 1
+    wait_until texts_and_warns
 }

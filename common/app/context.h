@@ -54,7 +54,8 @@ void context_catch_up(Context *context, Millis age);
 
 /*
  * Fills contacts[i] for keys[i], with few round trips for the lot. A failed directory query is
- * reported in the contact; false means that the ledger itself could not be read.
+ * reported in the contact, and after a slow one the rest are `unasked`; false means that the ledger
+ * itself could not be read.
  */
 bool context_lookup(const Context *context, const IntentKey *const *keys, Contact *contacts,
                     size_t count, GError **error);

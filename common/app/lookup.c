@@ -7,6 +7,8 @@
 
 #include <inttypes.h>
 
+#define QUERIES_FOR (SECOND / 5)
+
 enum { ROW_VERSION_DIGITS = 12 };
 
 typedef struct {
@@ -159,8 +161,13 @@ bool context_lookup(const Context *context, const IntentKey *const *keys, Contac
     if (config->directory) {
         g_autoptr(json_t) answers =
             app_ask_ahead(context->app, config, config->directory, keys, count);
-        for (size_t i = 0; i < count; i++)
-            find_by_query(&batch, keys[i], json_array_get(answers, i), &contacts[i]);
+        Millis began = clock_steady();
+        for (size_t i = 0; i < count; i++) {
+            contacts[i].unasked =
+                i > 0 && !answers && !batch.outage && clock_steady() - began > QUERIES_FOR;
+            if (!contacts[i].unasked)
+                find_by_query(&batch, keys[i], json_array_get(answers, i), &contacts[i]);
+        }
     } else {
         find_built_in(&batch, keys, contacts, count);
     }

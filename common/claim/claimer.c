@@ -52,6 +52,13 @@ static bool unread(const Claimer *claimer)
     return claimer->piped && ioctl(STDOUT_FILENO, FIONREAD, &bytes) == 0 && bytes > 0;
 }
 
+/* A defect may be a name that no reader would take on one line. */
+static json_t *name_json(const Intent *intent, const char *name)
+{
+    g_autofree char *cut = intent->defect ? queue_word(name) : NULL;
+    return json_text_or_null(cut ? cut : name);
+}
+
 /* Prints the batch and waits until it has been read. What nobody will read is taken back. */
 static bool deliver(Claimer *claimer, const GArray *order, GError **error)
 {
@@ -61,8 +68,8 @@ static bool deliver(Claimer *claimer, const GArray *order, GError **error)
             output_record(claimer->output,
                           json_pack("{sI sI so so so}", "id", (json_int_t)intent->id, "claim",
                                     (json_int_t)intent->claim, "event",
-                                    json_text_or_null(intent->key.event), "tenant",
-                                    json_text_or_null(intent->key.tenant), "lease_until",
+                                    name_json(intent, intent->key.event), "tenant",
+                                    name_json(intent, intent->key.tenant), "lease_until",
                                     json_time_or_null(intent->lease_until)));
     }
     claimer->left -= claimer->batch->len;

@@ -26,6 +26,7 @@ typedef struct {
     Address email, phone;
     char *locale, *timezone;
     char *version; /* of the entry: a counter, or a short keyed digest of a query's row */
+    bool unasked;  /* a slow query used up its batch's time: ask again */
     bool disabled;
     bool unsubscribed; /* from this event; known even without an entry */
 } Contact;

@@ -126,7 +126,7 @@ static Obstacle choose_address(const Config *config, const Contact *contact, Ste
     if (contact->lookup == LOOKUP_AMBIGUOUS)
         return by_defect(REASON_NO_CONTACT, "the directory query returned more than one row");
     if (contact->lookup != LOOKUP_FOUND)
-        return by_defect(REASON_NO_CONTACT, NULL);
+        return by_defect(REASON_NO_CONTACT, contact->error ? contact->error->message : NULL);
     const Address *address = field == CONTACT_EMAIL ? &contact->email : &contact->phone;
     step->address = address;
     if (address->status == ADDRESS_NONE)

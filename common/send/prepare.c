@@ -272,8 +272,13 @@ static bool look_up_contacts(const Batch *batch, GError **error)
     }
     if (!context_lookup(batch->context, keys, contacts, count, error))
         return false;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         asking[i]->contact = contacts[i];
+        if (contacts[i].unasked)
+            preparation_reset(asking[i]);
+        else if (contacts[i].lookup == LOOKUP_NONE && contacts[i].error)
+            note_trouble(asking[i], "directory", EX_OK, contacts[i].error->message);
+    }
     return true;
 }
 
@@ -325,9 +330,24 @@ static void choose_plans(const Batch *batch, GPtrArray *asking)
     }
 }
 
+/* Plans by settings that are no older than the claims. */
+static void catch_up(const Batch *batch)
+{
+    Millis claimed_at = 0;
+    for (size_t i = 0; i < batch->count; i++)
+        claimed_at = MAX(claimed_at, batch->works[i]->change.intent->claimed_at);
+    Context *context = batch->context;
+    Digest before = context->config->digest;
+    if (claimed_at && !batch->works[0]->rehearsal)
+        context_catch_up(context, batch->now - claimed_at);
+    if (!g_str_equal(before.text, context->config->digest.text))
+        ledger_lift_outdated_pauses(context->ledger);
+}
+
 static bool plan(const Batch *batch, GError **error)
 {
     Ledger *ledger = batch->context->ledger;
+    catch_up(batch);
     for (size_t i = 0; i < batch->count; i++) {
         batch->works[i]->config = config_ref(batch->context->config);
         batch->works[i]->begun_at = clock_steady();
