@@ -36,10 +36,24 @@ static Key *key_from_hex(const char *hex)
     return key;
 }
 
+static Key *key_from_variable(const char *name, GError **error)
+{
+    g_autofree char *text = g_strdup(g_getenv(name));
+    Key *key = text ? key_from_hex(g_strstrip(text)) : NULL;
+    if (!key)
+        fail(error, EX_CONFIG, "the environment variable %s %s the key, which is %d hex digits",
+             name, text ? "does not hold" : "is not set; give it", KEY_DIGITS);
+    if (text)
+        sodium_memzero(text, strlen(text));
+    return key;
+}
+
 Key *key_load(const char *path, GError **error)
 {
     if (!start_sodium(error))
         return NULL;
+    if (g_str_has_prefix(path, KEY_VARIABLE))
+        return key_from_variable(path + strlen(KEY_VARIABLE), error);
     g_autoptr(GError) cause = NULL;
     g_autofree char *text = text_file_read(path, KEY_FILE_LIMIT, &cause);
     if (!text) {

@@ -9,6 +9,9 @@ typedef struct {
     char text[33]; /* 128 bits in lower-case hex */
 } Digest;
 
+/* In place of a path, key_load takes this and the name of an environment variable. */
+#define KEY_VARIABLE "$"
+
 /* Both fail with EX_CONFIG. A new file has mode 0600, is synced, and never replaces another. */
 Key *key_load(const char *path, GError **error);
 Key *key_create(const char *path, GError **error);

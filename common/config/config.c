@@ -13,9 +13,10 @@
 #define DEFAULT_QUERY_TIMEOUT (5 * SECOND)
 
 static const char *const TOP_KEYS[] = {
-    "db",       "app_db",  "db_timeout",   "query_timeout",  "key_file",  "enabled",
-    "settings", "only_to", "country_code", "timezone",       "directory", "routes",
-    "events",   "sites",   "scans",        "attachment_dir", NULL};
+    "db",       "app_db",         "db_timeout", "query_timeout", "key",
+    "key_file", "enabled",        "settings",   "only_to",       "country_code",
+    "timezone", "directory",      "routes",     "events",        "sites",
+    "scans",    "attachment_dir", NULL};
 
 static Config *config_new(const RouteType *const *providers, const char *path)
 {
@@ -97,7 +98,7 @@ static void read_places(const Node *root, Config *config)
     config->app_db = read_database(root, "app_db");
     config->db_timeout = member_duration(root, "db_timeout", 1, DEFAULT_DB_TIMEOUT);
     config->query_timeout = member_duration(root, "query_timeout", 1, DEFAULT_QUERY_TIMEOUT);
-    config->key_file = member_path(root, "key_file");
+    config->key_file = key_place_read(root);
     if (!config->key_file)
         config->key_file = path_within(root->reading->folder, "notify.key");
     config->attachment_dir = member_path(root, "attachment_dir");
@@ -140,6 +141,8 @@ static void read_all(Reading *reading, const json_t *settings)
     reading->folder = folder;
     reading->defects = config->errors;
     Node root = {.reading = reading, .value = config->source};
+    if (!reading->resolving)
+        references_replace(&root);
     read_main(&root, config);
 
     g_autoptr(GHashTable) routes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -282,9 +285,10 @@ Config *config_resolve(const Config *config, const Key *key, const json_t *setti
     Config *resolved = config_new(config->providers, config->path);
     resolved->db = g_strdup(config->db);
     resolved->source = json_incref(config->source);
-    if (config->path)
-        g_hash_table_insert(resolved->files, g_strdup(config->path),
-                            g_strdup(g_hash_table_lookup(config->files, config->path)));
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, config->files);
+    for (void *file, *sum; g_hash_table_iter_next(&each, &file, &sum);)
+        g_hash_table_insert(resolved->files, g_strdup(file), g_strdup(sum));
     g_autoptr(GHashTable) main_sealed = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GString) digests = g_string_new(NULL);
     Reading reading = {.config = resolved,

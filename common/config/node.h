@@ -127,6 +127,13 @@ void site_free(Site *site);
 void route_names_add(const Node *owner, GHashTable *names);
 void settings_apply(Reading *reading, const json_t *rows, GHashTable *routes);
 
+/* reference.c. The first two give the text that {"env": name} and {"file": name} stand for. */
+char *reference_env(const Reading *reading, const char *name, GError **error);
+char *reference_file(const Reading *reading, const char *name, GError **error);
+void references_replace(const Node *root);
+/* What key_load takes, from "key" or "key_file"; NULL for the default. */
+char *key_place_read(const Node *root);
+
 /* only_to.c */
 char **only_to_read(const Node *list);
 

@@ -6,30 +6,6 @@
 
 typedef char *Opener(const Reading *reading, const char *reference, GError **error);
 
-static char *open_env(const Reading *reading G_GNUC_UNUSED, const char *name, GError **error)
-{
-    const char *value = g_getenv(name);
-    if (value && *value)
-        return g_strdup(value);
-    fail(error, EX_CONFIG, "the environment variable %s is %s", name, value ? "empty" : "not set");
-    return NULL;
-}
-
-static char *open_file(const Reading *reading, const char *name, GError **error)
-{
-    g_autofree char *path = path_within(reading->folder, name);
-    g_autoptr(GString) content = source_read(reading->config, path, LIMIT_SECRET, error);
-    g_autofree char *text = content ? file_text(content, path, error) : NULL;
-    if (!text)
-        return NULL;
-    if (g_str_has_suffix(text, "\n"))
-        text[strlen(text) - 1] = '\0';
-    if (*text)
-        return g_steal_pointer(&text);
-    fail(error, EX_CONFIG, "%s is empty", path);
-    return NULL;
-}
-
 static char *open_sealed(const Reading *reading, const char *sealed, GError **error)
 {
     if (reading->key)
@@ -39,7 +15,7 @@ static char *open_sealed(const Reading *reading, const char *sealed, GError **er
 }
 
 static const char *const SOURCES[] = {"env", "file", "sealed", NULL};
-static Opener *const OPENERS[] = {open_env, open_file, open_sealed};
+static Opener *const OPENERS[] = {reference_env, reference_file, open_sealed};
 
 void route_unusable(const Node *node, Route *route, const char *cause)
 {
@@ -69,7 +45,7 @@ static bool reference_allowed(const Node *node, Opener *opener, const char *refe
     /* Else whoever has seen the file could have the main password sent to a server of theirs. */
     if (reading->in_settings && g_hash_table_contains(reading->main_sealed, reference))
         return node_defect(node, "is a copy of a main route's sealed secret; seal the site's own");
-    if (opener == open_env && !is_variable_name(reference))
+    if (opener == reference_env && !is_variable_name(reference))
         return node_defect(node, "\"env\" must be the name of a variable, such as "
                                  "\"SMTP_PASSWORD\", without a $");
     return true;

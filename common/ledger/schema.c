@@ -324,7 +324,7 @@ bool ledger_verify_key(Ledger *ledger, const Key *key, GError **error)
 
 static bool is_missing(const char *path)
 {
-    return access(path, F_OK) != 0 && errno == ENOENT;
+    return !g_str_has_prefix(path, KEY_VARIABLE) && access(path, F_OK) != 0 && errno == ENOENT;
 }
 
 /* Of two that race to create the file, the loser loads the winner's. */
