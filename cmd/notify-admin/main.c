@@ -7,6 +7,7 @@
 #include "ledger/routes.h"
 #include "provider/connection.h"
 #include "report/checkup.h"
+#include "send/grant.h"
 
 #include <unistd.h>
 
@@ -24,12 +25,14 @@ static void probe_routes(Config *config, Format format, GError **error)
 {
     g_autoptr(Output) output = output_new(format, NULL);
     g_autoptr(GPtrArray) routes = config_routes(config);
+    /* The checkup has reported a key that cannot be read. */
+    g_autoptr(Key) key = config->key_file ? key_load(config->key_file, NULL) : NULL;
     for (guint i = 0; i < routes->len; i++) {
         const Route *route = routes->pdata[i];
         if (!in_use(config, route))
             continue;
         g_autoptr(GError) problem = NULL;
-        if (!route_probe(config, route, &problem)) {
+        if (!route_probe(config, route, grant_source(key), &problem)) {
             complain("route %s: %s", route->id, problem->message);
             fail_quietly(error, problem->code);
         }

@@ -12,7 +12,7 @@ Sink sink = {
 
 /* A request goes to the first that claims it, and the webhook claims all. */
 const Service *const services[] = {
-    &smtp_service, &aliyun_service, &twilio_service, &webhook_service, NULL,
+    &smtp_service, &oauth2_service, &aliyun_service, &twilio_service, &webhook_service, NULL,
 };
 
 int choose(const char *what, const char *const *choices, const char *word, GError **error)

@@ -159,6 +159,10 @@ const Fault *fault_next(const Fault *previous, const Target *target, Stage stage
 void faults_clear(bool holds_only);
 void fault_await_clearing(const Fault *fault);
 
+/* The token endpoint (oauth2.c), and whether it issued this access token and it has not expired. */
+extern const Service oauth2_service;
+bool oauth2_token_valid(const char *token);
+
 /* Holds a whole SMTP conversation on the socket, and closes it. */
 void smtp_serve(int fd);
 extern const char *const smtp_features[]; /* the words that --without takes, NULL-terminated */

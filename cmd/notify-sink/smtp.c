@@ -195,7 +195,7 @@ static char **ask_credentials(Session *session, const char *mechanism, const cha
     return g_regex_split_simple("^user=([^\1]*)\1auth=Bearer ([^\1]*)\1", answer, G_REGEX_RAW, 0);
 }
 
-/* An OAuth token is checked as if it were the password. */
+/* An OAuth token is one that the sink issued, or else the password. */
 static bool do_auth(Session *session, const char *argument)
 {
     Target *target = &session->peer->target;
@@ -210,9 +210,12 @@ static bool do_auth(Session *session, const char *argument)
         return false;
 
     target->account = g_strv_length(parts) >= 3 ? keep(parts[1]) : NULL;
-    bool ok = session_passes(session, AT_AUTH) &&
-              ((target->account && account_admits(&smtp_service, target->account, parts[2])) ||
-               session_refuse(session, "535 5.7.8 Authentication credentials invalid"));
+    bool issued = target->account && g_str_equal(mechanism, "XOAUTH2") &&
+                  account_find(&smtp_service, target->account) && oauth2_token_valid(parts[2]);
+    bool ok =
+        session_passes(session, AT_AUTH) &&
+        (issued || (target->account && account_admits(&smtp_service, target->account, parts[2])) ||
+         session_refuse(session, "535 5.7.8 Authentication credentials invalid"));
     peer_trace_login(session->peer, target->account, ok);
     if (!ok)
         target->account = NULL;

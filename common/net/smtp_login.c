@@ -1,7 +1,15 @@
 #include "net/smtp_login.h"
 
+#include "net/phrases.h"
 #include "net/quote.h"
 #include "net/smtp_reply.h"
+
+#include <netdb.h>
+#include <unistd.h>
+
+/* In the order in which libcurl prefers them. A set of them has a bit for each. */
+static const char *const MECHANISMS[] = {"CRAM-MD5", "OAUTHBEARER", "XOAUTH2", "PLAIN", "LOGIN"};
+enum { BY_DIGEST = 1 << 0, BY_TOKEN = 1 << 1 | 1 << 2, BY_PASSWORD = 1 << 3 | 1 << 4 };
 
 /* What the server's replies so far tell of the dialogue. */
 typedef struct {
@@ -10,10 +18,62 @@ typedef struct {
     SmtpReply last;
 } Progress;
 
-Transport *smtp_transport(Loop *loop, const Route *route)
+/* The machine's name in the hosts file. The DNS is not asked, since that could hang. */
+static char *qualified_name(const char *name)
+{
+    char *found = NULL;
+    sethostent(false);
+    for (const struct hostent *host; !found && (host = gethostent());) {
+        bool ours = g_strv_contains((const char *const *)host->h_aliases, name) ||
+                    g_str_equal(host->h_name, name);
+        char **alias = host->h_aliases;
+        for (const char *each = host->h_name; ours && each && !found; each = *alias++)
+            if (strchr(each, '.') && !g_str_has_prefix(each, "localhost"))
+                found = g_strdup(each);
+    }
+    endhostent();
+    return found;
+}
+
+static const char *hello_name(void)
+{
+    static char *name;
+    if (g_once_init_enter(&name)) {
+        const char *own = g_get_host_name();
+        g_autofree char *qualified = strchr(own, '.') ? NULL : qualified_name(own);
+        g_once_init_leave(&name, g_uri_escape_string(qualified ? qualified : own, NULL, false));
+    }
+    return name;
+}
+
+/* libcurl takes the name for EHLO from the path, and without one uses the short host name. */
+static void set_hello(CURL *curl, const char *url)
+{
+    const char *path = strchrnul(strstr(url, "://") + strlen("://"), '/');
+    if (strlen(path) > 1)
+        return;
+    g_autofree char *named = g_strdup_printf("%.*s/%s", (int)(path - url), url, hello_name());
+    curl_easy_setopt(curl, CURLOPT_URL, named);
+}
+
+/*
+ * Many servers offer CRAM-MD5 and cannot check it, and a failed login may get the client banned.
+ * So it goes first only where a password would cross a network in clear.
+ */
+static unsigned next_mechanisms(const Route *route, const SmtpLogin *login)
+{
+    unsigned left = (login->token ? BY_TOKEN : BY_PASSWORD | BY_DIGEST) & ~login->failed;
+    g_autoptr(GUri) url = g_uri_parse(route->url, G_URI_FLAGS_ENCODED, NULL);
+    bool exposed = !route->tls_required && !g_str_has_prefix(route->url, "smtps:") &&
+                   (route->proxy || !url || !url_is_loopback(url));
+    return !exposed && left & BY_PASSWORD ? left & BY_PASSWORD : left;
+}
+
+Transport *smtp_transport(Loop *loop, const Route *route, const SmtpLogin *login)
 {
     Transport *transport = transport_new(loop, route);
     CURL *curl = transport->curl;
+    set_hello(curl, route->url);
     curl_easy_setopt(curl, CURLOPT_CONNECT_ONLY, 1L);
     if (route->tls_required || route->ca_file)
         curl_easy_setopt(curl, CURLOPT_USE_SSL,
@@ -21,14 +81,17 @@ Transport *smtp_transport(Loop *loop, const Route *route)
     if (!route_setting(route, "username"))
         return transport;
     curl_easy_setopt(curl, CURLOPT_USERNAME, route_setting(route, "username"));
-    /* Left to choose, libcurl tries Kerberos for a password, and an empty password for a token. */
-    if (route_setting(route, "oauth2_token")) {
-        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, route_setting(route, "oauth2_token"));
-        curl_easy_setopt(curl, CURLOPT_LOGIN_OPTIONS, "AUTH=XOAUTH2;AUTH=OAUTHBEARER");
-    } else {
+    if (login->token)
+        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, login->token);
+    else
         curl_easy_setopt(curl, CURLOPT_PASSWORD, route_setting(route, "password"));
-        curl_easy_setopt(curl, CURLOPT_LOGIN_OPTIONS, "AUTH=PLAIN;AUTH=LOGIN;AUTH=CRAM-MD5");
-    }
+    /* Left to choose, libcurl tries Kerberos for a password, and an empty password for a token. */
+    g_autoptr(GString) options = g_string_new(NULL);
+    unsigned mechanisms = next_mechanisms(route, login);
+    for (size_t i = 0; i < G_N_ELEMENTS(MECHANISMS); i++)
+        if (mechanisms & 1U << i)
+            g_string_append_printf(options, "%sAUTH=%s", options->len ? ";" : "", MECHANISMS[i]);
+    curl_easy_setopt(curl, CURLOPT_LOGIN_OPTIONS, options->str);
     return transport;
 }
 
@@ -36,6 +99,15 @@ static bool is_keyword(const char *line, const char *keyword)
 {
     size_t length = strlen(keyword);
     return g_ascii_strncasecmp(line, keyword, length) == 0 && strchr(" \r\n", line[length]);
+}
+
+static unsigned read_mechanisms(const char *list)
+{
+    unsigned mechanisms = 0;
+    for (; *list == ' '; list += 1 + strcspn(list + 1, " \r\n"))
+        for (size_t i = 0; i < G_N_ELEMENTS(MECHANISMS); i++)
+            mechanisms |= (unsigned)is_keyword(list + 1, MECHANISMS[i]) << i;
+    return mechanisms;
 }
 
 /* The first line of a reply to EHLO names the server, and each of the others an extension. */
@@ -48,6 +120,8 @@ static SmtpOffer read_offer(const char *lines, size_t size)
         offer.pipelining |= is_keyword(name, "PIPELINING");
         offer.smtputf8 |= is_keyword(name, "SMTPUTF8");
         offer.dsn |= is_keyword(name, "DSN");
+        if (is_keyword(name, "AUTH"))
+            offer.mechanisms |= read_mechanisms(name + strlen("AUTH"));
         if (is_keyword(name, "SIZE")) {
             offer.size = true;
             name += strlen("SIZE");
@@ -113,18 +187,48 @@ static const char *failure_words(const Transport *transport, const Route *route,
     return transport->problem;
 }
 
-bool smtp_logged_in(const Transport *transport, const Route *route, SmtpOffer *offer,
-                    Verdict *verdict)
+/* A 535 to a password or a token says that it is wrong, and so would be by any other way. */
+static bool try_another(const Route *route, const SmtpOffer *offer, int code, SmtpLogin *login)
+{
+    unsigned allowed = next_mechanisms(route, login);
+    unsigned shared = allowed & offer->mechanisms;
+    unsigned used = shared & -shared;
+    if (used && used != BY_DIGEST && (code < 500 || code == 535))
+        return false;
+    SmtpLogin next = {login->token, login->failed | ~offer->mechanisms | used};
+    if (!next_mechanisms(route, &next))
+        return false;
+    *login = next;
+    return true;
+}
+
+/* A server may echo the token, as it is or as it was sent. */
+static char *without_token(const char *words, const char *token)
+{
+    static Phrases encoded = PHRASES("[0-9A-Za-z+/]{48,}=*");
+    GString *text = g_string_new(words);
+    if (token)
+        g_string_replace(text, token, "***", 0);
+    return phrases_replace(&encoded, g_string_free(text, false), "***");
+}
+
+LoginResult smtp_login_result(const Transport *transport, const Route *route, SmtpLogin *login,
+                              SmtpOffer *offer, Verdict *verdict)
 {
     *offer = (SmtpOffer){0};
     Progress progress = read_progress(transport->head, offer);
     /* libcurl reports success when the server offers no AUTH at all. */
     if (transport->result == CURLE_OK && (progress.logged_in || !route_setting(route, "username")))
-        return true;
+        return LOGIN_DONE;
+    bool denied = transport->result == CURLE_LOGIN_DENIED;
+    if (denied && try_another(route, offer, progress.last.code, login))
+        return LOGIN_AGAIN;
     *verdict = (Verdict){OUTCOME_DEFERRED, failed_stage(transport->result, route, &progress),
                          .blame = BLAME_ROUTE};
     if (progress.last.code >= 400)
         g_snprintf(verdict->code, sizeof verdict->code, "%d", progress.last.code);
-    verdict_quote(verdict, failure_words(transport, route, &progress), route, NULL);
-    return false;
+    g_autofree char *words =
+        without_token(failure_words(transport, route, &progress), login->token);
+    verdict_quote(verdict, words, route, NULL);
+    return denied && progress.last.code >= 500 ? LOGIN_REFUSED : LOGIN_FAILED;
 }

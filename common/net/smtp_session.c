@@ -36,6 +36,11 @@ struct SmtpSession {
     Watch watch;
     Transport *transport; /* NULL once closed */
     int socket;
+    SmtpLogin login;
+    Bearer *bearer;    /* NULL unless the route has "oauth2" */
+    BearerWait wait;   /* for it, while connecting without a transport */
+    char *token;       /* its token, as of this login */
+    bool second_token; /* one has been refused since the last login */
     SmtpOffer offer;
     SmtpState state;
     Millis deadline;
@@ -87,6 +92,14 @@ static void hang_up(SmtpSession *session)
     session->state = SMTP_CLOSED;
 }
 
+static void start_login(SmtpSession *session, const char *token)
+{
+    g_free(session->token);
+    session->login.token = session->token = g_strdup(token);
+    session->transport = smtp_transport(session->watch.loop, session->route, &session->login);
+    transport_start(session->transport, on_connected, session);
+}
+
 static void reconnect(SmtpSession *session)
 {
     hang_up(session);
@@ -96,9 +109,13 @@ static void reconnect(SmtpSession *session)
     session->reply = (SmtpReply){0};
     session->refusals = 0;
     session->used = false;
-    session->transport = smtp_transport(session->watch.loop, session->route);
     session->state = SMTP_CONNECTING;
-    transport_start(session->transport, on_connected, session);
+    const char *token = session->bearer ? bearer_token(session->bearer)
+                                        : route_setting(session->route, "oauth2_token");
+    if (session->bearer && !token)
+        bearer_wait(session->bearer, &session->wait);
+    else
+        start_login(session, token);
 }
 
 /* Only the addresses in a mail's header can be other than ASCII. */
@@ -408,10 +425,41 @@ static void wait_or_report(SmtpSession *session)
     session->message = NULL;
 }
 
+static void on_token(void *data, const char *token, const char *problem)
+{
+    SmtpSession *session = data;
+    if (token) {
+        start_login(session, token);
+        return;
+    }
+    session->verdict = (Verdict){OUTCOME_DEFERRED, STAGE_AUTH, .blame = BLAME_ROUTE};
+    verdict_quote(&session->verdict, problem, session->route, NULL);
+    hang_up(session);
+    wait_or_report(session);
+}
+
+/* A token may be revoked before its time, which a new one mends. */
+static bool try_new_token(SmtpSession *session)
+{
+    if (!session->bearer || !bearer_refused(session->bearer, session->token) ||
+        session->second_token)
+        return false;
+    session->second_token = true;
+    return true;
+}
+
 static void on_connected(void *data)
 {
     SmtpSession *session = data;
-    if (smtp_logged_in(session->transport, session->route, &session->offer, &session->verdict)) {
+    LoginResult result = smtp_login_result(session->transport, session->route, &session->login,
+                                           &session->offer, &session->verdict);
+    if (result == LOGIN_AGAIN || (result == LOGIN_REFUSED && try_new_token(session))) {
+        session->verdict = (Verdict){0};
+        reconnect(session);
+    } else if (result == LOGIN_DONE) {
+        if (session->bearer)
+            bearer_accepted(session->bearer);
+        session->second_token = false;
         session->socket = transport_socket(session->transport);
         session->state = SMTP_IDLE;
         if (session->message)
@@ -435,7 +483,8 @@ static void on_wake(void *data, CURLcode result G_GNUC_UNUSED)
     }
 }
 
-SmtpSession *smtp_open(Loop *loop, const Route *route, SmtpReport *report, void *owner)
+SmtpSession *smtp_open(Loop *loop, const Route *route, Bearer *bearer, SmtpReport *report,
+                       void *owner)
 {
     SmtpSession *session = g_new(SmtpSession, 1);
     *session = (SmtpSession){
@@ -444,6 +493,8 @@ SmtpSession *smtp_open(Loop *loop, const Route *route, SmtpReport *report, void 
         .owner = owner,
         .watch = {.loop = loop, .wake = on_wake, .owner = session},
         .socket = -1,
+        .bearer = bearer,
+        .wait = {on_token, session},
         .input = g_string_new(NULL),
         .output = g_string_new(NULL),
     };
@@ -460,6 +511,8 @@ bool smtp_usable(const SmtpSession *session)
 void smtp_send(SmtpSession *session, const Message *message)
 {
     session->message = message;
+    if (session->bearer)
+        bearer_token(session->bearer); /* so that the next login finds one ready */
     if (session->state == SMTP_DROPPED || transport_disturbed(session->transport))
         reconnect(session);
     else
@@ -476,6 +529,9 @@ void smtp_close(SmtpSession *session)
         hang_up(session);
     watch_socket(&session->watch, session->socket, 0);
     transport_free(session->transport);
+    if (session->bearer)
+        bearer_forget(session->bearer, &session->wait);
+    g_free(session->token);
     g_string_free(session->input, true);
     g_string_free(session->output, true);
     g_free(session);

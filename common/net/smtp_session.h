@@ -1,7 +1,7 @@
 /* One SMTP connection, carrying one mail at a time. Nothing blocks. */
 #pragma once
 
-#include "net/loop.h"
+#include "net/bearer.h"
 #include "net/quote.h"
 
 typedef struct SmtpSession SmtpSession;
@@ -12,7 +12,9 @@ typedef struct SmtpSession SmtpSession;
  */
 typedef void SmtpReport(void *owner, const Verdict *verdict);
 
-SmtpSession *smtp_open(Loop *loop, const Route *route, SmtpReport *report, void *owner);
+/* `bearer` is the route's, if it has one. */
+SmtpSession *smtp_open(Loop *loop, const Route *route, Bearer *bearer, SmtpReport *report,
+                       void *owner);
 
 /* Whether it is idle and can carry another mail. One in any doubt cannot. */
 bool smtp_usable(const SmtpSession *session);

@@ -5,6 +5,7 @@
 
 struct Network {
     Loop *loop;
+    Bearers *bearers;
     GQueue events; /* of Connection */
 };
 
@@ -23,15 +24,18 @@ struct Connection {
     GList link;            /* and its place among the network's events */
 };
 
-Network *network_new(void)
+Network *network_new(BearerSource source)
 {
-    return g_memdup2(&(Network){.loop = loop_new()}, sizeof(Network));
+    Loop *loop = loop_new();
+    return g_memdup2(&(Network){loop, bearers_new(loop, &source), G_QUEUE_INIT}, sizeof(Network));
 }
 
 void network_free(Network *network)
 {
-    if (network)
-        loop_free(network->loop);
+    if (!network)
+        return;
+    bearers_free(network->bearers);
+    loop_free(network->loop);
     g_free(network);
 }
 
@@ -124,7 +128,8 @@ Connection *connection_open(Network *network, Config *config, const Route *route
                                .link.data = connection};
     const Provider *provider = provider_of(route->type);
     if (!provider->request) {
-        connection->smtp = smtp_open(network->loop, route, report, connection);
+        connection->smtp = smtp_open(
+            network->loop, route, bearer_of(network->bearers, config, route), report, connection);
         return connection;
     }
     connection->http = http_open(network->loop, route);
@@ -177,7 +182,7 @@ void connection_close(Connection *connection)
     g_free(connection);
 }
 
-bool route_probe(Config *config, const Route *route, GError **error)
+bool route_probe(Config *config, const Route *route, BearerSource source, GError **error)
 {
     const Provider *provider = provider_of(route->type);
     if (provider->request) {
@@ -191,7 +196,7 @@ bool route_probe(Config *config, const Route *route, GError **error)
         return http_call(http, &request, &reply, error) &&
                (probe_passed(http, &reply, &verdict) || verdict_fail(&verdict, error));
     }
-    Network *network = network_new();
+    Network *network = network_new(source);
     Connection *connection = connection_open(network, config, route, false, NULL);
     ConnectionEvent event;
     while (!network_next(network, &event))

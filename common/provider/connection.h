@@ -1,7 +1,7 @@
 /* Connections to routes: a message in, a verdict out. Only network_wait and route_probe block. */
 #pragma once
 
-#include "config/config.h"
+#include "net/bearer.h"
 #include "provider/provider.h"
 
 #include <poll.h>
@@ -24,8 +24,8 @@ typedef struct {
     Verdict verdict;
 } ConnectionEvent;
 
-Network *network_new(void);
-/* Its connections must have been closed. */
+Network *network_new(BearerSource source);
+/* Its connections must have been closed. Waits for any OAuth token that is on its way. */
 void network_free(Network *network);
 
 /*
@@ -60,4 +60,4 @@ void connection_send(Connection *connection, const Message *message);
 void connection_close(Connection *connection);
 
 /* Connects and logs in, sends nothing, and waits for the result. */
-bool route_probe(Config *config, const Route *route, GError **error);
+bool route_probe(Config *config, const Route *route, BearerSource source, GError **error);

@@ -103,7 +103,7 @@ bool preparers_busy(const Preparers *preparers);
 Config *preparers_config(const Preparers *preparers);
 
 /* routes.c: each route's queue and connections. */
-Routes *routes_new(void);
+Routes *routes_new(const Key *key);
 void routes_free(Routes *routes);
 void routes_add(Sender *sender, Job *job);
 /* Gives queued jobs connections. Says when a limit will next allow more, on clock_steady. */

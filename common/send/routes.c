@@ -2,6 +2,7 @@
 #include "send/job.h"
 
 #include "base/text.h"
+#include "send/grant.h"
 
 #include <sys/resource.h>
 
@@ -105,10 +106,10 @@ static guint allowed_slots(void)
     return (guint)(CLAMP(limit.rlim_cur, OTHER_DESCRIPTORS + 8, 65536) - OTHER_DESCRIPTORS) / 2;
 }
 
-Routes *routes_new(void)
+Routes *routes_new(const Key *key)
 {
     Routes *routes = g_new0(Routes, 1);
-    routes->network = network_new();
+    routes->network = network_new(grant_source(key));
     routes->queues = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, queue_free);
     routes->changed = g_ptr_array_new();
     routes->throttled = g_ptr_array_new();

@@ -138,3 +138,13 @@ ALTER TABLE notify_work ADD COLUMN merged_into bigint;
 ALTER TABLE notify_work ADD COLUMN gathering text COLLATE "C";
 -- Its priority was given as 0, so the event's does not apply.
 ALTER TABLE notify_work ADD COLUMN zero_priority bigint NOT NULL DEFAULT 0;
+
+-- The newest tokens of each OAuth grant, and who is renewing them: ledger/grants.h.
+CREATE TABLE notify_grants (
+    name text NOT NULL PRIMARY KEY,
+    sealed text,
+    worker text,
+    ticket bigint,
+    taken_at bigint,
+    lease_until bigint
+);

@@ -151,3 +151,13 @@ ALTER TABLE notify_work ADD COLUMN merged_into INTEGER;
 ALTER TABLE notify_work ADD COLUMN gathering TEXT;
 -- Its priority was given as 0, so the event's does not apply.
 ALTER TABLE notify_work ADD COLUMN zero_priority INTEGER NOT NULL DEFAULT 0;
+
+-- The newest tokens of each OAuth grant, and who is renewing them: ledger/grants.h.
+CREATE TABLE notify_grants (
+    name TEXT NOT NULL PRIMARY KEY,
+    sealed TEXT,
+    worker TEXT,
+    ticket INTEGER,
+    taken_at INTEGER,
+    lease_until INTEGER
+);

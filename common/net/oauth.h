@@ -1,0 +1,21 @@
+/* Asks a route's OAuth 2.0 token endpoint (RFC 6749) for an access token. */
+#pragma once
+
+#include "config/config.h"
+
+/* Starts as all zeros, and owns its texts. */
+typedef struct {
+    char *access;
+    char *refresh;               /* the one to use next, or NULL */
+    Millis renew_at, expires_at; /* on clock_wall */
+    bool untried;                /* it is new from the endpoint, and no login has used it */
+} OAuthToken;
+
+void oauth_token_clear(OAuthToken *token);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OAuthToken, oauth_token_clear)
+
+/*
+ * By this refresh token, or with NULL by the client's credentials alone. Waits for the answer, and
+ * fails with EX_UNAVAILABLE in words that hold no secret. A new refresh token is given even then.
+ */
+bool oauth_request(const Route *route, const char *refresh, OAuthToken *token, GError **error);
