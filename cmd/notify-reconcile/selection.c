@@ -1,6 +1,7 @@
 #include "reconcile.h"
 
 #include "base/text.h"
+#include "ledger/evidence.h"
 #include "policy/token.h"
 #include "policy/words.h"
 #include "report/prose.h"
@@ -161,9 +162,9 @@ static int64_t resolve(Context *context, const char *name)
         return id; /* a longer number may be a provider's */
     if (token_parse(name, &token))
         return token_is_ours(context, &token) ? token.id : 0;
-    g_autoptr(GHashTable) found = search_remote_ids(context->ledger, &name, 1);
-    const int64_t *known = g_hash_table_lookup(found, name);
-    return known ? *known : id;
+    g_autoptr(GHashTable) found = ledger_remote_owners(context->ledger, &name, 1);
+    const RemoteOwner *known = g_hash_table_lookup(found, name);
+    return known ? known->intent_id : id;
 }
 
 static int64_t resolve_argument(Selection *selection, const char *name)

@@ -201,6 +201,7 @@ static EvidenceKind prose_kind(const ReturnedMail *mail)
 
 /* We send to one recipient, so only an alias makes more. */
 enum { MAX_BLOCKS = 100, MAX_RECIPIENTS = 8 };
+enum { MAX_IDS = 12, LEAST_WORDLESS_ID = 16 };
 
 /* What the mail says of one recipient. Any text may be NULL. */
 typedef struct {
@@ -367,22 +368,62 @@ static bool find_token(Phrases *phrases, const char *text, Token *token)
     return found && token_parse(found, token);
 }
 
+/* What came back is somebody's answer to our mail, and not our mail. */
+static Phrases answered =
+    PHRASES("(?i:^(?:in-reply-to|references)):(?:.*\\n[ \\t]){0,100}?.*?\\K" TOKEN);
+
 static Token likeliest_token(const ReturnedMail *mail)
 {
     static Phrases envelope = PHRASES("(?i:envelope-id):\\s*<?\\K" TOKEN "(?:-[0-9]{1,9})?");
+    static Phrases tagged = PHRASES("(?i:^x-.*notify)\\W{1,4}\\K" TOKEN "-[0-9]{1,9}");
     static Phrases returned = PHRASES("(?i:message-id):\\s*<?\\K" TOKEN "(?=@)");
-    static Phrases answered =
-        PHRASES("(?i:^(?:in-reply-to|references)):(?:.*\\n[ \\t]){0,100}?.*?\\K" TOKEN);
     static Phrases anywhere = PHRASES(TOKEN "(?=@)");
 
     const char *quoted = mail->quoted->str;
     Token token = {0};
-    if (find_token(&envelope, quoted, &token) || find_token(&returned, quoted, &token))
+    if (find_token(&envelope, quoted, &token) || find_token(&tagged, quoted, &token) ||
+        find_token(&returned, quoted, &token))
         return token;
-    /* What came back is somebody's answer to our mail, and not our mail. */
     if (!phrases_occur(&answered, quoted) && !find_token(&anywhere, mail->thread, &token))
         find_token(&anywhere, quoted, &token);
     return token;
+}
+
+#define ID "[0-9A-Za-z_-][0-9A-Za-z_./-]{4,93}[0-9A-Za-z_-]"
+
+static void add_ids(Evidence *evidence, Phrases *phrases, const char *text)
+{
+    size_t start = 0;
+    for (int i = 0; i < MAX_IDS; i++) {
+        g_autofree char *id = phrases_find(phrases, text, &start);
+        if (!id)
+            return;
+        text += start + strlen(id);
+        char *others = evidence->other_ids;
+        if (!strpbrk(id, G_CSET_DIGITS) && strlen(id) < LEAST_WORDLESS_ID)
+            continue;
+        if (!*evidence->remote_id)
+            g_strlcpy(evidence->remote_id, id, sizeof evidence->remote_id);
+        else if (!g_str_equal(evidence->remote_id, id) && !strstr(others, id) &&
+                 strlen(others) + strlen(id) + 1 < sizeof evidence->other_ids)
+            g_snprintf(others + strlen(others), strlen(id) + 2, "%s%s", *others ? " " : "", id);
+    }
+}
+
+/* Where our token is gone: the ids that the mail bears, one of which may be that in the relay's
+ * 250. */
+static void find_relay_ids(const ReturnedMail *mail, Evidence *evidence)
+{
+    static Phrases named =
+        PHRASES("(?i:(?:queue|message|envelope)-?id)\\\\?\"? ?:\\s*\\\\?[\"<]?\\K" ID);
+    static Phrases thread = PHRASES("<\\K" ID "(?=@)");
+    static Phrases received = PHRASES("(?:with [A-Za-z0-9]+(?: \\([^()]*\\))?|\\))\\s+id <?\\K" ID);
+    const char *quoted = mail->quoted->str;
+    if (phrases_occur(&answered, quoted))
+        return;
+    add_ids(evidence, &named, quoted);
+    add_ids(evidence, &thread, mail->thread);
+    add_ids(evidence, &received, quoted);
 }
 
 Evidence bounce_read(const char *bytes, size_t length, const Key *key)
@@ -394,6 +435,8 @@ Evidence bounce_read(const char *bytes, size_t length, const Key *key)
         return evidence;
 
     evidence.token = likeliest_token(mail);
+    if (!evidence.token.id)
+        find_relay_ids(mail, &evidence);
     evidence_describe(&evidence, finding.status, finding.diagnostic);
     evidence.recipient = evidence_address(key, finding.recipient);
     evidence.original_recipient = evidence_address(key, finding.original_recipient);

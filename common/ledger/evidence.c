@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { UNMATCHED_STEP = 100 };
+enum { UNMATCHED_STEP = 100, GUESSABLE_ID = 10, UNIQUE_ID = 20 };
 
 /* Unmatched evidence is stored in this form, under its digest: the same evidence, the same text. */
 char *evidence_to_json(const Evidence *e)
@@ -72,31 +72,74 @@ static bool named_by_provider(const Evidence *evidence)
     return !evidence->token.id && !evidence->intent_id && *evidence->remote_id;
 }
 
-static void find_intent_ids(Db *db, Item *items, size_t count)
+GHashTable *ledger_remote_owners(Ledger *ledger, const char *const *remote_ids, size_t count)
 {
-    g_autofree DbValue *remote_ids = g_new(DbValue, count);
-    size_t wanted = 0;
+    /* An attempt keeps the id in its reply, and a receipt also one that was learnt later. */
+    static const char *const queries[] = {
+        "SELECT remote_id, intent_id, n FROM notify_attempt_log WHERE remote_id IS NOT NULL AND "
+        "remote_id",
+        "SELECT remote_id, intent_id, n FROM notify_receipts WHERE remote_id",
+    };
+    g_autofree DbValue *keys = g_new(DbValue, count);
+    for (size_t i = 0; i < count; i++)
+        keys[i] = DB_STR(remote_ids[i]);
+    GHashTable *owners = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(queries); i++) {
+        g_autoptr(Rows) rows = db_query_in(ledger->db, queries[i], (DbArgs){keys, count}, NULL);
+        while (rows_next(rows)) {
+            RemoteOwner owner = {rows_integer(rows, 1), rows_integer(rows, 2)};
+            RemoteOwner *other = g_hash_table_lookup(owners, rows_text(rows, 0));
+            if (!other)
+                g_hash_table_insert(owners, g_strdup(rows_text(rows, 0)),
+                                    g_memdup2(&owner, sizeof owner));
+            else if (other->intent_id != owner.intent_id || other->attempt != owner.attempt)
+                *other = (RemoteOwner){0};
+        }
+    }
+    return owners;
+}
+
+/* Takes the first of the item's ids that names an attempt. */
+static void choose_owner(Item *item, char **ids, GHashTable *owners)
+{
+    Evidence *evidence = &item->evidence;
+    for (; *ids && !item->intent_id; ids++) {
+        const RemoteOwner *owner = g_hash_table_lookup(owners, *ids);
+        /* Anyone can write a bounce, and guess a short id; and a relay gives one out again. */
+        bool doubtful = g_str_equal(evidence->source, "mail") && strlen(*ids) < UNIQUE_ID;
+        bool addressed = *evidence->recipient.text;
+        if (!owner || !owner->intent_id || (doubtful && !addressed && strlen(*ids) < GUESSABLE_ID))
+            continue;
+        item->intent_id = owner->intent_id;
+        evidence->attempt = owner->attempt;
+        text_copy(evidence->remote_id, sizeof evidence->remote_id, *ids);
+        evidence->needs_recipient |= doubtful;
+        evidence->dead &= !doubtful || addressed;
+    }
+}
+
+static void find_intent_ids(Ledger *ledger, Item *items, size_t count)
+{
+    g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
+    g_autoptr(GPtrArray) wanted = g_ptr_array_new();
     for (Item *item = items; item < items + count; item++) {
         const Evidence *evidence = &item->evidence;
         item->intent_id = evidence->token.id ? evidence->token.id : evidence->intent_id;
-        if (named_by_provider(evidence))
-            remote_ids[wanted++] = DB_STR(evidence->remote_id);
-    }
-    /* An id that a provider gave twice names neither attempt. */
-    g_autoptr(Rows) rows =
-        db_query_in(db,
-                    "SELECT remote_id, min(intent_id), min(n) FROM notify_receipts"
-                    " WHERE remote_id",
-                    (DbArgs){remote_ids, wanted}, "GROUP BY remote_id HAVING count(*) = 1");
-    while (rows_next(rows)) {
-        for (Item *item = items; item < items + count; item++) {
-            if (named_by_provider(&item->evidence) &&
-                g_str_equal(item->evidence.remote_id, rows_text(rows, 0))) {
-                item->intent_id = rows_integer(rows, 1);
-                item->evidence.attempt = rows_integer(rows, 2);
-            }
+        g_autoptr(GStrvBuilder) list = g_strv_builder_new();
+        if (named_by_provider(evidence)) {
+            g_auto(GStrv) others = g_strsplit(evidence->other_ids, " ", -1);
+            g_strv_builder_add(list, evidence->remote_id);
+            g_strv_builder_addv(list, (const char **)others);
         }
+        char **ids = g_strv_builder_end(list);
+        g_ptr_array_add(lists, ids);
+        for (; *ids; ids++)
+            g_ptr_array_add(wanted, *ids);
     }
+    g_autoptr(GHashTable) owners =
+        ledger_remote_owners(ledger, (const char *const *)wanted->pdata, wanted->len);
+    for (size_t i = 0; i < count; i++)
+        choose_owner(&items[i], lists->pdata[i], owners);
 }
 
 static void find_stored(Db *db, Item *items, size_t count)
@@ -153,7 +196,7 @@ static void store_unmatched(Db *db, const Item *item)
 static void match_items(Ledger *ledger, const Key *key, Item *items, size_t count, bool writing)
 {
     Db *db = ledger->db;
-    find_intent_ids(db, items, count);
+    find_intent_ids(ledger, items, count);
     g_autofree int64_t *ids = g_new(int64_t, count);
     for (size_t i = 0; i < count; i++)
         ids[i] = items[i].intent_id;
@@ -212,16 +255,20 @@ bool ledger_add_evidence(Ledger *ledger, const Key *key, const Evidence *evidenc
  */
 static Rows *unmatched_due(Db *db)
 {
-    return db_query(db,
-                    "SELECT s.digest, s.report FROM notify_strays s"
-                    " WHERE s.intent_id IS NOT NULL AND s.revision <>"
-                    " (SELECT w.revision FROM notify_work w WHERE w.id = s.intent_id)"
-                    " UNION ALL SELECT s.digest, s.report FROM notify_strays s"
-                    " WHERE s.remote_id IS NOT NULL AND 1 ="
-                    " (SELECT count(*) FROM notify_receipts r WHERE r.remote_id = s.remote_id)"
-                    " UNION ALL SELECT digest, NULL FROM notify_strays WHERE received_at < ?"
-                    " LIMIT ?",
-                    DB_ARGS(DB_INT(db_now(db) - EVIDENCE_LIFETIME), DB_INT(UNMATCHED_STEP)));
+    return db_query(
+        db,
+        "SELECT s.digest, s.report FROM notify_strays s"
+        " WHERE s.intent_id IS NOT NULL AND s.revision <>"
+        " (SELECT w.revision FROM notify_work w WHERE w.id = s.intent_id)"
+        " UNION ALL SELECT s.digest, s.report FROM notify_strays s"
+        " WHERE s.remote_id IS NOT NULL AND 1 ="
+        " (SELECT count(*) FROM notify_receipts r WHERE r.remote_id = s.remote_id)"
+        " + (SELECT count(*) FROM notify_attempt_log a WHERE a.remote_id = s.remote_id"
+        " AND NOT EXISTS (SELECT 1 FROM notify_receipts r WHERE r.intent_id = a.intent_id"
+        " AND r.n = a.n AND r.remote_id = a.remote_id))"
+        " UNION ALL SELECT digest, NULL FROM notify_strays WHERE received_at < ?"
+        " LIMIT ?",
+        DB_ARGS(DB_INT(db_now(db) - EVIDENCE_LIFETIME), DB_INT(UNMATCHED_STEP)));
 }
 
 bool ledger_match_evidence(Ledger *ledger, const Key *key, GError **error)

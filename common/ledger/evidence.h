@@ -28,6 +28,13 @@ bool ledger_add_evidence(Ledger *ledger, const Key *key, const Evidence *evidenc
 /* Adds the unmatched evidence that matches by now, and drops the old. With none, it is one read. */
 bool ledger_match_evidence(Ledger *ledger, const Key *key, GError **error);
 
+typedef struct {
+    int64_t intent_id, attempt;
+} RemoteOwner;
+
+/* Maps each of these ids that a server gave to its RemoteOwner: intent 0, if it gave it twice. */
+GHashTable *ledger_remote_owners(Ledger *ledger, const char *const *remote_ids, size_t count);
+
 /* The result of an attempt that its own worker printed but could not record. */
 typedef struct {
     int64_t intent_id, attempt;

@@ -287,13 +287,16 @@ static void expect_receipt(Ledger *ledger, const Intent *intent, const Attempt *
                            const char *remote_id, Millis now)
 {
     const Channel *channel = attempt ? config_channel(ledger->config, attempt->provider) : NULL;
-    if (!channel || !channel->receipts || !intent_may_have_sent(intent, attempt))
+    if (!channel || !intent_may_have_sent(intent, attempt))
+        return;
+    /* With nothing to poll, a row serves only to find an id that the attempt itself lacks. */
+    if (!channel->receipts && (!remote_id || g_str_equal(remote_id, attempt->verdict.remote_id)))
         return;
     db_upsert(ledger->db,
               "INSERT INTO notify_receipts (intent_id, n, remote_id, poll_at) VALUES (?, ?, ?, ?)",
               "intent_id, n", "remote_id = coalesce(notify_receipts.remote_id, ?3)",
               DB_ARGS(DB_INT(intent->id), DB_INT(attempt->n), DB_STR(remote_id),
-                      DB_INT(now + FIRST_POLL)));
+                      db_optional(channel->receipts ? now + FIRST_POLL : 0)));
 }
 
 static void save_attempt(Ledger *ledger, const Intent *intent, Attempt *attempt)

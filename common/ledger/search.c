@@ -253,23 +253,3 @@ GArray *ledger_decide(Ledger *ledger, const Filter *filter, const GPtrArray *pag
     }
     return (dry_run ? db_check : db_commit)(ledger->db, error) ? g_steal_pointer(&results) : NULL;
 }
-
-GHashTable *search_remote_ids(Ledger *ledger, const char *const *remote_ids, size_t count)
-{
-    g_autofree DbValue *keys = g_new(DbValue, count);
-    for (size_t i = 0; i < count; i++)
-        keys[i] = DB_STR(remote_ids[i]);
-    g_autoptr(Rows) rows =
-        db_query_in(ledger->db, "SELECT remote_id, intent_id FROM notify_receipts WHERE remote_id",
-                    (DbArgs){keys, count}, NULL);
-
-    GHashTable *found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    while (rows_next(rows)) {
-        int64_t id = rows_integer(rows, 1);
-        const int64_t *other = g_hash_table_lookup(found, rows_text(rows, 0));
-        if (other && *other != id)
-            id = 0;
-        g_hash_table_insert(found, g_strdup(rows_text(rows, 0)), g_memdup2(&id, sizeof id));
-    }
-    return found;
-}

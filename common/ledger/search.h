@@ -48,6 +48,3 @@ GArray *ledger_decide(Ledger *ledger, const Filter *filter, const GPtrArray *pag
 
 /* The last id of the stretch after `after` that one brief read can cover; 0 at the end. */
 int64_t search_stretch_end(Ledger *ledger, int64_t after);
-
-/* Maps each known provider's id to its intent's id, or to 0 if two intents share it. */
-GHashTable *search_remote_ids(Ledger *ledger, const char *const *remote_ids, size_t count);

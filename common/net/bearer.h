@@ -4,16 +4,6 @@
 #include "net/loop.h"
 #include "net/oauth.h"
 
-/*
- * Gets a token other than `refused`, which may be NULL. It runs on a thread and may block, but
- * stops waiting for other processes once `*leaving` is set.
- */
-typedef struct {
-    bool (*get)(const Key *key, Config *config, const Route *route, const char *refused,
-                const _Atomic bool *leaving, OAuthToken *token, GError **error);
-    const Key *key;
-} BearerSource;
-
 typedef struct Bearers Bearers;
 typedef struct Bearer Bearer;
 

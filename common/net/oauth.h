@@ -19,3 +19,13 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OAuthToken, oauth_token_clear)
  * fails with EX_UNAVAILABLE in words that hold no secret. A new refresh token is given even then.
  */
 bool oauth_request(const Route *route, const char *refresh, OAuthToken *token, GError **error);
+
+/*
+ * Gets a token other than `refused`, which may be NULL. It runs on a thread and may block, but
+ * stops waiting for other processes once `*leaving` is set.
+ */
+typedef struct {
+    bool (*get)(const Key *key, Config *config, const Route *route, const char *refused,
+                const _Atomic bool *leaving, OAuthToken *token, GError **error);
+    const Key *key;
+} BearerSource;

@@ -8,7 +8,8 @@ typedef struct Evidence {
     Token token;
     int64_t intent_id; /* from a source that the operator vouches for */
     char remote_id[96];
-    int64_t attempt; /* 0: the token's or the remote id's, if they name one */
+    char other_ids[256]; /* between spaces: a bounce does not say which id is the relay's */
+    int64_t attempt;     /* 0: the token's or the remote id's, if they name one */
 
     EvidenceKind kind;
     bool dead;

@@ -1,7 +1,7 @@
 /* Connections to routes: a message in, a verdict out. Only network_wait and route_probe block. */
 #pragma once
 
-#include "net/bearer.h"
+#include "net/oauth.h"
 #include "provider/provider.h"
 
 #include <poll.h>

@@ -1,6 +1,7 @@
 #include "report/audit.h"
 
 #include "base/progress.h"
+#include "ledger/evidence.h"
 #include "policy/token.h"
 #include "policy/words.h"
 #include "report/prose.h"
@@ -139,13 +140,14 @@ static void count_messages(Audit *audit, const GPtrArray *names, const LoggedMes
     for (guint i = 0; i < names->len; i++)
         if (!(ids[i] = messages[i].token.id))
             remote_ids[remote_count++] = names->pdata[i];
-    g_autoptr(GHashTable) remote = search_remote_ids(ledger, remote_ids, remote_count);
+    g_autoptr(GHashTable) remote = ledger_remote_owners(ledger, remote_ids, remote_count);
     g_autoptr(GPtrArray) intents = ledger_read(ledger, ids, names->len);
 
     for (guint i = 0; i < names->len && !ledger_failed(ledger); i++) {
         const Token *token = &messages[i].token;
         const Intent *intent = intents_find(intents, token->id);
-        const int64_t *id = g_hash_table_lookup(remote, names->pdata[i]);
+        const RemoteOwner *owner = g_hash_table_lookup(remote, names->pdata[i]);
+        const int64_t *id = owner ? &owner->intent_id : NULL;
         if (intent && token->attempt <= intent->attempt_count &&
             token_verify(audit->context->key, TOKEN_MESSAGE, intent, token))
             id = &intent->id;

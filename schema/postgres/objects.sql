@@ -31,6 +31,8 @@ CREATE INDEX IF NOT EXISTS notify_holds_wakes ON notify_holds (wakes_on);
 CREATE INDEX IF NOT EXISTS notify_limits_forget ON notify_limits (forget_at);
 -- Finds a batch of people by one list, however many tenants use the same ids.
 CREATE INDEX IF NOT EXISTS notify_contacts_person ON notify_contacts ((tenant || '/' || recipient));
+CREATE INDEX IF NOT EXISTS notify_attempt_log_remote ON notify_attempt_log (remote_id)
+    WHERE remote_id IS NOT NULL;
 CREATE INDEX IF NOT EXISTS notify_receipts_remote ON notify_receipts (remote_id);
 CREATE INDEX IF NOT EXISTS notify_receipts_poll ON notify_receipts (poll_at)
     WHERE poll_at IS NOT NULL;
