@@ -31,18 +31,13 @@ send_by() {
     assert_output --partial '"configuration_set" needs "service": "ses"'
 }
 
-@test "Resend gets the same key after a lost reply, and a new one for a copy that is meant" {
+@test "Resend gets the same key after a lost reply" {
     fault lose times=1
     send_by resend
     local key
     key=$(header Resend-Idempotency-Key)
     run -0 at_time '+2 minutes' pipeline
     assert_equal "$(copies) $(header Resend-Idempotency-Key)" "2 ${key:?}"
-
-    dsn "$(message_id order:resend)" u1@example.com failed 5.2.2 '552 Mailbox full' | notify-feedback mail -q
-    notify-reconcile retry 1 --note again
-    run -0 at_time '+3 minutes' pipeline
-    assert_equal "$(copies) $(header Resend-Idempotency-Key)" "3 $key/1"
 }
 
 @test "the id in a 250 finds the attempt: in a bounce, in JSON and in show" {

@@ -24,7 +24,6 @@ struct Draft {
     const char *unsubscribe_url;  /* complete, or NULL */
     const char *thread;           /* the same in all mails of one conversation, or NULL */
     const GPtrArray *attachments; /* of Attachment, from the event's query; or NULL */
-    int64_t copies;               /* how many are known to have been accepted */
     Millis created_at, now;
 };
 

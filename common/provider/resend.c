@@ -51,17 +51,11 @@ static bool is_signed(const Call *call, Pledge *pledge G_GNUC_UNUSED)
     return false;
 }
 
-/*
- * Resend takes one mail for a key, and a repeat may not differ, so neither line names the attempt.
- * After a copy that is known to be accepted, the next is meant, and gets a key of its own.
- */
+/* Resend takes one mail for a key, and a repeat may not differ, so neither names the attempt. */
 static void add_headers(const Draft *draft, GString *mail)
 {
-    g_string_append_printf(mail, "X-Notify: %s\r\nResend-Idempotency-Key: %s", draft->token,
+    g_string_append_printf(mail, "X-Notify: %s\r\nResend-Idempotency-Key: %s\r\n", draft->token,
                            draft->token);
-    if (draft->copies)
-        g_string_append_printf(mail, "/%" PRId64, draft->copies);
-    g_string_append(mail, "\r\n");
 }
 
 const MailService resend_mail = {

@@ -425,7 +425,6 @@ static Message *make_message(const Batch *batch, const Preparation *work, GError
                    .data = data,
                    .token = shared.text,
                    .attempt_token = own.text,
-                   .copies = intent->copies_min,
                    .message_id = earlier_message_id(work, step->route->channel),
                    .unsubscribe_url = unsubscribe,
                    .created_at = intent->created_at,
