@@ -208,7 +208,7 @@ static Blame blame_for(int code, const char *text, Stage stage)
     if (code == 421)
         return BLAME_MESSAGE;
     if (code < 500 && phrases_occur(&throttle_words, words))
-        return BLAME_ADDRESS;
+        return BLAME_THROTTLE;
     Diagnosis diagnosis = code >= 500 ? diagnose(status, text) : DIAGNOSIS_OTHER;
     if (diagnosis == DIAGNOSIS_DEAD || (diagnosis == DIAGNOSIS_VAGUE && stage == STAGE_RCPT))
         return BLAME_DEAD_ADDRESS;

@@ -23,7 +23,7 @@ static const Setting SETTINGS[] = {
 
 static const CodeRule RULES[] = {
     {OUTCOME_ACCEPTED, BLAME_NONE, "OK"},
-    {OUTCOME_DEFERRED, BLAME_ADDRESS, "isv.BUSINESS_LIMIT_CONTROL"},
+    {OUTCOME_DEFERRED, BLAME_THROTTLE, "isv.BUSINESS_LIMIT_CONTROL"},
     {OUTCOME_REJECTED, BLAME_ADDRESS,
      "isv.MOBILE_NUMBER_ILLEGAL isv.DOMESTIC_NUMBER_NOT_SUPPORTED isv.CUSTOMER_REFUSED "
      "isv.SMS_TEST_NUMBER_LIMIT"},
@@ -169,7 +169,7 @@ static void aliyun_verdict(const Route *route, const Message *message, const Htt
     verdict->retry_after = throttled_for(reply);
     if (!words)
         return;
-    if (verdict->outcome == OUTCOME_DEFERRED && verdict->blame == BLAME_ADDRESS)
+    if (verdict->blame == BLAME_THROTTLE)
         verdict->retry_after = MAX(verdict->retry_after, limit_window(words));
     /* Its own words would quote the whole request. */
     if (strstr(verdict->code, "Signature") && verdict->blame == BLAME_ROUTE)

@@ -148,9 +148,10 @@ CREATE TABLE IF NOT EXISTS notify_attempt_log (
     blame varchar(32),
     code text,
     reply text,
-    remote_id text,
+    remote_id varchar(255),
     lapsed bigint NOT NULL DEFAULT 0,
-    PRIMARY KEY (intent_id, n)
+    PRIMARY KEY (intent_id, n),
+    INDEX (remote_id)
 ) ENGINE InnoDB CHARSET utf8mb4 /*!80017 COLLATE utf8mb4_0900_bin */ /*M! COLLATE utf8mb4_nopad_bin */;
 
 CREATE TABLE IF NOT EXISTS notify_facts (
@@ -315,3 +316,12 @@ CREATE TABLE IF NOT EXISTS notify_scans (
 
 -- It is never replaced, so that its age tells a ledger from its restored dump.
 CREATE VIEW notify_home AS SELECT 1 AS here;
+
+CREATE TABLE IF NOT EXISTS notify_grants (
+    name varchar(32) NOT NULL PRIMARY KEY,
+    sealed longtext,
+    worker text,
+    ticket bigint,
+    taken_at bigint,
+    lease_until bigint
+) ENGINE InnoDB CHARSET utf8mb4 /*!80017 COLLATE utf8mb4_0900_bin */ /*M! COLLATE utf8mb4_nopad_bin */;
