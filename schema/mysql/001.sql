@@ -1,4 +1,4 @@
--- The ledger of notify-outbox, for MySQL 8.0.17, MariaDB 10.6 and later; see notify-ledger(5).
+-- The ledger of notify-outbox, for MySQL 8.0.17, MariaDB 10.6 and later; see notify-mysql(7).
 -- Each numbered file runs once, in order, and never changes after its release. No ledger of format 1
 -- was ever kept here, so the other tables come with format 2.
 

@@ -158,7 +158,7 @@ static void report_refusal(Link *link)
     /* If the login worked before, the server is probably restarting. */
     db_fail(link->db, link->was_connected ? EX_TEMPFAIL : status, "%s%s",
             client.mysql_error(link->handle),
-            tls ? "; see ssl-ca and ssl-mode in notify.json(5)" : "");
+            tls ? "; see ssl-ca and ssl-mode in notify-mysql(7)" : "");
 }
 
 static void log_in(Link *link)
@@ -177,7 +177,7 @@ static void log_in(Link *link)
              client.mysql_options(link->handle, MYSQL_OPT_RECONNECT, &no) != 0)
         report_refusal(link);
     else if (url->tls != TLS_OFF && !client.mysql_get_ssl_cipher(link->handle))
-        db_fail(link->db, EX_CONFIG, "the server offers no TLS; see ssl-mode in notify.json(5)");
+        db_fail(link->db, EX_CONFIG, "the server offers no TLS; see ssl-mode in notify-mysql(7)");
 }
 
 /*
