@@ -154,6 +154,10 @@ order_of() {
         sql 'CREATE TABLE orders (id INTEGER, applicant TEXT)'
         sql "$(block $page 'now()')"
         sql "$(block $page 'CREATE FUNCTION')"
+    elif on_mysql; then
+        sql 'CREATE TABLE orders (id INTEGER, applicant TEXT)'
+        sql "$(block notify-mysql.7 'START TRANSACTION')"
+        sql "$(block notify-mysql.7 'CREATE TRIGGER')"
     else
         sessions $page
         sql "$(block $page 'CREATE TRIGGER')"
