@@ -3,7 +3,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-enum { CALLERS = 4, MOST_FORMS = 16, RETRY_MICROSECONDS = 200000 };
+enum { CALLERS = 32, MOST_FORMS = 16, RETRY_MICROSECONDS = 200000 };
 
 typedef struct {
     const EventForm *form;

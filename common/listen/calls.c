@@ -105,7 +105,7 @@ static bool record(Intake *intake, Request *request, const void *detail, _Atomic
     bool taken = callback->read_json
                      ? push_take_json(&push, request->body->str, request->body->len, error)
                      : take_form(&push, request, error);
-    if (!taken || !intake_flush(intake, error))
+    if (!taken)
         return false;
     if (push.rejected && !push.taken)
         request->answer = answer_text(callback->refusal ? callback->refusal : 400,

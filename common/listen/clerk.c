@@ -56,19 +56,26 @@ static void tidy(Clerk *clerk)
         complain_seldom("%s", error->message);
 }
 
-static void perform(Clerk *clerk, Task *task)
+/* One commit serves them all, so a failure fails them all. Empties the queue. */
+static void perform(Clerk *clerk, GQueue *tasks)
 {
     g_autoptr(GError) error = NULL;
-    bool done = task->errand(clerk->intake, task->request, task->detail, &clerk->beat, &error);
+    bool done = true;
+    for (const GList *each = tasks->head; done && each; each = each->next) {
+        const Task *task = each->data;
+        done = task->errand(clerk->intake, task->request, task->detail, &clerk->beat, &error);
+    }
+    done = done && intake_flush(clerk->intake, &error);
     if (done)
         clerk->beat = clock_steady();
     else if (*error->message)
         complain_seldom("%s", error->message);
     g_mutex_lock(&clerk->lock);
-    task->state = done ? TASK_DONE : TASK_FAILED;
+    for (const GList *each = tasks->head; each; each = each->next)
+        ((Task *)each->data)->state = done ? TASK_DONE : TASK_FAILED;
     g_cond_broadcast(&clerk->results);
     g_mutex_unlock(&clerk->lock);
-    task_unref(task);
+    g_queue_clear_full(tasks, (GDestroyNotify)task_unref);
 }
 
 static void *work(void *data)
@@ -78,11 +85,12 @@ static void *work(void *data)
         g_mutex_lock(&clerk->lock);
         if (!clerk->stopping && g_queue_is_empty(&clerk->tasks))
             wait_briefly(clerk, &clerk->work);
-        Task *task = g_queue_pop_head(&clerk->tasks);
+        GQueue tasks = clerk->tasks;
+        g_queue_init(&clerk->tasks);
         bool stopping = clerk->stopping;
         g_mutex_unlock(&clerk->lock);
-        if (task)
-            perform(clerk, task);
+        if (tasks.length)
+            perform(clerk, &tasks);
         if (stopping)
             return NULL;
         if (clock_steady() - tidied_at >= TIDY_EVERY) {

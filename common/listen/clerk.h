@@ -18,7 +18,9 @@ void clerk_stop(Clerk *clerk);
 /* A reference to the configuration in force. From any thread. */
 Config *clerk_config(Clerk *clerk);
 
-/* Sets request->answer, unless the ledger fails. A long one sets *beat to clock_steady as it goes.
+/*
+ * Sets request->answer, unless the ledger fails. The clerk flushes the intake before that is given.
+ * A long one sets *beat to clock_steady as it goes.
  */
 typedef bool Errand(Intake *intake, Request *request, const void *detail, _Atomic Millis *beat,
                     GError **error);

@@ -111,7 +111,7 @@ static bool confirm(Intake *intake, const Intent *intent, Page *page, GError **e
                                .kind = EVIDENCE_CONFIRMED,
                                .source = "link"};
     *page = PAGE_CONFIRMED;
-    return intake_add(intake, &evidence, NULL, error) && intake_flush(intake, error);
+    return intake_add(intake, &evidence, NULL, error);
 }
 
 static bool receive(Intake *intake, Request *request, const void *detail,
