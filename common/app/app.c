@@ -1,6 +1,7 @@
 #include "app/app.h"
 
 #include "app/columns.h"
+#include "base/limits.h"
 
 struct App {
     Db *db;
@@ -193,11 +194,39 @@ Lookup app_event_row(App *app, const Config *config, const Event *event, const I
     return lookup;
 }
 
+static bool row_names_file(json_t *row, GError **error)
+{
+    g_autoptr(GPtrArray) columns = g_ptr_array_new();
+    for (void *at = json_object_iter(row); at; at = json_object_iter_next(row, at))
+        g_ptr_array_add(columns, (char *)json_object_iter_key(at));
+    g_ptr_array_add(columns, NULL);
+    return columns_check_attachments((const char *const *)columns->pdata, error);
+}
+
+json_t *app_attachments(App *app, const Config *config, const Event *event, const IntentKey *key,
+                        GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(json_t) rows = NULL;
+    if (!g_str_equal(key->tenant, "default") && !db_sql_binds(event->attachments, "tenant"))
+        fail(&cause, EX_CONFIG, "it does not bind :tenant");
+    else if (query_db(app, config, &cause))
+        rows = db_ask_bytes(app->db, event->attachments, key_parameters(key).each, KEY_PARTS,
+                            LIMIT_ATTACHMENTS + 1, &cause);
+    if (json_array_size(rows))
+        row_names_file(json_array_get(rows, 0), &cause);
+    if (!cause)
+        return g_steal_pointer(&rows);
+    fail(error, cause->code == EX_DATAERR ? EX_CONFIG : cause->code,
+         "the attachments query of event %s: %s", event->name, cause->message);
+    return NULL;
+}
+
 static char **describe(Db *db, QueryKind kind, const char *sql, GError **error)
 {
     KeyParameters key = key_parameters(&(IntentKey){0});
     const DbParameter window[] = {{"from", .text = NULL}, {"to", .text = NULL}};
-    if (kind == QUERY_DIRECTORY || kind == QUERY_EVENT)
+    if (kind == QUERY_DIRECTORY || kind == QUERY_EVENT || kind == QUERY_ATTACHMENTS)
         return db_describe(db, sql, key.each, KEY_PARTS, error);
     return db_describe(db, sql, window, kind == QUERY_SCAN ? G_N_ELEMENTS(window) : 0, error);
 }
@@ -217,6 +246,8 @@ bool app_check_query(App *app, const Config *config, QueryKind kind, const char 
     switch (kind) {
     case QUERY_DIRECTORY:
         return columns_check_directory(columns, config, error);
+    case QUERY_ATTACHMENTS:
+        return columns_check_attachments(columns, error);
     case QUERY_SETTINGS:
         return g_strv_length(described) == 1 || fail(error, EX_CONFIG, ONE_COLUMN);
     case QUERY_EXPECT:

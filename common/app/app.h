@@ -45,7 +45,18 @@ Lookup app_row(App *app, const Config *config, const char *sql, const IntentKey 
 Lookup app_event_row(App *app, const Config *config, const Event *event, const IntentKey *key,
                      json_t *answer, json_t **row, GError **error);
 
-typedef enum { QUERY_DIRECTORY, QUERY_SETTINGS, QUERY_EVENT, QUERY_EXPECT, QUERY_SCAN } QueryKind;
+/* The rows of an event's "attachments" query, as db_ask_bytes gives them. */
+json_t *app_attachments(App *app, const Config *config, const Event *event, const IntentKey *key,
+                        GError **error);
+
+typedef enum {
+    QUERY_ATTACHMENTS,
+    QUERY_DIRECTORY,
+    QUERY_SETTINGS,
+    QUERY_EVENT,
+    QUERY_EXPECT,
+    QUERY_SCAN
+} QueryKind;
 
 /*
  * Checks a query's syntax, parameters and columns without running it. The error gives the cause,

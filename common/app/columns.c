@@ -98,3 +98,15 @@ bool columns_check_directory(const char *const *columns, const Config *config, G
         return true;
     return fail(error, EX_CONFIG, "must return a column named \"email\" or \"phone\"");
 }
+
+bool columns_check_attachments(const char *const *columns, GError **error)
+{
+    if (!check_lookalikes(columns, "name", error) || !check_lookalikes(columns, "type", error))
+        return false;
+    if (!has_column(columns, "name"))
+        return fail(error, EX_CONFIG, "must return a column named \"name\"");
+    return has_column(columns, "content") || has_column(columns, "path") ||
+           (check_lookalikes(columns, "content", error) &&
+            check_lookalikes(columns, "path", error) &&
+            fail(error, EX_CONFIG, "must return a column named \"content\" or \"path\""));
+}

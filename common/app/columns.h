@@ -15,3 +15,6 @@ bool columns_check(const char *const *columns, const char *const *known, size_t 
 
 /* Likewise for a directory query, which must give an address that some route can use. */
 bool columns_check_directory(const char *const *columns, const Config *config, GError **error);
+
+/* Likewise for an attachments query, which must give a name, and content or a path. */
+bool columns_check_attachments(const char *const *columns, GError **error);

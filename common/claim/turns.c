@@ -10,6 +10,7 @@ enum {
     MOST_PIPELINES = 4, /* that cron runs add to one backlog */
     FILTER_DIGITS = 8,
 };
+enum { FILES_SOUGHT = 1000 };
 
 /* What is remembered of one DueQueue for as long as surveys find it. */
 typedef struct {
@@ -131,7 +132,9 @@ static void follow_pass(const Turns *turns, Turn *turn)
         turn->passed = false;
     }
     int64_t returned = turn->queue->returns - turn->returns_before;
-    turn->passed |= returned >= FIRST_SHARE && returned * 4 > turn->drawn;
+    /* That one file is missing says little of the next. */
+    int64_t least = turn->queue->held_for == REASON_NO_ATTACHMENT ? FILES_SOUGHT : FIRST_SHARE;
+    turn->passed |= returned >= least && returned * 4 > turn->drawn;
 }
 
 void turns_survey(Turns *turns, Millis now)

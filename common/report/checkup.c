@@ -129,6 +129,9 @@ static void check_queries(Queries *queries)
         check_query(queries, QUERY_EVENT, config_event(config, *name)->query, query);
         check_tenants(queries->checkup, config_event(config, *name)->query, query);
         check_query(queries, QUERY_EXPECT, config_event(config, *name)->expect, expect);
+        g_autofree char *files = g_strdup_printf("events.%s.attachments", *name);
+        check_query(queries, QUERY_ATTACHMENTS, config_event(config, *name)->attachments, files);
+        check_tenants(queries->checkup, config_event(config, *name)->attachments, files);
     }
     g_autofree const char **scans = table_names(config->scans);
     for (const char **name = scans; *name; name++) {
@@ -205,6 +208,9 @@ Checkup checkup_run(Config *config)
 
     add_defects(&checkup, "", checkup.config->warnings);
     check_routes(&checkup);
+    const char *files = checkup.config->attachment_dir;
+    if (files && !g_file_test(files, G_FILE_TEST_IS_DIR))
+        add_defect(&checkup, EX_CONFIG, "attachment_dir: %s is not a folder", files);
     g_autoptr(Templates) templates = templates_new(checkup.config->template_dir);
     g_autofree const char **events = table_names(checkup.config->events);
     for (const char **name = events; *name; name++)

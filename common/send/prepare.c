@@ -395,7 +395,8 @@ static const char *earlier_message_id(const Preparation *work, const Channel *ch
     return NULL;
 }
 
-static Message *make_message(const Batch *batch, const Preparation *work, GError **error)
+static Message *make_message(const Batch *batch, const Preparation *work, const json_t *file_rows,
+                             GError **error)
 {
     const Intent *intent = work->change.intent;
     const Step *step = preparation_step(work);
@@ -413,6 +414,14 @@ static Message *make_message(const Batch *batch, const Preparation *work, GError
     TokenText shared = token_text(&token);
     token.attempt = intent->attempt_count + 1;
     TokenText own = token_text(&token);
+    g_autoptr(GPtrArray) attachments =
+        file_rows ? attachments_from_rows(file_rows, work->config->attachment_dir, error) : NULL;
+    if (file_rows && !attachments)
+        return NULL;
+    const IntentKey *key = &intent->key;
+    Digest thread = work->event->thread ? KEY_DIGEST(batch->context->key, "thread", key->tenant,
+                                                     key->object, key->recipient)
+                                        : (Digest){0};
     Draft draft = {.route = step->route,
                    .key = &intent->key,
                    .site = intent->site,
@@ -427,9 +436,25 @@ static Message *make_message(const Batch *batch, const Preparation *work, GError
                    .attempt_token = own.text,
                    .message_id = earlier_message_id(work, step->route->channel),
                    .unsubscribe_url = unsubscribe,
+                   .thread = *thread.text ? thread.text : NULL,
+                   .attachments = attachments,
                    .created_at = intent->created_at,
                    .now = batch->now};
     return message_compose(&draft, error);
+}
+
+/* Files are fetched only for a message that is being made, so a backlog holds none. */
+static bool ask_attachments(const Batch *batch, Preparation *work, json_t **rows)
+{
+    if (!work->event->attachments || !preparation_step(work)->route->channel->mime ||
+        !batch->context->app)
+        return true;
+    g_autoptr(GError) error = NULL;
+    *rows = app_attachments(batch->context->app, work->config, work->event,
+                            &work->change.intent->key, &error);
+    if (!*rows)
+        hold_for_query(work, error);
+    return *rows != NULL;
 }
 
 static Attempt *make_attempt(const Preparation *work)
@@ -459,9 +484,15 @@ static void compose(const Batch *batch, Preparation *work)
     if (!going(work) || work->message || (!work->rehearsal && work->change.route->unusable_because))
         return;
     g_autoptr(GError) error = NULL;
-    work->message = make_message(batch, work, &error);
+    g_autoptr(json_t) attachments = NULL;
+    if (!ask_attachments(batch, work, &attachments))
+        return;
+    work->message = make_message(batch, work, attachments, &error);
     if (work->message)
         work->change.attempt = make_attempt(work);
+    else if (error->code == EX_NO_ATTACHMENT)
+        decide(work, CHANGE_HOLD, (Hold){.reason = REASON_NO_ATTACHMENT, .until = HOLD_POLLED},
+               error->message);
     else if (error->code == EX_DATAERR)
         close_for_data(work, error->message);
     else
@@ -482,10 +513,33 @@ bool prepare(Context *context, Templates *templates, Preparation *const *works, 
             preparation_reset(unplanned[i]);
         return false;
     }
-    for (size_t i = 0, bytes = 0; i < count && bytes < COMPOSED_AT_ONCE; i++) {
-        if (works[i]->compose && works[i]->planned_at)
+    Millis now = clock_steady(), until = now + QUERIES_FOR;
+    for (size_t i = 0, bytes = 0; i < count && bytes < COMPOSED_AT_ONCE && now < until; i++) {
+        if (works[i]->compose && works[i]->planned_at) {
+            Millis began = now;
             compose(&batch, works[i]);
+            now = clock_steady();
+            /* Or one whose files are slow to come would be planned anew for ever. */
+            works[i]->planned_at += now - began;
+        }
         bytes += works[i]->message ? works[i]->message->body->len : 0;
     }
     return true;
+}
+
+void prepare_for_contact(Config *config, Templates *templates, Preparation *work)
+{
+    const Intent *intent = work->change.intent;
+    Batch batch = {&(Context){.config = config}, templates, .now = intent->created_at};
+    work->config = config_ref(config);
+    work->event = config_event(config, intent->key.event);
+    work->change.kind = CHANGE_OPEN;
+    work->plan = plan_steps(config, work->event, intent, &work->contact);
+    while (work->step < work->plan.count && !preparation_step(work)->address)
+        work->step++;
+    if (work->step == work->plan.count)
+        close_for(work, work->plan.obstacle.reason ? work->plan.obstacle
+                                                   : (Obstacle){.reason = REASON_NO_ROUTE});
+    else if (read_data(work))
+        compose(&batch, work);
 }

@@ -42,3 +42,9 @@ const Step *preparation_step(const Preparation *work);
  */
 bool prepare(Context *context, Templates *templates, Preparation *const *works, size_t count,
              GError **error);
+
+/*
+ * Rehearses a known event for the contact that the caller has filled in, by the first step that
+ * suits its address. It needs no database and no key, runs no query and heeds no switch.
+ */
+void prepare_for_contact(Config *config, Templates *templates, Preparation *work);

@@ -206,7 +206,8 @@ static bool trusted(const Preparers *preparers, const EventQueue *queue)
     const Job *job = queue->jobs.head->data;
     const Event *event = config_event(preparers->config, job->work.change.intent->key.event);
     return !queue->slow && !queue->threads &&
-           (!event || !event->query || clock_steady() - queue->quick_at < SLOW);
+           (!event || !(event->query || event->attachments) ||
+            clock_steady() - queue->quick_at < SLOW);
 }
 
 /* The next event that may have one of the `idle` threads. */
@@ -271,7 +272,7 @@ static void take_plan(Sender *sender, Job *job, EventQueue *event)
                         work->trouble->message);
     g_clear_error(&work->trouble);
     if (work->message)
-        event->large = work->message->body->len > LARGE_MESSAGE;
+        event->large = work->message->body->len > LARGE_MESSAGE || work->event->attachments;
     work->compose = false;
     if (!work->planned_at)
         job_enter(sender, job, JOB_PREPARING);

@@ -1,5 +1,6 @@
 #include "send/preview.h"
 
+#include "base/address.h"
 #include "send/prepare.h"
 
 void preview_clear(Preview *preview)
@@ -29,6 +30,19 @@ static Intent *as_if_claimed(const Intent *intent, Millis now)
     return copy;
 }
 
+static void take_result(Preparation *work, Millis now, Preview *preview)
+{
+    *preview = (Preview){.reason = work->change.hold.reason};
+    preview->note = g_strdup(work->message ? preparation_step(work)->why_main : work->change.note);
+    if (work->message) {
+        preview->route = preparation_step(work)->route;
+        preview->message = g_steal_pointer(&work->message);
+        if (work->change.intent->not_before > now)
+            preview->reason = REASON_NOT_BEFORE;
+    }
+    preparation_reset(work);
+}
+
 bool preview_intent(Context *context, const Intent *intent, Preview *preview, GError **error)
 {
     Millis now = ledger_now(context->ledger);
@@ -39,14 +53,28 @@ bool preview_intent(Context *context, const Intent *intent, Preview *preview, GE
     if (planned && work.change.hold.reason == REASON_QUERY_FAILED)
         planned = fail(error, work.trouble->code, "%s", work.trouble->message);
 
-    *preview = (Preview){.reason = work.change.hold.reason};
-    preview->note = g_strdup(work.message ? preparation_step(&work)->why_main : work.change.note);
-    if (work.message) {
-        preview->route = preparation_step(&work)->route;
-        preview->message = g_steal_pointer(&work.message);
-        if (intent->not_before > now)
-            preview->reason = REASON_NOT_BEFORE;
-    }
-    preparation_reset(&work);
+    take_result(&work, now, preview);
     return planned;
+}
+
+bool preview_to(Config *config, const Intent *intent, const char *address, const char *locale,
+                Preview *preview, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    bool mail = strchr(address, '@');
+    char *text = mail ? email_normalise(address, &cause)
+                      : phone_normalise(address, config->country_code, &cause);
+    if (!text)
+        return fail(error, EX_USAGE, "--to: %s", cause->message);
+    g_autoptr(Intent) copy = as_if_claimed(intent, intent->created_at);
+    Preparation work = {.change.intent = copy,
+                        .rehearsal = true,
+                        .contact = {.lookup = LOOKUP_FOUND, .locale = g_strdup(locale)}};
+    *(mail ? &work.contact.email : &work.contact.phone) =
+        (Address){.status = ADDRESS_USABLE, .text = text, .folded = g_utf8_strdown(text, -1)};
+    g_autoptr(Templates) templates = templates_new(config->template_dir);
+    prepare_for_contact(config, templates, &work);
+    take_result(&work, intent->created_at, preview);
+    preparation_reset(&work);
+    return true;
 }

@@ -13,5 +13,10 @@ typedef struct {
 
 /* The context needs NEED_SETTINGS. The intent may be a made-up one from intent_new. */
 bool preview_intent(Context *context, const Intent *intent, Preview *preview, GError **error);
+
+/* Likewise for a mail address or a phone number, with no database: see prepare_for_contact. */
+bool preview_to(Config *config, const Intent *intent, const char *address, const char *locale,
+                Preview *preview, GError **error);
+
 void preview_clear(Preview *preview);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Preview, preview_clear)
