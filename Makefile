@@ -16,7 +16,8 @@ PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lcsv -lm
 
 # The README states these too.
 LEAST_VERSIONS = glib-2.0 >= 2.74, gmime-3.0 >= 3.2, jansson >= 2.14, sqlite3 >= 3.38, libpq >= 14, \
-	libcurl >= 7.87, libsodium >= 1.0.18, libmicrohttpd >= 0.9.75, libcrypto >= 3.0
+	libcurl >= 7.87, libsodium >= 1.0.18, libmicrohttpd >= 0.9.75, libcrypto >= 3.0, \
+	libmariadb >= 3.3
 ifneq ($(filter-out clean uninstall version,$(or $(MAKECMDGOALS),all)),)
 ifneq ($(shell $(PKG_CONFIG) --print-errors --exists '$(LEAST_VERSIONS)' && echo met),met)
 $(error a library is missing or too old; the README has the least versions)

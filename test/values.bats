@@ -237,3 +237,9 @@ END
     run -64 notify-admin seal --format csv <<<secret
     run -64 notify-admin preview --event order_created --raw --format json
 }
+
+@test "make stops at a library that is too old, and names it" {
+    printf 'Name: GLib\nDescription: old\nVersion: 2.56.4\n' >glib-2.0.pc
+    PKG_CONFIG_PATH=$PWD run -2 make -n -C "$ROOT" all
+    assert_output --regexp 'glib-2.0.*2\.56\.4.*too old'
+}

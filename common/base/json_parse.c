@@ -94,7 +94,7 @@ static int take_escape(Reader *reader)
     int unit = next_unit(reader);
     if (unit < 0) {
         const char *letter =
-            reader->end - reader->at > 1 ? memchr(letters, reader->at[1], strlen(letters)) : NULL;
+            reader->end - reader->at > 1 && reader->at[1] ? strchr(letters, reader->at[1]) : NULL;
         reader->at += letter ? 2 : 0;
         return letter ? meanings[letter - letters] : -1;
     }
