@@ -25,6 +25,8 @@ sends_nothing() {
     run -78 notify-claim
     assert_output --regexp 'init --adopt.*init --moved'
     run -78 notify-send </dev/null
+    run -1 notify-reconcile status --check
+    assert_output --partial 'init --moved'
     run -78 notify-admin init
     run -78 notify-admin check
     assert_output --partial 'init --adopt'

@@ -135,7 +135,9 @@ void context_catch_up(Context *context, Millis age)
     Millis now = clock_steady();
     if (!context->config->settings || now - context->caught_up_at + CLOCK_ERROR < age)
         return;
-    reload_if_settings_changed(context, NULL); /* context_refresh reports any trouble */
+    /* Trouble is left for context_refresh to report. */
+    if (reload_if_settings_changed(context, NULL) && !context->cloned)
+        report_warnings(context);
     context->caught_up_at = now;
 }
 

@@ -142,17 +142,26 @@ GArray *ledger_due_queues(Ledger *ledger, Millis now)
 
 NextTimes ledger_next_times(Ledger *ledger, Millis now)
 {
+    /*
+     * An old snapshot keeps every ended lease in the index. So look only a second ahead, and but
+     * for now and then, no further back than the last look that found nothing.
+     */
+    Millis since = now - ledger->no_lapse_at;
+    bool recent = since >= 0 && since < 10 * SECOND;
     inbox_drain(ledger);
     g_autoptr(Rows) rows = db_query(
         ledger->db,
         "SELECT (SELECT due_at FROM notify_work WHERE queue = '" QUEUE_LEASED "' AND sort_key = 0"
-        "   AND turn = '' ORDER BY due_at LIMIT 1),"
+        "   AND turn = '' AND due_at BETWEEN ?2 AND ?3 ORDER BY due_at LIMIT 1),"
         " (SELECT wake_at FROM notify_work WHERE wake_at IS NOT NULL ORDER BY wake_at LIMIT 1),"
-        " (SELECT opens_at FROM notify_holds WHERE opens_at > ? ORDER BY opens_at LIMIT 1)",
-        DB_ARGS(DB_INT(now)));
+        " (SELECT opens_at FROM notify_holds WHERE opens_at > ?1 ORDER BY opens_at LIMIT 1)",
+        DB_ARGS(DB_INT(now), DB_INT(recent ? ledger->no_lapse_at - SECOND : 0),
+                DB_INT(now + SECOND)));
     Millis times[3] = {0};
     for (int i = rows_next(rows) ? 0 : 3; i < 3; i++)
         times[i] = rows_integer(rows, i);
+    if (!recent && !times[0] && !db_failed(ledger->db))
+        ledger->no_lapse_at = now;
     return (NextTimes){times[0] ? times[0] : NEVER, times[1] ? times[1] : NEVER,
                        times[2] ? times[2] : NEVER, times[2] != 0};
 }

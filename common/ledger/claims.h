@@ -20,7 +20,7 @@ typedef struct {
 GArray *ledger_due_queues(Ledger *ledger, Millis now);
 
 typedef struct {
-    Millis lapse_at; /* of the first lease */
+    Millis lapse_at; /* of the first lease, if that is within a second */
     Millis wake_at;  /* of the first intent that waits for a time */
     Millis open_at;  /* of the first hold that is still closed */
     bool any_closed;

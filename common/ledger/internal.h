@@ -15,6 +15,7 @@ struct Ledger {
     Config *config;
     int64_t openings; /* for the mark, once this transaction commits */
     bool mark_failed;
+    Millis no_lapse_at; /* when a look at all the leases last found none near its end */
 };
 
 /* As ledger_read, and locks them. */

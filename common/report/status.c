@@ -1,5 +1,6 @@
 #include "report/status.h"
 
+#include "ledger/home.h"
 #include "policy/words.h"
 #include "report/prose.h"
 #include "report/record.h"
@@ -139,11 +140,19 @@ static void find_warnings(Status *status, const StatusRule *rule)
             status->settings_error->message);
 }
 
+static void find_restored(Status *status, const StatusRule *rule)
+{
+    g_autoptr(GError) error = NULL;
+    if (!ledger_verify_home(status->context->ledger, &error))
+        add(status, (StatusFinding){.rule = rule}, "%s.", error->message);
+}
+
 #define BACKLOG(member) .find = find_backlog, .backlog = offsetof(Counts, member)
 
 /* A new kind of finding is one row here, the problems before the remarks. */
 // clang-format off
 const StatusRule status_rules[] = {
+    {"restored", .find = find_restored, .next = "notify-admin init --adopt"},
     {"paused", .find = find_paused},
     {"late", BACKLOG(late), .what = "due and not sent",
      .advice = "Is the sender running? Try it by hand.", .next = PIPELINE},
