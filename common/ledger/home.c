@@ -144,6 +144,10 @@ bool ledger_make_home(Ledger *ledger, HomeChange change, GError **error)
     for (bool again = change != HOME_FIRST || !home_check(db); again;
          again = db_commit_or_retry(db)) {
         db_begin(db);
+        /* The printed schema lacks them, and the identity may rest on one. */
+        const char *guards = schema_query(db_dialect(db), "guards");
+        if (guards)
+            db_script(db, guards);
         g_autofree char *here = identity(db);
         int64_t mark = read_mark(db), openings = read_openings(db);
         ledger->openings = MAX(mark, openings) + 1;

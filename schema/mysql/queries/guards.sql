@@ -17,3 +17,7 @@ CREATE TRIGGER notify_facts_no_update BEFORE UPDATE ON notify_facts FOR EACH ROW
 CREATE TRIGGER notify_facts_no_delete BEFORE DELETE ON notify_facts FOR EACH ROW
     IF NOT EXISTS (SELECT 1 FROM notify_work WHERE id = OLD.intent_id AND pruned = 1) THEN
     SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'notify: only notify-admin prune removes history'; END IF;
+
+-- It does nothing but have an age, for identity.sql.
+CREATE TRIGGER notify_ledger_born BEFORE INSERT ON notify_ledger FOR EACH ROW
+    SET NEW.version = NEW.version;

@@ -7,4 +7,4 @@ FROM notify_ledger, (SELECT floor(100 * unix_timestamp(coalesce(
     (SELECT create_time FROM information_schema.tables
         WHERE table_schema = database() AND table_name = 'notify_home'),
     (SELECT created FROM information_schema.triggers WHERE event_object_schema = database()
-        AND event_object_table = 'notify_keys' AND trigger_name = 'notify_keys_no_delete')))) AS born) AS b
+        AND event_object_table = 'notify_ledger' AND trigger_name = 'notify_ledger_born')))) AS born) AS b
