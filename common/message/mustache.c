@@ -242,7 +242,7 @@ static void check_name(const Rendering *rendering, const Tag *tag, Setting setti
 static bool render_tag(Rendering *rendering, guint index, Setting setting)
 {
     Tag *tag = tag_at(setting.syntax, index);
-    if (rendering->defects && tag->path)
+    if (rendering->defects && tag->kind >= TAG_VARIABLE && tag->kind <= TAG_INVERTED)
         check_name(rendering, tag, setting);
     switch (tag->kind) {
     case TAG_TEXT:
