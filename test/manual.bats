@@ -84,8 +84,8 @@ order_of() {
     add_contact "$1"
     enqueue order:1001 "recipient=$1"
     pipeline -q
-    sql "CREATE TABLE owed (object TEXT, recipient TEXT, version INTEGER);
-         INSERT INTO owed VALUES ('order:1001', '$1', 1)"
+    sql "CREATE TABLE owed (object TEXT, recipient TEXT, version INTEGER, at TEXT);
+         INSERT INTO owed VALUES ('order:1001', '$1', 1, '2026-12-15')"
     configure '.events.order_created.expect = "SELECT * FROM owed"'
 }
 
@@ -216,7 +216,7 @@ order_of() {
 
 @test "notify-runbook(7)" {
     order_of u11
-    sql "INSERT INTO owed VALUES ('order:1001', 'u11', 2)"
+    sql "INSERT INTO owed VALUES ('order:1001', 'u11', 2, '2026-12-15')"
     sessions notify-runbook.7
     assert_equal "$(intent order:1001 version)" $'1\n2'
     assert [ -s books.csv ]

@@ -36,10 +36,10 @@ balance() { picked '[.objects, .expected, .intents, .missing, .unexpected]'; }
     assert_equal "$(picked .object)" order:6
 
     sql "INSERT INTO orders VALUES (6, NULL, 'u1', NULL)"
-    run -0 notify-enqueue < <(notify-reconcile missing)
+    run -0 notify-enqueue < <(notify-reconcile missing --all)
     assert_equal "$(picked .result)" 'created created'
     run -0 notify-reconcile books
-    run -0 notify-reconcile missing
+    run -0 notify-reconcile missing --all
     assert_output ''
     run -0 pipeline -q
     assert_equal "$(copies '.recipient == "u3@example.com" and .subject == "Order PO-5"')" 1
@@ -91,7 +91,7 @@ balance() { picked '[.objects, .expected, .intents, .missing, .unexpected]'; }
     expect "SELECT 'order:2' AS object, 'u1' AS recipient, 'last week' AS at, '{}' AS data
             UNION ALL SELECT NULL, 'u1', NULL, NULL UNION ALL SELECT 'order:3', 'u1', NULL, '[]'
             UNION ALL SELECT 'order:4', 'u1', NULL, NULL"
-    run -65 --separate-stderr notify-reconcile missing --since 1h
+    run -65 --separate-stderr notify-reconcile missing --all
     assert_equal "$(picked .object)" 'order:2 order:4'
     assert_regex "$stderr" 'order:2: "at".*empty object.*order:3 is missing, but its data'
 }

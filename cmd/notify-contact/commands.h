@@ -5,7 +5,8 @@
 #include "ledger/contacts.h"
 
 extern const Command set_command, import_command, show_command, disable_command, enable_command,
-    unsubscribe_command, resubscribe_command, unsuppress_command, erase_command;
+    unsubscribe_command, resubscribe_command, list_command, suppress_command, unsuppress_command,
+    erase_command;
 
 typedef struct {
     char *recipient, *tenant, *event;

@@ -1,4 +1,4 @@
-/* unsubscribe, resubscribe and unsuppress, which hold for any directory. */
+/* unsubscribe and resubscribe, which hold for any directory. */
 #include "commands.h"
 
 #include "policy/token.h"
@@ -77,26 +77,6 @@ static bool run_resubscribe(const Invocation *invocation, GError **error)
     return subscribe_by_options(invocation, true, error);
 }
 
-static bool lift(Context *context, const Address *address, GError **error)
-{
-    return !address->text || ledger_unsuppress(context->ledger, &address->fingerprint, error);
-}
-
-static bool run_unsuppress(const Invocation *invocation, GError **error)
-{
-    Person person;
-    g_auto(Contact) contact = {0};
-    g_autoptr(Context) context = open_for_contact(invocation, &person, &contact, error);
-    if (!context)
-        return false;
-    bool suppressed =
-        contact.email.status == ADDRESS_SUPPRESSED || contact.phone.status == ADDRESS_SUPPRESSED;
-    return lift(context, &contact.email, error) && lift(context, &contact.phone, error) &&
-           print_person(invocation, &person,
-                        json_pack("{s:s}", "result", suppressed ? "unsuppressed" : "unchanged"),
-                        error);
-}
-
 const Command unsubscribe_command = {
     .name = "unsubscribe",
     .summary = "Stop sending a person one event, or all but the essential ones.",
@@ -113,12 +93,4 @@ const Command resubscribe_command = {
     .example = "notify-contact resubscribe --recipient u42",
     .options = {person_options, event_options},
     .run = run_resubscribe,
-};
-
-const Command unsuppress_command = {
-    .name = "unsuppress",
-    .summary = "Use a person's addresses again after a bounce or a complaint.",
-    .example = "notify-contact unsuppress --recipient u42",
-    .options = {person_options, query_options},
-    .run = run_unsuppress,
 };

@@ -91,11 +91,10 @@ bool print_person(const Invocation *invocation, const Person *person, json_t *me
 
 int main(int argc, char **argv)
 {
-    static const Command *const commands[] = {&set_command,         &import_command,
-                                              &show_command,        &disable_command,
-                                              &enable_command,      &unsubscribe_command,
-                                              &resubscribe_command, &unsuppress_command,
-                                              &erase_command,       NULL};
+    static const Command *const commands[] = {
+        &set_command,      &import_command,      &show_command,        &disable_command,
+        &enable_command,   &unsubscribe_command, &resubscribe_command, &list_command,
+        &suppress_command, &unsuppress_command,  &erase_command,       NULL};
     static const Program program = {
         .name = "notify-contact",
         .summary = "Keep the directory: who has which address, and who must not be written to.",

@@ -29,9 +29,9 @@ static json_t *suppression_json(const Suppression *suppression)
 {
     if (!suppression->attempt_at)
         return json_null();
-    return json_pack("{s:s, s:I, s:o}", "cause", suppression->cause, "intent",
-                     (json_int_t)suppression->intent, "attempt_at",
-                     json_time_or_null(suppression->attempt_at));
+    return json_pack("{s:s, s:o, s:o}", "cause", suppression->cause, "intent",
+                     suppression->intent ? json_integer(suppression->intent) : json_null(),
+                     "attempt_at", json_time_or_null(suppression->attempt_at));
 }
 
 static json_t *view_json(const View *view)
@@ -81,8 +81,10 @@ static void print_address(const char *label, const Address *address, const Suppr
     if (!suppression->attempt_at)
         return;
     g_autofree char *why =
-        g_strdup_printf("suppressed: %s (intent %" PRId64 ", sent %s)", suppression->cause,
-                        suppression->intent, time_text(suppression->attempt_at).text);
+        !suppression->intent
+            ? g_strdup_printf("suppressed by hand at %s", time_text(suppression->attempt_at).text)
+            : g_strdup_printf("suppressed: %s (intent %" PRId64 ", sent %s)", suppression->cause,
+                              suppression->intent, time_text(suppression->attempt_at).text);
     print_line("", why, TONE_BAD);
 }
 

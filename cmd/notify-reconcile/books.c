@@ -12,6 +12,8 @@
 
 enum { LABEL_WIDTH = 14 };
 
+static gboolean all_option;
+
 static const char *attempt_word(Outcome outcome)
 {
     return outcome == OUTCOME_OPEN ? "open" : outcome_word(outcome);
@@ -85,7 +87,7 @@ static void print_book(const Invocation *invocation, const Book *book)
         prose_print(TONE_GOOD, "  Balanced:", 0, "none missing, none unexpected.");
     if (book->missing) {
         print_figure(TONE_BAD, "missing", book->missing, "pipe them to notify-enqueue to mend it");
-        print_remedy(invocation, book, "missing");
+        print_remedy(invocation, book, filter_since_given() ? "missing" : "missing --all");
     }
     if (book->unexpected) {
         print_figure(TONE_BAD, "unexpected", book->unexpected,
@@ -152,29 +154,41 @@ static json_t *missing_record(const Expectation *row, Format format, Millis adop
     return g_steal_pointer(&record);
 }
 
+typedef struct {
+    Books *books;
+    const Book *book;
+    Output *output;
+    Millis adopted_at;
+} MissingList;
+
+static void print_missing_row(const Expectation *row, void *data)
+{
+    const MissingList *list = data;
+    bool ageless = list->book->bounded && !row->at;
+    json_t *record =
+        ageless ? NULL
+                : missing_record(row, list->books->context->invocation->format, list->adopted_at);
+    if (record) {
+        output_record(list->output, record);
+        return;
+    }
+    g_autofree char *why = g_strdup_printf("%s is missing, but %s", row->key.object,
+                                           ageless ? "it has no time, so only --all prints it"
+                                                   : "its data is not a JSON object");
+    books_add_trouble(list->books, list->book, EX_DATAERR, why);
+}
+
 static bool print_missing(Books *books, GError **error)
 {
     static const char *const columns[] = {"tenant", "event", "object", "recipient", "at", NULL};
     Millis adopted_at = ledger_adopted_at(books->context->ledger);
     if (!require_expect(books, error) || !books_finish(books, error))
         return false;
-    Format format = books->context->invocation->format;
-    g_autoptr(Output) output = output_new(format, columns);
+    g_autoptr(Output) output = output_new(books->context->invocation->format, columns);
     for (guint i = 0; i < books->books->len; i++) {
-        const Book *book = books->books->pdata[i];
-        for (guint n = 0; n < book->expectations->len; n++) {
-            const Expectation *row = book->expectations->pdata[n];
-            if (!row->counted || row->found)
-                continue;
-            json_t *record = missing_record(row, format, adopted_at);
-            if (record) {
-                output_record(output, record);
-            } else {
-                complain("events.%s.expect: %s is missing, but its data is not a JSON object",
-                         book->event, row->key.object);
-                books->trouble = books->trouble ? books->trouble : EX_DATAERR;
-            }
-        }
+        MissingList list = {books, books->books->pdata[i], output, adopted_at};
+        if (!books_each_missing(books, list.book, print_missing_row, &list, error))
+            return false;
     }
     return output_flush(output, error);
 }
@@ -192,30 +206,34 @@ static bool print_unexpected(Books *books, GError **error)
     return books_finish(books, error) && output_flush(output, error);
 }
 
-static bool run(const Invocation *invocation, bool (*print)(Books *, GError **), GError **error)
+static bool run(const Invocation *invocation, PeriodRule rule, bool (*print)(Books *, GError **),
+                GError **error)
 {
-    g_autoptr(Selection) selection = selection_open(invocation, NEED_LEDGER, error);
+    g_autoptr(Selection) selection = selection_open(invocation, OPEN_SOUND, error);
     if (!selection)
         return false;
     if (selection_warn_unknown_event(selection))
         return fail_quietly(error, EX_USAGE);
-    g_autoptr(Books) books = books_open(selection->context, &selection->filter, error);
+    g_autoptr(Books) books = books_open(selection->context, &selection->filter, rule, error);
     return books && print(books, error) && (!books->trouble || fail_quietly(error, books->trouble));
 }
 
 static bool run_books(const Invocation *invocation, GError **error)
 {
-    return run(invocation, print_books, error);
+    return run(invocation, PERIOD_EXACT, print_books, error);
 }
 
 static bool run_missing(const Invocation *invocation, GError **error)
 {
-    return run(invocation, print_missing, error);
+    if (all_option && filter_since_given())
+        return fail(error, EX_USAGE, "--all goes back without end, so it cannot go with --since");
+    return run(invocation, all_option || filter_since_given() ? PERIOD_EXACT : PERIOD_UNEXPIRED,
+               print_missing, error);
 }
 
 static bool run_unexpected(const Invocation *invocation, GError **error)
 {
-    return run(invocation, print_unexpected, error);
+    return run(invocation, PERIOD_LOOSE, print_unexpected, error);
 }
 
 const Command books_command = {
@@ -230,7 +248,9 @@ const Command missing_command = {
     .name = "missing",
     .summary = "Print the intents that should exist, for notify-enqueue.",
     .example = "notify-reconcile missing --since 3d | notify-enqueue",
-    .options = {scope_options},
+    .options = {scope_options,
+                OPTIONS(FLAG_OPTION("all", &all_option,
+                                    "Rows of any age, even past the event's expires"))},
     .run = run_missing,
 };
 
@@ -246,8 +266,9 @@ static bool run_audit(const Invocation *invocation, GError **error)
 {
     if (invocation->argument_count != 1)
         return fail(error, EX_USAGE, "name the receiver's log, or - for stdin");
-    g_autoptr(Selection) selection = selection_open(invocation, NEED_KEY, error);
-    if (!selection || !(selection->lines = lines_open(invocation->arguments[0], error)))
+    g_autoptr(Selection) selection = selection_open(invocation, OPEN_SOUND, error);
+    if (!selection || !context_require(selection->context, NEED_KEY, error) ||
+        !(selection->lines = lines_open(invocation->arguments[0], error)))
         return false;
     AuditTotals totals = {0};
     if (!audit_run(selection->context, &selection->filter, selection->lines, &totals, error))

@@ -77,10 +77,20 @@ static bool decide(const Invocation *invocation, FactKind kind, const char *done
         return fail(error, EX_USAGE, "say why with --note TEXT; it is kept in the history");
 
     g_autofree char *who = operator_name();
-    Decision decision = {
-        .kind = kind, .who = who, .note = note, .allow_duplicate = allow_duplicate, .force = force};
-    g_autoptr(Selection) selection = selection_open_named(invocation, error);
-    return selection && decide_all(selection, decision, done, error);
+    bool named = invocation->argument_count > 0;
+    Decision decision = {.kind = kind,
+                         .who = who,
+                         .note = note,
+                         .allow_duplicate = allow_duplicate,
+                         .force = force,
+                         .keep_expiry = !named && !force};
+    g_autoptr(Selection) selection =
+        selection_open_named(invocation, kind == FACT_CANCEL ? OPEN_ANYWAY : OPEN_SOUND, error);
+    if (!selection)
+        return false;
+    /* A list of states has "cancelled" in it, or leaves those intents out by itself. */
+    selection->filter.uncancelled = kind == FACT_RETRY && !named && !selection->filter.states;
+    return decide_all(selection, decision, done, error);
 }
 
 static bool run_retry(const Invocation *invocation, GError **error)
@@ -103,13 +113,12 @@ static bool run_settle(const Invocation *invocation, GError **error)
 
 #define NOTE_OPTION TEXT_OPTION("note", &note_option, "TEXT", "Why, for the history (required)")
 #define DRY_RUN_OPTION FLAG_OPTION("dry-run", &dry_run, "Say what would change, and change nothing")
-#define FORCE_OPTION FLAG_OPTION("force", &force, "Even though its worker is still alive")
 
 static const GOptionEntry retry_options[] = {
     NOTE_OPTION,
     DRY_RUN_OPTION,
     FLAG_OPTION("allow-duplicate", &allow_duplicate, "Even though a copy may exist"),
-    FORCE_OPTION,
+    FLAG_OPTION("force", &force, "Even past its expires_at, or while its worker lives"),
     G_OPTION_ENTRY_NULL,
 };
 
@@ -118,7 +127,7 @@ static const GOptionEntry settle_options[] = {
     FLAG_OPTION("not-accepted", &not_accepted, "No server took it"),
     NOTE_OPTION,
     DRY_RUN_OPTION,
-    FORCE_OPTION,
+    FLAG_OPTION("force", &force, "Even though its worker is still alive"),
     G_OPTION_ENTRY_NULL,
 };
 
@@ -126,7 +135,7 @@ const Command retry_command = {
     .name = "retry",
     .arguments = "[ID...|-]",
     .summary = "Queue intents again, with fresh attempts and expiry.",
-    .example = "notify-reconcile retry --state expired --since 3d --note 'relay is back'",
+    .example = "notify-reconcile retry --troubled --state expired --note 'relay is back'",
     .options = {retry_options, scope_options, detail_options},
     .run = run_retry,
 };

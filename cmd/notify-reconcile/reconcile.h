@@ -14,6 +14,7 @@ extern const GOptionEntry scope_options[], detail_options[];
 
 /* Whether the command line has any of them. */
 bool filter_given(void);
+bool filter_since_given(void);
 
 /* --tenant, --since and --until as they were given, each after a space, for another command. */
 char *filter_period_words(void);
@@ -31,13 +32,16 @@ typedef struct {
     bool misnamed; /* some name was no intent's */
 } Selection;
 
+/* Whether the command needs a sound configuration, or only the ledger. */
+typedef enum { OPEN_SOUND, OPEN_ANYWAY } Opening;
+
 /* Reads the filter options and opens the context. */
-Selection *selection_open(const Invocation *invocation, ContextNeeds needs, GError **error);
+Selection *selection_open(const Invocation *invocation, Opening opening, GError **error);
 void selection_close(Selection *selection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_close)
 
 /* As selection_open, for a command whose arguments name intents. It needs a name or a filter. */
-Selection *selection_open_named(const Invocation *invocation, GError **error);
+Selection *selection_open_named(const Invocation *invocation, Opening opening, GError **error);
 
 /* As search_next: the named intents that pass the filter, or all that do if none is named. */
 GPtrArray *selection_next(Selection *selection);

@@ -39,6 +39,11 @@ bool filter_given(void)
            deliveries || routes || overdue || troubled;
 }
 
+bool filter_since_given(void)
+{
+    return since != NULL;
+}
+
 char *filter_period_words(void)
 {
     const char *const given[][2] = {{"tenant", tenant}, {"since", since}, {"until", until}};
@@ -101,22 +106,24 @@ static bool read_filter(Filter *filter, GError **error)
                  time_text(filter->since).text, time_text(filter->until).text));
 }
 
-Selection *selection_open(const Invocation *invocation, ContextNeeds needs, GError **error)
+Selection *selection_open(const Invocation *invocation, Opening opening, GError **error)
 {
     g_autoptr(Selection) selection = g_new0(Selection, 1);
     if (!read_filter(&selection->filter, error) ||
-        !(selection->context = context_open(invocation, needs, error)))
+        !(selection->context = opening == OPEN_ANYWAY
+                                   ? context_open_anyway(invocation, error)
+                                   : context_open(invocation, NEED_LEDGER, error)))
         return NULL;
     return g_steal_pointer(&selection);
 }
 
-Selection *selection_open_named(const Invocation *invocation, GError **error)
+Selection *selection_open_named(const Invocation *invocation, Opening opening, GError **error)
 {
     if (!invocation->argument_count && !filter_given()) {
         fail(error, EX_USAGE, "which intents? Give ids, a filter such as --object, or - for stdin");
         return NULL;
     }
-    g_autoptr(Selection) selection = selection_open(invocation, NEED_LEDGER, error);
+    g_autoptr(Selection) selection = selection_open(invocation, opening, error);
     if (!selection || (g_strv_contains((const char *const *)invocation->arguments, "-") &&
                        !(selection->lines = lines_open("-", error))))
         return NULL;
@@ -244,7 +251,7 @@ GPtrArray *selection_next(Selection *selection)
 bool selection_warn_unknown_event(const Selection *selection)
 {
     const Config *config = selection->context->config;
-    if (!event || !config->path || config_event(config, event))
+    if (!event || !config->path || config->errors->len || config_event(config, event))
         return false;
     g_autofree const char **names = table_names(config->events);
     const char *nearest = word_nearest(names, event);

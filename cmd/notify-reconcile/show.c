@@ -14,7 +14,7 @@ enum { FIELD_INDENT = 13, DATE_LENGTH = 10, CLOCK_LENGTH = 8, KIND_WIDTH = 9 };
 
 static bool run_list(const Invocation *invocation, GError **error)
 {
-    g_autoptr(Selection) selection = selection_open(invocation, NEED_LEDGER, error);
+    g_autoptr(Selection) selection = selection_open(invocation, OPEN_ANYWAY, error);
     if (!selection)
         return false;
     Millis now = ledger_now(selection->context->ledger);
@@ -146,7 +146,7 @@ static void show_intent(const Context *context, Output *output, const Intent *in
 
 static bool run_show(const Invocation *invocation, GError **error)
 {
-    g_autoptr(Selection) selection = selection_open_named(invocation, error);
+    g_autoptr(Selection) selection = selection_open_named(invocation, OPEN_ANYWAY, error);
     if (!selection)
         return false;
     g_autoptr(Output) output = output_new(invocation->format, NULL);

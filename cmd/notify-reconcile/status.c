@@ -10,7 +10,7 @@ static char *max_age_option, *since_option;
 static const GOptionEntry options[] = {
     FLAG_OPTION("check", &check, "Print only what is wrong, and exit 1 if anything is"),
     TEXT_OPTION("max-age", &max_age_option, "DURATION", "How long work may be due (15m)"),
-    TEXT_OPTION("since", &since_option, "TIME", "How far back failures count (24h)"),
+    TEXT_OPTION("since", &since_option, "TIME", "How far back trouble counts (24h for --check)"),
     G_OPTION_ENTRY_NULL,
 };
 
@@ -34,9 +34,10 @@ static json_t *tally_record(const Tally *tally)
 
 static json_t *finding_record(const StatusFinding *finding)
 {
-    return json_pack("{ss sb so so ss? so sI so}", "kind", finding->rule->kind, "problem",
+    return json_pack("{ss sb so so so ss? ss? so sI so}", "kind", finding->rule->kind, "problem",
                      !finding->rule->remark, "message", json_text_or_null(finding->message), "next",
-                     json_text_or_null(finding->next), "state", finding->state, "route",
+                     json_text_or_null(finding->next), "event", json_text_or_null(finding->event),
+                     "state", finding->state, "reason", finding->reason, "route",
                      json_text_or_null(finding->route), "count", (json_int_t)finding->backlog.count,
                      "since", json_time_or_null(finding->backlog.oldest));
 }
@@ -94,10 +95,13 @@ static bool print_summary(const Status *status, GError **error)
 /* A duration counts back from the ledger's clock, which need not be this machine's. */
 static bool parse_since(Millis now, Millis *since, GError **error)
 {
-    Millis ago = DAY;
+    Millis ago = now;
     bool relative = option_duration("since", since_option, &ago, NULL);
     *since = now - ago;
-    return relative || option_time("since", since_option, since, error);
+    if (!relative && !option_time("since", since_option, since, error))
+        return false;
+    *since = since_option ? MAX(*since, 1) : 0;
+    return true;
 }
 
 static bool run_status(const Invocation *invocation, GError **error)
@@ -105,7 +109,7 @@ static bool run_status(const Invocation *invocation, GError **error)
     Millis max_age = 15 * MINUTE;
     if (!option_duration("max-age", max_age_option, &max_age, error))
         return false;
-    g_autoptr(Context) context = context_open(invocation, NEED_LEDGER, error);
+    g_autoptr(Context) context = context_open_anyway(invocation, error);
     Millis now = context ? ledger_now(context->ledger) : 0;
     Millis since;
     if (!context || !parse_since(now, &since, error))

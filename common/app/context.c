@@ -1,4 +1,7 @@
 #include "app/context.h"
+
+#include "base/file.h"
+#include "base/limits.h"
 #include "provider/provider.h"
 
 #define RELOAD_EVERY SECOND
@@ -82,17 +85,55 @@ bool context_require(Context *context, ContextNeeds needs, GError **error)
     return true;
 }
 
-Context *context_open(const Invocation *invocation, ContextNeeds needs, GError **error)
+/* Takes the configuration, which is NULL if there is an error. */
+static Context *open_with(const Invocation *invocation, Config *config, ContextNeeds needs,
+                          GError **error)
 {
     g_autoptr(Context) context = g_new0(Context, 1);
     context->invocation = invocation;
     context->checked_at = clock_steady();
-    context->config = config_load(PROVIDERS, invocation->config, invocation->db, error);
+    context->config = config;
     context->ledger = context->config ? ledger_open(context->config, error) : NULL;
     if (!context->ledger)
         return NULL;
     context->app = app_new();
     return context_require(context, needs, error) ? g_steal_pointer(&context) : NULL;
+}
+
+Context *context_open(const Invocation *invocation, ContextNeeds needs, GError **error)
+{
+    return open_with(invocation, config_load(PROVIDERS, invocation->config, invocation->db, error),
+                     needs, error);
+}
+
+/* The "db" of a file that is not JSON, if the text has just one such member; else NULL. */
+static char *salvage_db(const char *path)
+{
+    g_autoptr(GString) text = file_read(path, LIMIT_CONFIG, NULL);
+    g_auto(GStrv) parts = g_regex_split_simple("\"db\"\\s*:\\s*(\"(?:[^\"\\\\]|\\\\.)+\")",
+                                               text ? text->str : "", G_REGEX_RAW, 0);
+    g_autoptr(json_t) value =
+        g_strv_length(parts) == 3 ? json_loads(parts[1], JSON_DECODE_ANY, NULL) : NULL;
+    const Dialect *dialect = value ? dialect_for(json_string_value(value)) : NULL;
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (dialect && dialect->is_file)
+        return g_canonicalize_filename(json_string_value(value), folder);
+    return dialect ? g_strdup(json_string_value(value)) : NULL;
+}
+
+Context *context_open_anyway(const Invocation *invocation, GError **error)
+{
+    Config *config = config_inspect(PROVIDERS, invocation->config, invocation->db, error);
+    if (config && !config->db && !config->source)
+        config->db = salvage_db(config->path);
+    if (config && !config->db) {
+        fail(error, EX_CONFIG, "%s\nto go on without it, name the ledger with --db",
+             (char *)config->errors->pdata[0]);
+        g_clear_pointer(&config, config_unref);
+    }
+    if (config && config->errors->len)
+        complain("warning: the configuration is broken; see notify-admin check");
+    return open_with(invocation, config, NEED_LEDGER, error);
 }
 
 Context *context_clone(const Context *context, GError **error)

@@ -26,6 +26,10 @@ typedef struct {
 } Context;
 
 Context *context_open(const Invocation *invocation, ContextNeeds needs, GError **error);
+
+/* With NEED_LEDGER, but whatever is wrong with the configuration, as long as it names the ledger.
+ */
+Context *context_open_anyway(const Invocation *invocation, GError **error);
 void context_close(Context *context);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Context, context_close)
 

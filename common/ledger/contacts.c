@@ -1,6 +1,5 @@
 #include "ledger/contacts.h"
 
-#include "base/text.h"
 #include "ledger/internal.h"
 
 /* The event of a subscription that covers them all. */
@@ -26,6 +25,16 @@ static void stored_free(gpointer row)
     g_free(row);
 }
 
+/* From columns for the fields, disabled and version. */
+static ContactRow read_contact(Rows *rows)
+{
+    ContactRow row = {.disabled = rows_integer(rows, FIELD_COUNT) != 0,
+                      .version = rows_integer(rows, FIELD_COUNT + 1)};
+    for (int field = 0; field < FIELD_COUNT; field++)
+        row.fields[field] = g_strdup(rows_text(rows, field));
+    return row;
+}
+
 /* person_name -> ContactRow, for each of the people who has one, and perhaps for others. */
 static GHashTable *read_stored(Db *db, const Person *people, size_t count)
 {
@@ -43,10 +52,7 @@ static GHashTable *read_stored(Db *db, const Person *people, size_t count)
     GHashTable *stored = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, stored_free);
     while (rows_next(rows)) {
         ContactRow *row = g_new(ContactRow, 1);
-        for (int field = 0; field < FIELD_COUNT; field++)
-            row->fields[field] = g_strdup(rows_text(rows, field));
-        row->disabled = rows_integer(rows, FIELD_COUNT) != 0;
-        row->version = rows_integer(rows, FIELD_COUNT + 1);
+        *row = read_contact(rows);
         g_hash_table_insert(
             stored, person_name(rows_text(rows, FIELD_COUNT + 2), rows_text(rows, FIELD_COUNT + 3)),
             row);
@@ -185,28 +191,27 @@ static void apply_subscriptions(Db *db, const IntentKey *const *keys, Contact *c
     }
 }
 
-static void apply_suppressions(Db *db, Contact *contacts, size_t count)
+static void apply_suppressions(Ledger *ledger, const IntentKey *const *keys, Contact *contacts,
+                               size_t count)
 {
-    g_autoptr(GPtrArray) addresses = g_ptr_array_new();
     g_autofree DbValue *fingerprints = g_new(DbValue, 2 * count);
+    size_t usable = 0;
     for (size_t i = 0; i < 2 * count; i++) {
-        Address *address = i < count ? &contacts[i].email : &contacts[i - count].phone;
-        if (address->status == ADDRESS_USABLE) {
-            fingerprints[addresses->len] = DB_STR(address->fingerprint.text);
-            g_ptr_array_add(addresses, address);
-        }
+        const Address *address = i % 2 ? &contacts[i / 2].email : &contacts[i / 2].phone;
+        if (address->status == ADDRESS_USABLE)
+            fingerprints[usable++] = DB_STR(address->fingerprint.text);
     }
-    g_autoptr(Rows) rows =
-        db_query_in(db,
-                    "SELECT fingerprint FROM notify_suppressions"
-                    " WHERE fingerprint",
-                    (DbArgs){fingerprints, addresses->len}, "AND attempt_at > lifted_at");
-    g_autoptr(GHashTable) suppressed = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(Rows) rows = db_query_in(
+        ledger->db, "SELECT fingerprint, cause FROM notify_suppressions WHERE fingerprint",
+        (DbArgs){fingerprints, usable}, "AND attempt_at > lifted_at");
+    g_autoptr(GHashTable) causes = g_hash_table_new(g_str_hash, g_str_equal);
     while (rows_next(rows))
-        g_hash_table_add(suppressed, (char *)rows_text(rows, 0));
-    for (guint i = 0; i < addresses->len; i++) {
-        Address *address = addresses->pdata[i];
-        if (g_hash_table_contains(suppressed, address->fingerprint.text))
+        g_hash_table_insert(causes, (char *)rows_text(rows, 0), (char *)rows_text(rows, 1));
+    for (size_t i = 0; i < 2 * count; i++) {
+        Address *address = i % 2 ? &contacts[i / 2].email : &contacts[i / 2].phone;
+        const char *cause = g_hash_table_lookup(causes, address->fingerprint.text);
+        const Event *event = cause ? config_event(ledger->config, keys[i / 2]->event) : NULL;
+        if (cause && !(event && event->essential && g_str_equal(cause, "complained")))
             address->status = ADDRESS_SUPPRESSED;
     }
 }
@@ -225,7 +230,7 @@ void ledger_read_consent(Ledger *ledger, const IntentKey *const *keys, Contact *
     if (rows_integer(used, 0))
         apply_subscriptions(db, keys, contacts, count);
     if (rows_integer(used, 1))
-        apply_suppressions(db, contacts, count);
+        apply_suppressions(ledger, keys, contacts, count);
 }
 
 Subscriptions ledger_read_subscriptions(Ledger *ledger, const Person *person)
@@ -295,51 +300,25 @@ bool ledger_subscribe(Ledger *ledger, const Person *person, const char *event, b
     return db_check(db, error);
 }
 
-Suppression ledger_read_suppression(Ledger *ledger, const Digest *fingerprint)
+void ledger_each_contact(Ledger *ledger, TakeContact *take, void *data)
 {
-    Db *db = ledger->db;
-    g_autoptr(Rows) rows = db_query(db,
-                                    "SELECT cause, intent_id, attempt_at FROM notify_suppressions"
-                                    " WHERE fingerprint = ? AND attempt_at > lifted_at",
-                                    DB_ARGS(DB_STR(fingerprint->text)));
-    Suppression suppression = {0};
-    if (rows_next(rows)) {
-        text_copy(suppression.cause, sizeof suppression.cause, rows_text(rows, 0));
-        suppression.intent = rows_integer(rows, 1);
-        suppression.attempt_at = rows_integer(rows, 2);
+    enum { PAGE = 500 };
+    Person last = {"", ""};
+    g_autoptr(Rows) earlier = NULL; /* keeps the strings of `last` */
+    for (bool more = true; more;) {
+        Rows *rows = db_query(
+            ledger->db,
+            "SELECT email, phone, locale, timezone, disabled, version, tenant, recipient"
+            " FROM notify_contacts WHERE recipient >= ?1 AND (recipient > ?1 OR tenant > ?2)"
+            " ORDER BY recipient, tenant LIMIT ?3",
+            DB_ARGS(DB_STR(last.recipient), DB_STR(last.tenant), DB_INT(PAGE)));
+        g_clear_pointer(&earlier, rows_free);
+        earlier = rows;
+        while (more && rows_next(rows)) {
+            g_auto(ContactRow) row = read_contact(rows);
+            last = (Person){rows_text(rows, FIELD_COUNT + 2), rows_text(rows, FIELD_COUNT + 3)};
+            more = take(&last, &row, data);
+        }
+        more &= rows_count(rows) == PAGE;
     }
-    return suppression;
-}
-
-#define IF_LATER(column, value)                                                                    \
-    column " = CASE WHEN ?4 > notify_suppressions.attempt_at THEN " value                          \
-           " ELSE notify_suppressions." column " END"
-
-void suppress_address(Db *db, const Intent *intent, const Attempt *attempt, const char *cause)
-{
-    if (!attempt || !attempt->fingerprint)
-        return;
-    db_upsert(
-        db,
-        "INSERT INTO notify_suppressions (fingerprint, cause, intent_id, attempt_at)"
-        " VALUES (?, ?, ?, ?)",
-        "fingerprint",
-        IF_LATER("cause", "?2") ", " IF_LATER("intent_id", "?3") ", " IF_LATER("attempt_at", "?4"),
-        DB_ARGS(DB_STR(attempt->fingerprint), DB_STR(cause), DB_INT(intent->id),
-                DB_INT(attempt->started_at)));
-}
-
-bool ledger_unsuppress(Ledger *ledger, const Digest *fingerprint, GError **error)
-{
-    Db *db = ledger->db;
-    do {
-        db_begin(db);
-        /* A clock that was set back must not leave the address suppressed. */
-        db_upsert(db, "INSERT INTO notify_suppressions (fingerprint, lifted_at) VALUES (?, ?)",
-                  "fingerprint",
-                  "lifted_at = CASE WHEN notify_suppressions.attempt_at > ?2"
-                  " THEN notify_suppressions.attempt_at ELSE ?2 END",
-                  DB_ARGS(DB_STR(fingerprint->text), DB_INT(db_now(db))));
-    } while (db_commit_or_retry(db));
-    return db_check(db, error);
 }

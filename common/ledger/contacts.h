@@ -42,7 +42,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ContactChange, contact_change_clear)
 /* Applies them in order, in one transaction; in none if nothing would change. */
 bool ledger_change_contacts(Ledger *ledger, ContactChange *changes, size_t count, GError **error);
 
-/* Marks the contacts that are unsubscribed from their key's event, and suppressed addresses. */
+/*
+ * Marks the contacts that are unsubscribed from their key's event, and suppressed addresses. A
+ * complaint does not count against an essential event.
+ */
 void ledger_read_consent(Ledger *ledger, const IntentKey *const *keys, Contact *contacts,
                          size_t count);
 
@@ -61,12 +64,33 @@ bool ledger_subscribe(Ledger *ledger, const Person *person, const char *event, b
                       bool *changed, GError **error);
 
 typedef struct {
-    char cause[16]; /* "dead" or "complained"; "" if the address is not suppressed */
+    char cause[16]; /* "dead", "complained" or "manual"; "" if the address is not suppressed */
     int64_t intent;
     Millis attempt_at;
 } Suppression;
 
 Suppression ledger_read_suppression(Ledger *ledger, const Digest *fingerprint);
 
-/* Lifts any suppression. A bounce that comes later for an attempt made before now is ignored. */
-bool ledger_unsuppress(Ledger *ledger, const Digest *fingerprint, GError **error);
+/* An address, as the list of suppressions knows it. */
+typedef struct {
+    Digest fingerprint;
+    char *tenant, *recipient; /* NULL if it is not known */
+    char *address;            /* masked; likewise */
+    Suppression suppression;  /* the one that stands, or that stood before a change */
+    Millis since;
+} ListedAddress;
+
+GArray *listed_addresses_new(void);
+
+/* A page of those that were suppressed from `since` on, with fingerprints above `after`. */
+GArray *ledger_list_suppressed(Ledger *ledger, Millis since, const Digest *after);
+
+/*
+ * Suppresses the addresses by hand, or lifts any suppression of them, in one transaction. A bounce
+ * that comes later for an attempt made before the lifting is ignored.
+ */
+bool ledger_suppress(Ledger *ledger, GArray *addresses, bool suppressed, GError **error);
+
+/* Lends `take` each built-in contact, in order of recipient, until it returns false. */
+typedef bool TakeContact(const Person *person, const ContactRow *row, void *data);
+void ledger_each_contact(Ledger *ledger, TakeContact *take, void *data);

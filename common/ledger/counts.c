@@ -6,6 +6,21 @@
 #include "ledger/search.h"
 #include "policy/words.h"
 
+enum {
+    BOUNCE_SAMPLE = 200, /* of a route's accepted intents, */
+    BOUNCE_REACH = 5000, /* found within so many ids */
+    FEWEST_BOUNCES = 10, /* that are worth a sample */
+};
+
+#define ROUTE_OF_A "coalesce(a.site || '/', '') || a.route"
+#define LAST_ATTEMPT_A                                                                             \
+    " CROSS JOIN notify_attempt_log a WHERE a.intent_id = w.id AND a.n = w.attempts"
+
+/* When w became due. An attempt that came to nothing moves due_at on, but not this. */
+#define FIRST_DUE                                                                                  \
+    "CASE WHEN w.attempts > w.retried_after THEN (SELECT a.started_at FROM notify_attempt_log a"   \
+    " WHERE a.intent_id = w.id AND a.n = w.retried_after + 1) ELSE w.due_at END"
+
 static void tally_free(void *tally)
 {
     g_free(((Tally *)tally)->event);
@@ -42,7 +57,7 @@ static int by_weight(const void *first, const void *second)
     return by_kind(a, b);
 }
 
-/* Takes rows of event, state, reason, delivery and count. Returns how many intents they hold. */
+/* Takes rows of event, state, reason, delivery, count and pruned. Returns the sum of the counts. */
 static int64_t add_rows(GPtrArray *tallies, GHashTable *known, Rows *result)
 {
     g_autoptr(Rows) rows = result;
@@ -60,6 +75,7 @@ static int64_t add_rows(GPtrArray *tallies, GHashTable *known, Rows *result)
             g_hash_table_add(known, tally);
         }
         tally->count += rows_integer(rows, 4);
+        tally->pruned += rows_integer(rows, 5);
         total += rows_integer(rows, 4);
     }
     return total;
@@ -75,7 +91,7 @@ GPtrArray *counts_tallies(Ledger *ledger)
         total += add_rows(
             tallies, known,
             db_query(ledger->db,
-                     "SELECT k.event, w.state, w.reason, w.delivery, count(*)"
+                     "SELECT k.event, w.state, w.reason, w.delivery, count(*), sum(w.pruned)"
                      " FROM notify_keys k JOIN notify_work w ON w.id = k.id"
                      " WHERE k.id > ? AND k.id <= ? AND w.id > ? AND w.id <= ? GROUP BY 1, 2, 3, 4",
                      DB_ARGS(DB_INT(after), DB_INT(end), DB_INT(after), DB_INT(end))));
@@ -92,7 +108,7 @@ static GPtrArray *tally_troubled(Ledger *ledger, Millis since)
     g_autoptr(GHashTable) known = g_hash_table_new(tally_hash, tally_equal);
     add_rows(tallies, known,
              db_query(ledger->db,
-                      "SELECT '', state, reason, NULL, count(*) FROM notify_work"
+                      "SELECT '', state, reason, NULL, count(*), 0 FROM notify_work"
                       " WHERE queue = 'troubled' AND sort_key = 0 AND turn = ''"
                       " AND due_at >= ? GROUP BY 2, 3",
                       DB_ARGS(DB_INT(since))));
@@ -100,31 +116,18 @@ static GPtrArray *tally_troubled(Ledger *ledger, Millis since)
     return tallies;
 }
 
-/* The intents, due by `until`, of the queues from `first` up to but without `end`. */
-static Backlog queues_backlog(Ledger *ledger, const char *first, const char *end, Millis until)
+static Backlog read_backlog(Rows *result)
 {
-    g_autoptr(Rows) rows = db_query(ledger->db,
-                                    "SELECT count(*), min(due_at) FROM notify_work"
-                                    " WHERE queue >= ? AND queue < ? AND due_at <= ?",
-                                    DB_ARGS(DB_STR(first), DB_STR(end), DB_INT(until)));
+    g_autoptr(Rows) rows = result;
     return rows_next(rows) ? (Backlog){rows_integer(rows, 0), rows_integer(rows, 1)} : (Backlog){0};
 }
 
-/* Those of one of the queues that have neither priorities nor turns. */
-static Backlog backlog(Ledger *ledger, const char *queue, Millis until)
-{
-    g_autoptr(Rows) rows =
-        db_query(ledger->db,
-                 "SELECT count(*), min(due_at) FROM notify_work"
-                 " WHERE queue = ? AND sort_key = 0 AND turn = '' AND due_at <= ?",
-                 DB_ARGS(DB_STR(queue), DB_INT(until)));
-    return rows_next(rows) ? (Backlog){rows_integer(rows, 0), rows_integer(rows, 1)} : (Backlog){0};
-}
-
-static void paused_route_clear(void *route)
-{
-    g_free(((PausedRoute *)route)->id);
-}
+/* Counts those that pass a condition on w, and first became due by ?1. */
+#define FIRST_DUE_WHERE(condition)                                                                 \
+    "SELECT count(*), min(at) FROM (SELECT " FIRST_DUE " AS at FROM notify_work w"                 \
+    " WHERE " condition ") waiting WHERE at <= ?1"
+#define IN_DUE "w.queue >= '" QUEUE_DUE "' AND w.queue < '" QUEUE_DUE_END "'"
+#define IN_LATER "w.queue = '" QUEUE_LATER "' AND w.sort_key = 0 AND w.turn = ''"
 
 static void merge(Backlog *total, Backlog part)
 {
@@ -133,28 +136,93 @@ static void merge(Backlog *total, Backlog part)
     total->count += part.count;
 }
 
-/* What a pause explains is not late, and nothing in a hold was due before the hold opened. */
+static Backlog due_since(Ledger *ledger, Millis until, Millis now)
+{
+    Backlog total =
+        read_backlog(db_query(ledger->db, FIRST_DUE_WHERE(IN_DUE), DB_ARGS(DB_INT(until))));
+    merge(&total, read_backlog(db_query(ledger->db, FIRST_DUE_WHERE(IN_LATER " AND w.due_at <= ?2"),
+                                        DB_ARGS(DB_INT(until), DB_INT(now)))));
+    return total;
+}
+
+/* Those of one of the queues that have neither priorities nor turns. */
+static Backlog backlog(Ledger *ledger, const char *queue, Millis until)
+{
+    return read_backlog(db_query(ledger->db,
+                                 "SELECT count(*), min(due_at) FROM notify_work"
+                                 " WHERE queue = ? AND sort_key = 0 AND turn = '' AND due_at <= ?",
+                                 DB_ARGS(DB_STR(queue), DB_INT(until))));
+}
+
+static void paused_route_clear(void *route)
+{
+    g_free(((PausedRoute *)route)->id);
+}
+
+static void cause_clear(void *cause)
+{
+    g_free(((Cause *)cause)->name);
+    g_free(((Cause *)cause)->why);
+}
+
+static GArray *causes_new(void)
+{
+    GArray *causes = g_array_new(false, false, sizeof(Cause));
+    g_array_set_clear_func(causes, cause_clear);
+    return causes;
+}
+
+/* Copies the strings. It joins an earlier one that has the same reason, name and why. */
+static void causes_add(GArray *causes, Cause cause)
+{
+    for (guint i = causes->len; i-- > 0;) {
+        Cause *known = &g_array_index(causes, Cause, i);
+        if (known->reason == cause.reason && g_str_equal(known->name, cause.name) &&
+            !g_strcmp0(known->why, cause.why)) {
+            merge(&known->backlog, cause.backlog);
+            known->among += cause.among;
+            return;
+        }
+    }
+    cause.name = g_strdup(cause.name);
+    cause.why = g_strdup(cause.why);
+    g_array_append_val(causes, cause);
+}
+
+/* What a pause or a fault explains is not late, and nothing in a hold was due before the hold
+ * opened. */
 static void add_holds(Counts *counts, Ledger *ledger, GHashTable *paused_by_key)
 {
     Millis late = counts->now - counts->max_age;
     g_autoptr(Rows) rows = db_query(
         ledger->db,
         "SELECT h.name, h.reason, h.cause, h.opens_at, count(*), min(w.due_at), min(w.created_at),"
-        " count(CASE WHEN w.due_at <= ? THEN 1 END)"
-        " FROM notify_holds h CROSS JOIN notify_work w WHERE w.queue = h.name GROUP BY 1, 2, 3, 4",
+        " count(CASE WHEN w.due_at <= ? THEN 1 END), h.why, h.since"
+        " FROM notify_holds h CROSS JOIN notify_work w WHERE w.queue = h.name"
+        " GROUP BY 1, 2, 3, 4, 9, 10 ORDER BY 2, 1",
         DB_ARGS(DB_INT(late)));
     while (rows_next(rows)) {
         const char *name = rows_text(rows, 0) + strlen(QUEUE_HOLD);
         g_autofree char *event = g_strndup(name, strcspn(name, "\t"));
-        PausedRoute *paused = g_str_equal(rows_text(rows, 1), reason_word(REASON_ROUTE_PAUSED))
+        Reason reason = REASON_NONE;
+        reason_parse(rows_text(rows, 1), &reason);
+        Millis opens_at = rows_integer(rows, 3);
+        counts->limited |= reason == REASON_RATE || reason == REASON_PER_RECIPIENT;
+        PausedRoute *paused = reason == REASON_ROUTE_PAUSED
                                   ? pauses_find(paused_by_key, rows_text(rows, 2), event)
                                   : NULL;
-        Backlog all = {rows_integer(rows, 4), MAX(rows_integer(rows, 5), rows_integer(rows, 3))};
+        Backlog all = {rows_integer(rows, 4), MAX(rows_integer(rows, 5), opens_at)};
         if (paused) {
             /* A probe moves due_at on, which would make a long outage seem new. */
             all.oldest =
                 MIN(rows_integer(rows, 5), MAX(rows_integer(rows, 6), paused->status.paused_at));
             merge(&paused->waiting, all);
+        } else if (reason != REASON_ROUTE_PAUSED &&
+                   (opens_at == HOLD_POLLED || opens_at == NEVER)) {
+            all.oldest =
+                MIN(rows_integer(rows, 5), MAX(rows_integer(rows, 6), rows_integer(rows, 9)));
+            causes_add(counts->held,
+                       (Cause){reason, event, (char *)rows_text(rows, 8), .backlog = all});
         } else if (all.oldest <= late) {
             merge(&counts->late, (Backlog){rows_integer(rows, 7), all.oldest});
         }
@@ -163,23 +231,72 @@ static void add_holds(Counts *counts, Ledger *ledger, GHashTable *paused_by_key)
     }
 }
 
-Counts counts_take(Ledger *ledger, Millis now, Millis since, Millis max_age)
+static GArray *sample_bounces(Db *db, Millis since)
+{
+    GArray *bounces = causes_new();
+    g_autoptr(Rows) routes = db_query(
+        db,
+        "SELECT " ROUTE_OF_A ", max(w.id), count(*) FROM notify_work w" LAST_ATTEMPT_A
+        " AND w.queue IN ('" QUEUE_BOUNCED "', '" QUEUE_WATCHED "') AND w.sort_key = 0"
+        " AND w.turn = '' AND w.due_at >= ? AND w.delivery = 'bounced' GROUP BY 1 ORDER BY 1",
+        DB_ARGS(DB_INT(since)));
+    while (rows_next(routes)) {
+        if (rows_integer(routes, 2) < FEWEST_BOUNCES)
+            continue;
+        int64_t last = rows_integer(routes, 1);
+        g_autoptr(Rows) sample = db_query(
+            db,
+            "SELECT count(CASE WHEN delivery = 'bounced' THEN 1 END), min(started_at), count(*)"
+            " FROM (SELECT w.delivery, a.started_at FROM notify_work w" LAST_ATTEMPT_A
+            " AND w.id > ? AND w.id <= ? AND w.state = 'accepted' AND " ROUTE_OF_A " = ?"
+            " ORDER BY w.id DESC LIMIT ?) latest",
+            DB_ARGS(DB_INT(last - BOUNCE_REACH), DB_INT(last), DB_STR(rows_text(routes, 0)),
+                    DB_INT(BOUNCE_SAMPLE)));
+        if (rows_next(sample) && rows_integer(sample, 0) >= FEWEST_BOUNCES)
+            causes_add(bounces,
+                       (Cause){.name = (char *)rows_text(routes, 0),
+                               .backlog = {rows_integer(sample, 0), rows_integer(sample, 1)},
+                               .among = rows_integer(sample, 2)});
+    }
+    return bounces;
+}
+
+static GArray *read_fallbacks(Db *db, Millis since)
+{
+    GArray *fallbacks = causes_new();
+    g_autoptr(Rows) rows = db_query(
+        db,
+        "SELECT site, why, attempts, first_at FROM notify_fallbacks WHERE last_at >= ? ORDER BY 1",
+        DB_ARGS(DB_INT(since)));
+    while (rows_next(rows))
+        causes_add(fallbacks, (Cause){.name = (char *)rows_text(rows, 0),
+                                      .why = (char *)rows_text(rows, 1),
+                                      .backlog = {rows_integer(rows, 2), rows_integer(rows, 3)}});
+    return fallbacks;
+}
+
+Counts counts_take(Ledger *ledger, Millis now, Millis since, Millis troubled_since, Millis max_age)
 {
     Counts counts = {
         .now = now,
         .since = since,
+        .troubled_since = troubled_since,
         .max_age = max_age,
-        .due = queues_backlog(ledger, QUEUE_DUE, QUEUE_DUE_END, NEVER),
-        .late = queues_backlog(ledger, QUEUE_DUE, QUEUE_DUE_END, now - max_age),
+        .due = due_since(ledger, NEVER, now),
+        .late = due_since(ledger, now - max_age, now),
+        .put_off = read_backlog(db_query(
+            ledger->db, FIRST_DUE_WHERE(IN_LATER " AND w.due_at > ?2 AND w.reason = 'deferred'"),
+            DB_ARGS(DB_INT(now - max_age), DB_INT(now)))),
+        .held = causes_new(),
+        .bounces = sample_bounces(ledger->db, since),
+        .fallbacks = read_fallbacks(ledger->db, since),
         .abandoned = backlog(ledger, QUEUE_LEASED, now - max_age),
         .review = backlog(ledger, QUEUE_REVIEW, NEVER),
         .overdue = backlog(ledger, QUEUE_WATCHED, now),
-        .troubled = tally_troubled(ledger, since),
+        .troubled = tally_troubled(ledger, troubled_since),
         .paused = g_array_new(false, false, sizeof(PausedRoute)),
         .unmatched = db_query_integer(ledger->db, "SELECT count(*) FROM notify_strays", DB_NO_ARGS),
     };
-    merge(&counts.due, backlog(ledger, QUEUE_LATER, now));
-    merge(&counts.late, backlog(ledger, QUEUE_LATER, now - max_age));
 
     g_autoptr(GHashTable) pauses = ledger_read_pauses(ledger);
     g_autofree const char **keys = table_names(pauses);
@@ -196,8 +313,67 @@ Counts counts_take(Ledger *ledger, Millis now, Millis since, Millis max_age)
     return counts;
 }
 
+GHashTable *counts_pauses(const Counts *counts)
+{
+    GHashTable *pauses = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < counts->paused->len; i++) {
+        PausedRoute *route = &g_array_index(counts->paused, PausedRoute, i);
+        g_hash_table_insert(pauses, route->id, &route->status);
+    }
+    return pauses;
+}
+
 void counts_clear(Counts *counts)
 {
     g_ptr_array_unref(counts->troubled);
     g_array_unref(counts->paused);
+    g_array_unref(counts->held);
+    g_array_unref(counts->bounces);
+    g_array_unref(counts->fallbacks);
+}
+
+/* The most sends that the limits can allow within the span, if they are unused as it begins. */
+static int64_t capacity(const Rates *rates, Millis span)
+{
+    int64_t most = INT64_MAX;
+    for (const Rate *rate = rates->each; rate < rates->each + rates->count; rate++) {
+        int64_t windows = span > 0 ? (span - 1) / rate->window + 1 : 0;
+        most = MIN(most,
+                   windows > INT64_MAX / MAX(rate->count, 1) ? INT64_MAX : windows * rate->count);
+    }
+    return most;
+}
+
+/* Serves each limit's intents in order of priority and deadline, a minute's worth at a time. */
+GArray *counts_doomed(Ledger *ledger, const Config *config, Millis now)
+{
+    GArray *doomed = causes_new();
+    g_autoptr(Rows) rows = db_query(
+        ledger->db,
+        "SELECT h.reason, h.cause, w.sort_key, w.deadline - w.deadline % 60000, max(w.deadline),"
+        " min(h.opens_at), count(*), min(w.due_at) FROM notify_holds h CROSS JOIN notify_work w"
+        " WHERE w.queue = h.name AND h.reason IN ('rate', 'per_recipient') AND w.deadline > 0"
+        " GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4",
+        DB_NO_ARGS);
+    const char *scope = NULL;
+    for (int64_t served = 0; rows_next(rows);) {
+        served = g_strcmp0(scope, rows_text(rows, 1)) ? 0 : served;
+        scope = rows_text(rows, 1);
+        Reason reason = REASON_RATE;
+        reason_parse(rows_text(rows, 0), &reason);
+        /* A recipient's scope is "address:DIGEST:ROUTE". */
+        g_auto(GStrv) parts = g_strsplit(scope, ":", reason == REASON_RATE ? 1 : 3);
+        const Route *route = *parts ? config_route(config, parts[g_strv_length(parts) - 1]) : NULL;
+        if (!route)
+            continue;
+        int64_t count = rows_integer(rows, 6);
+        int64_t room = capacity(reason == REASON_RATE ? &route->rate : &route->per_recipient,
+                                rows_integer(rows, 4) - MAX(rows_integer(rows, 5), now));
+        int64_t fit = CLAMP(room - served, 0, count);
+        served += fit;
+        causes_add(doomed,
+                   (Cause){reason, route->id, .backlog = {count - fit, rows_integer(rows, 7)},
+                           .among = count});
+    }
+    return doomed;
 }

@@ -69,7 +69,7 @@
 // clang-format off
 #define SELECT_INTENTS \
     "SELECT w.id" KEY_ROW(OF_K) WORK_FIXED(OF_W) WORK_OPENED(OF_W) WORK_STATE(OF_W) \
-    ", w.queue, w.due_at, w.claimer, w.facts" \
+    ", w.queue, w.due_at, w.claimer, w.wake_at, w.facts" \
     " FROM notify_work w JOIN notify_keys k ON k.id = w.id WHERE w.id"
 #define SELECT_ATTEMPTS \
     "SELECT intent_id" ATTEMPT_OPENING(OF_W) ATTEMPT_ENDING(OF_W) \
@@ -127,6 +127,8 @@ static Intent *read_intent(Rows *rows, bool *has_facts)
     intent->due = queue && g_str_has_prefix(queue, QUEUE_DUE);
     intent->hold = queue && g_str_has_prefix(queue, QUEUE_HOLD) ? g_strdup(queue) : NULL;
     intent->claimer = g_strdup(rows_text(rows, at++));
+    Millis wake_at = rows_integer(rows, at++);
+    intent->erase_at = intent->state == STATE_PENDING ? 0 : wake_at;
     intent->troubled = g_strcmp0(queue, QUEUE_TROUBLED) == 0;
     intent->confirm_by = g_strcmp0(queue, QUEUE_WATCHED) == 0 ? due_at : 0;
     intent->lease_until = g_strcmp0(queue, QUEUE_LEASED) == 0 ? due_at : 0;

@@ -38,17 +38,27 @@ static QueuePosition pending(const Intent *intent)
                            .wake_at = intent->hold ? intent->deadline : 0};
 }
 
+static QueuePosition ended(const Intent *intent)
+{
+    if (intent->state == STATE_REVIEW)
+        return plain(QUEUE_REVIEW, intent->changed_at);
+    if (intent->troubled)
+        return plain(QUEUE_TROUBLED, intent->changed_at);
+    if (intent->confirm_by || intent->delivery != DELIVERY_BOUNCED || !intent->facts->len)
+        return plain(intent->confirm_by ? QUEUE_WATCHED : NULL, intent->confirm_by);
+    const Fact *last = intent->facts->pdata[intent->facts->len - 1];
+    return plain(QUEUE_BOUNCED, MAX(intent->changed_at, last->at));
+}
+
 QueuePosition queue_position(const Intent *intent)
 {
     if (intent->state == STATE_CLAIMED || intent_open_attempt(intent))
         return plain(QUEUE_LEASED, intent->lease_until);
     if (intent->state == STATE_PENDING)
         return pending(intent);
-    if (intent->state == STATE_REVIEW)
-        return plain(QUEUE_REVIEW, intent->changed_at);
-    if (intent->troubled)
-        return plain(QUEUE_TROUBLED, intent->changed_at);
-    return plain(intent->confirm_by ? QUEUE_WATCHED : NULL, intent->confirm_by);
+    QueuePosition position = ended(intent);
+    position.wake_at = intent->data ? intent->erase_at : 0;
+    return position;
 }
 
 void queue_position_clear(QueuePosition *position)

@@ -17,6 +17,7 @@
 #define QUEUE_REVIEW "review"
 #define QUEUE_TROUBLED "troubled"
 #define QUEUE_WATCHED "watched"
+#define QUEUE_BOUNCED "bounced"
 
 /* The first 100 characters of an event, a site or a tenant, as the enqueue triggers cut them. */
 char *queue_word(const char *name);
@@ -29,7 +30,7 @@ typedef struct {
     int64_t sort_key;
     char *turn; /* the tenant, in a stream's queues; else "" */
     Millis due_at;
-    Millis wake_at; /* when it joins the due queue, if nothing has freed it before */
+    Millis wake_at; /* when it joins the due queue, unless freed before; or loses its data */
 } QueuePosition;
 
 QueuePosition queue_position(const Intent *intent);

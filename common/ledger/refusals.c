@@ -55,20 +55,3 @@ int64_t refusals_excuse(Ledger *ledger, const RouteStatus *run, const char *rout
     }
     return revived;
 }
-
-void suppression_withdraw(Db *db, const Intent *intent, const Attempt *attempt)
-{
-    if (attempt && attempt->fingerprint && attempt->verdict.blame == BLAME_DEAD_ADDRESS)
-        db_exec(
-            db,
-            "UPDATE notify_suppressions SET lifted_at = attempt_at"
-            " WHERE fingerprint = ? AND intent_id = ? AND attempt_at = ? AND cause = 'dead'",
-            DB_ARGS(DB_STR(attempt->fingerprint), DB_INT(intent->id), DB_INT(attempt->started_at)));
-}
-
-bool suppression_stands(Db *db, const Digest *fingerprint)
-{
-    return db_query_integer(
-        db, "SELECT 1 FROM notify_suppressions WHERE fingerprint = ? AND attempt_at > lifted_at",
-        DB_ARGS(DB_STR(fingerprint->text)));
-}

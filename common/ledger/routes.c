@@ -266,7 +266,8 @@ bool ledger_resume(Ledger *ledger, const char *key, GError **error)
         g_autoptr(Statuses) table = statuses_new(ledger->config);
         g_autoptr(GPtrArray) within = g_ptr_array_new();
         g_autofree const char **paused = table_names(pauses);
-        g_ptr_array_add(within, add_row(table, key, key));
+        g_autofree char *own = route_of(key);
+        g_ptr_array_add(within, add_row(table, key, own));
         for (const char **each = paused; *each; each++) {
             g_autofree char *route = route_of(*each);
             if (g_str_equal(route, key))

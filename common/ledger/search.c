@@ -76,6 +76,8 @@ static void add_filter(Where *where, const Filter *filter, Db *db)
     if (filter->overdue)
         add(where, " AND w.queue || '' = '" QUEUE_WATCHED "' AND w.due_at <= ?",
             DB_INT(db_now(db)));
+    if (filter->uncancelled)
+        g_string_append(where->sql, " AND w.state <> 'cancelled' AND w.cancelling = 0");
     if (filter->troubled)
         g_string_append(where->sql, " AND w.queue || '' = '" QUEUE_TROUBLED "'");
 }

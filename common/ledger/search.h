@@ -12,6 +12,7 @@ typedef struct {
     char **routes;                          /* ids: it was attempted on one, or is held for one */
     Millis since, until; /* created_at lies in [since, until); `until` is NEVER for no end */
     bool overdue, troubled;
+    bool uncancelled; /* no cancellation stands, nor waits for an attempt to end */
 } Filter;
 
 void filter_clear(Filter *filter);

@@ -151,6 +151,7 @@ typedef struct {
     Millis changed_at, next_at;
     Millis deadline;   /* when it expires, once a sender has worked that out */
     Millis confirm_by; /* when it turns overdue, while that is being watched */
+    Millis erase_at;   /* when its sensitive data goes, if it has ended unsent before that */
     bool due;          /* it is pending, and waits for nothing but a worker */
     char *hold;        /* the name of the hold that it waits in, or NULL */
     char *held_for;    /* the id of the route whose pause or rate that is about */
@@ -210,7 +211,8 @@ const Attempt *intent_attempt_concerned(const Intent *intent, const Fact *eviden
 /* Whether `claim` is the current one and has begun no attempt. */
 bool intent_holds(const Intent *intent, int64_t claim);
 
-/* Of a pending intent. intent_wake makes it due, whatever it was waiting for. */
+/* Of a pending intent. intent_wake makes it due, whatever it waited for; any other loses its data.
+ */
 void intent_wake(Intent *intent);
 void intent_claim(Intent *intent, Millis lease, Millis now);
 
@@ -247,6 +249,7 @@ typedef struct {
     const char *who, *note;
     bool allow_duplicate;
     bool force;
+    bool keep_expiry;  /* no retry once an explicit expires_at has passed */
     bool worker_alive; /* whether the worker of intent_silent_attempt provably lives */
 } Decision;
 
@@ -259,5 +262,5 @@ const char *intent_decide(Intent *intent, const Decision *decision, Millis now);
 /* Whether prune may remove its data and history. */
 bool intent_settled(const Intent *intent);
 
-/* Applies "sensitive" and "confirm_within" to a changed intent that is about to be saved. */
+/* Applies "sensitive", "essential" and "confirm_within" to a changed intent, before it is saved. */
 void intent_apply_event(Intent *intent, const Event *event);

@@ -21,12 +21,10 @@ static Obstacle until_mended(Reason reason, const char *note)
 
 Millis plan_deadline(const Event *event, const Intent *intent)
 {
-    if (intent->retried_at)
-        return MAX(intent->expires_at,
-                   MAX(intent->retried_at, intent->not_before) + event->expires);
-    if (intent->expires_at)
+    if (intent->expires_at > intent->retried_at)
         return intent->expires_at;
-    return MAX(intent->created_at, intent->not_before) + event->expires;
+    Millis start = intent->retried_at ? intent->retried_at : intent->created_at;
+    return MAX(start, intent->not_before) + event->expires;
 }
 
 Obstacle plan_gate(const Config *config, const Event *event, const Intent *intent, Millis now)

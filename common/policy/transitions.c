@@ -1,6 +1,6 @@
 /* What claims, attempts, evidence and operators' decisions do to an intent. */
 #include "base/text.h"
-#include "policy/intent.h"
+#include "policy/plan.h"
 
 static void change_state(Intent *intent, State state, Reason reason, Millis now)
 {
@@ -110,6 +110,8 @@ static void change_abandon(Intent *intent, Attempt *attempt, const char *why, Mi
 
 void intent_wake(Intent *intent)
 {
+    if (intent->state != STATE_PENDING && intent->erase_at)
+        g_clear_pointer(&intent->data, g_free);
     g_clear_pointer(&intent->hold, g_free);
     g_clear_pointer(&intent->held_for, g_free);
     intent->due = intent->changed = true;
@@ -372,13 +374,17 @@ void intent_apply_event(Intent *intent, const Event *event)
     if (event->sensitive &&
         (accepted || intent->state == STATE_CANCELLED || intent->state == STATE_EXPIRED))
         g_clear_pointer(&intent->data, g_free);
+    intent->erase_at = event->sensitive ? MAX(plan_deadline(event, intent), 1) : 0;
+    /* Somebody counts on this one, so its loss must be seen. */
+    intent->troubled |= intent->state == STATE_SKIPPED && intent->reason == REASON_SUPPRESSED &&
+                        (event->essential || intent->retried_at);
     /* A lease still runs if evidence accepted it with an attempt open; the watch follows that. */
     bool newly = intent->saved.state != STATE_ACCEPTED || intent->saved.lease_until;
     if (accepted && newly && event->confirm_within && !reached(intent))
         intent->confirm_by = intent->changed_at + event->confirm_within;
 }
 
-static const char *refuse(const Intent *intent, const Decision *decision)
+static const char *refuse(const Intent *intent, const Decision *decision, Millis now)
 {
     FactKind kind = decision->kind;
     if (intent->pruned)
@@ -409,12 +415,14 @@ static const char *refuse(const Intent *intent, const Decision *decision)
         return "a worker has claimed it and will send it";
     if (intent->copies_max > 0 && !decision->allow_duplicate)
         return "a copy may exist; settle it first, or add --allow-duplicate";
+    if (decision->keep_expiry && intent->expires_at && intent->expires_at <= now)
+        return "its expires_at has passed; to send it all the same, add --force";
     return NULL;
 }
 
 const char *intent_decide(Intent *intent, const Decision *decision, Millis now)
 {
-    const char *refusal = refuse(intent, decision);
+    const char *refusal = refuse(intent, decision, now);
     if (refusal)
         return refusal;
     Fact fact = {.kind = decision->kind,

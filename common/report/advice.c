@@ -1,7 +1,7 @@
 #include "report/record.h"
 
 #include "base/worker.h"
-#include "ledger/routes.h"
+#include "report/pauses.h"
 #include "report/prose.h"
 
 #include <inttypes.h>
@@ -117,8 +117,11 @@ static bool advise_paused(Advice *advice)
     g_string_append_printf(advice->meaning, " Route %s is paused: %s.", route, pause->why);
     if (pause->state == ROUTE_PAUSED)
         say_when(advice, "The next probe is due at", pause->probe_at);
-    g_autofree char *word = prose_word(route);
-    g_autofree char *command = g_strconcat("notify-admin resume ", word, NULL);
+    g_autofree const char **keys = table_names(pauses);
+    const char **key = keys;
+    while (g_hash_table_lookup(pauses, *key) != pause)
+        key++;
+    g_autofree char *command = pause_remedy(pauses, *key);
     suggest(advice, "Once the route is in order", command);
     return true;
 }

@@ -3,40 +3,20 @@
 #include "base/progress.h"
 #include "base/text.h"
 
-static guint object_hash(const void *data)
-{
-    const IntentKey *key = data;
-    return g_str_hash(key->object) * 1021 + g_str_hash(key->tenant);
-}
+enum { MOST_DEFECTS = 100 }; /* of one query's rows, that are named */
 
-static gboolean object_equal(const void *first, const void *second)
-{
-    const IntentKey *a = first;
-    const IntentKey *b = second;
-    return g_str_equal(a->object, b->object) && g_str_equal(a->tenant, b->tenant);
-}
+#define CREATE_ROWS                                                                                \
+    "CREATE TABLE expected (n INTEGER PRIMARY KEY, event, object, tenant, recipient, version,"     \
+    " site, data, at, counted, found DEFAULT 0,"                                                   \
+    " UNIQUE (event, object, tenant, recipient, version))"
 
-static guint key_hash(const void *data)
-{
-    const IntentKey *key = data;
-    return (object_hash(key) * 1021 + g_str_hash(key->recipient)) * 31 + g_str_hash(key->version);
-}
+#define KEY_ARGS(key)                                                                              \
+    DB_STR((key).event), DB_STR((key).object), DB_STR((key).tenant), DB_STR((key).recipient),      \
+        DB_STR((key).version)
 
-static gboolean key_equal(const void *first, const void *second)
+static void book_free(void *book)
 {
-    const IntentKey *a = first;
-    const IntentKey *b = second;
-    return object_equal(a, b) && g_str_equal(a->recipient, b->recipient) &&
-           g_str_equal(a->version, b->version);
-}
-
-static void book_free(void *data)
-{
-    Book *book = data;
-    g_free(book->event);
-    g_ptr_array_unref(book->expectations);
-    g_hash_table_unref(book->by_key);
-    g_string_chunk_free(book->texts);
+    g_free(((Book *)book)->event);
     g_free(book);
 }
 
@@ -47,9 +27,6 @@ static Book *book_for(Books *books, const char *event)
         return book;
     book = g_new0(Book, 1);
     book->event = g_strdup(event);
-    book->expectations = g_ptr_array_new_with_free_func(g_free);
-    book->by_key = g_hash_table_new(key_hash, key_equal);
-    book->texts = g_string_chunk_new(4096);
     g_ptr_array_add(books->books, book);
     g_hash_table_insert(books->by_event, book->event, book);
     return book;
@@ -60,76 +37,90 @@ static bool in_period(const Filter *filter, Millis time)
     return time >= filter->since && time < filter->until;
 }
 
+/* A query under way. Defects are printed after it, since stderr may block while it holds a lock. */
+typedef struct {
+    Db *rows;
+    Filter filter;
+    Book *book;
+    GTimeZone *utc;
+    GStringChunk *texts; /* of the row in hand */
+    GPtrArray *defects;
+    bool needs_time, lacks_time, lacks_column;
+} ExpectQuery;
+
 /* A column as the text that the enqueue view would make of it. */
-static char *column(Book *book, const json_t *row, const char *name, const char *otherwise)
+static char *column(ExpectQuery *query, const json_t *row, const char *name, const char *otherwise)
 {
     const json_t *value = json_object_get(row, name);
     bool nested = json_is_object(value) || json_is_array(value);
     g_autofree char *text = nested ? json_text(value) : json_id_text(value);
-    return text && *text ? g_string_chunk_insert(book->texts, text) : (char *)otherwise;
+    return text && *text ? g_string_chunk_insert(query->texts, text) : (char *)otherwise;
 }
 
-/* A query under way. Defects are printed after it, since stderr may block while it holds a lock. */
-typedef struct {
-    const Filter *filter;
-    Book *book;
-    GTimeZone *utc;
-    GPtrArray *defects;
-    bool lacks_column;
-} ExpectQuery;
+/* Takes the text. */
+static void add_defect(ExpectQuery *query, char *text)
+{
+    if (query->defects->len < MOST_DEFECTS)
+        g_ptr_array_add(query->defects, g_steal_pointer(&text));
+    else if (query->defects->len == MOST_DEFECTS)
+        g_ptr_array_add(query->defects, g_strdup("further rows are faulty too"));
+    g_free(text);
+}
 
 static Millis row_time(ExpectQuery *query, const char *object, const json_t *at)
 {
     g_autofree char *text = json_scalar_text(at);
     Millis time = 0;
     if (text && *text && !time_parse(text, query->utc, &time))
-        g_ptr_array_add(query->defects,
-                        g_strdup_printf("%s: \"at\" is neither RFC 3339 nor epoch seconds, so the "
-                                        "row counts in every period",
-                                        object));
+        add_defect(query,
+                   g_strdup_printf("%s: \"at\" is neither RFC 3339 nor epoch seconds, so the "
+                                   "row counts in every period",
+                                   object));
     return time;
 }
 
-static void expect_once(Book *book, const Expectation *row)
+/* Of two rows with one key, the first that lies in the period stands. */
+static void keep_row(Db *rows, const Expectation *row, bool counted)
 {
-    Expectation *known = g_hash_table_lookup(book->by_key, &row->key);
-    if (!known) {
-        known = g_memdup2(row, sizeof *row);
-        g_ptr_array_add(book->expectations, known);
-        g_hash_table_add(book->by_key, known);
-    } else if (row->counted && !known->counted) {
-        *known = *row;
-    }
+    db_upsert(rows,
+              "INSERT INTO expected (event, object, tenant, recipient, version, site, data, at,"
+              " counted) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+              "event, object, tenant, recipient, version",
+              "site = ?6, data = ?7, at = ?8, counted = ?9 WHERE ?9 > counted",
+              DB_ARGS(KEY_ARGS(row->key), DB_STR(row->site), DB_STR(row->data), DB_INT(row->at),
+                      DB_INT(counted)));
 }
 
 static void take_row(const json_t *columns, void *data)
 {
     ExpectQuery *query = data;
-    Book *book = query->book;
     query->lacks_column =
         !json_object_get(columns, "object") || !json_object_get(columns, "recipient");
-    Expectation row = {.key = {.tenant = column(book, columns, "tenant", "default"),
-                               .event = book->event,
-                               .object = column(book, columns, "object", NULL),
-                               .version = column(book, columns, "version", "1"),
-                               .recipient = column(book, columns, "recipient", "")}};
-    const char *tenant = query->filter->tenant;
-    if (query->lacks_column || (tenant && !g_str_equal(tenant, row.key.tenant)))
+    query->lacks_time = query->needs_time && !json_object_get(columns, "at");
+    g_string_chunk_clear(query->texts);
+    Expectation row = {.key = {.tenant = column(query, columns, "tenant", "default"),
+                               .event = query->book->event,
+                               .object = column(query, columns, "object", NULL),
+                               .version = column(query, columns, "version", "1"),
+                               .recipient = column(query, columns, "recipient", "")}};
+    const char *tenant = query->filter.tenant;
+    if (query->lacks_column || query->lacks_time ||
+        (tenant && !g_str_equal(tenant, row.key.tenant)))
         return;
     if (!row.key.object) {
-        g_ptr_array_add(query->defects, g_strdup("a row has an empty object, and is left out"));
+        add_defect(query, g_strdup("a row has an empty object, and is left out"));
         return;
     }
     row.at = row_time(query, row.key.object, json_object_get(columns, "at"));
-    row.counted = !row.at || in_period(query->filter, row.at);
-    if (row.counted) {
-        row.site = column(book, columns, "site", NULL);
-        row.data = column(book, columns, "data", NULL);
+    bool counted = !row.at || in_period(&query->filter, row.at);
+    if (counted) {
+        row.site = column(query, columns, "site", NULL);
+        row.data = column(query, columns, "data", NULL);
     }
-    expect_once(book, &row);
+    keep_row(query->rows, &row, counted);
 }
 
-static void add_trouble(Books *books, const Book *book, int status, const char *message)
+void books_add_trouble(Books *books, const Book *book, int status, const char *message)
 {
     complain("events.%s.expect: %s", book->event, message);
     books->trouble = books->trouble ? books->trouble : status;
@@ -140,36 +131,45 @@ static void open_book(Books *books, const Event *event)
     Book *book = book_for(books, event->name);
     if (!event->expect)
         return;
+    const Context *context = books->context;
     g_autoptr(GError) error = NULL;
     g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    g_autoptr(GStringChunk) texts = g_string_chunk_new(512);
     g_autoptr(GPtrArray) defects = g_ptr_array_new_with_free_func(g_free);
-    ExpectQuery query = {.filter = books->filter, .book = book, .utc = utc, .defects = defects};
-    const Context *context = books->context;
+    ExpectQuery query = {books->rows, *books->filter, book, utc, texts, .defects = defects};
+    if (books->rule == PERIOD_UNEXPIRED)
+        query.filter.since = ledger_now(context->ledger) - event->expires;
+    book->bounded = query.filter.since || query.filter.until != NEVER;
+    query.needs_time = book->bounded && books->rule != PERIOD_LOOSE;
     book->compared =
         app_each_row(context->app, context->config, event->expect, take_row, &query, &error) &&
         (!query.lacks_column ||
-         fail(&error, EX_CONFIG, "it needs columns named object and recipient; use AS"));
-    if (!book->compared) {
-        g_hash_table_remove_all(book->by_key);
-        g_ptr_array_set_size(book->expectations, 0);
-        add_trouble(books, book, error->code, error->message);
-    }
+         fail(&error, EX_CONFIG, "it needs columns named object and recipient; use AS")) &&
+        (!query.lacks_time ||
+         fail(&error, EX_USAGE,
+              "it has no column named at, so its rows lie in no period; add one, or take rows of "
+              "any age: books without a period, or missing --all"));
+    if (!book->compared)
+        books_add_trouble(books, book, error->code, error->message);
     for (guint i = 0; i < defects->len; i++)
-        add_trouble(books, book, EX_DATAERR, defects->pdata[i]);
+        books_add_trouble(books, book, EX_DATAERR, defects->pdata[i]);
 }
 
-Books *books_open(Context *context, const Filter *filter, GError **error)
+Books *books_open(Context *context, const Filter *filter, PeriodRule rule, GError **error)
 {
     g_autoptr(Books) books = g_new(Books, 1);
     *books = (Books){.context = context,
                      .filter = filter,
+                     .rule = rule,
                      .books = g_ptr_array_new_with_free_func(book_free),
                      .by_event = g_hash_table_new(g_str_hash, g_str_equal),
                      .scope = {.event = filter->event, .tenant = filter->tenant, .until = NEVER}};
     /* Before the queries, or the intent of an order placed after them would seem unexpected. */
     books->search = search_new(context->ledger, &books->scope);
-    if (!ledger_check(context->ledger, error))
+    if (!ledger_check(context->ledger, error) || !(books->rows = db_open("", DB_OWNER, 0, error)))
         return NULL;
+    db_begin(books->rows); /* never committed */
+    db_script(books->rows, CREATE_ROWS);
 
     g_autofree const char **names = table_names(context->config->events);
     for (const char **name = names; *name; name++)
@@ -181,19 +181,35 @@ Books *books_open(Context *context, const Filter *filter, GError **error)
 void books_close(Books *books)
 {
     search_free(books->search);
+    g_clear_pointer(&books->rows, db_close);
     g_hash_table_unref(books->by_event);
     g_ptr_array_unref(books->books);
     g_free(books);
+}
+
+typedef enum { ROW_NONE, ROW_OUTSIDE, ROW_COUNTED } RowMatch;
+
+static RowMatch match_row(Db *rows, const IntentKey *key)
+{
+    g_autoptr(Rows) row = db_query(rows,
+                                   "SELECT n, counted FROM expected WHERE event = ? AND object = ?"
+                                   " AND tenant = ? AND recipient = ? AND version = ?",
+                                   DB_ARGS(KEY_ARGS(*key)));
+    if (!rows_next(row))
+        return ROW_NONE;
+    if (!rows_integer(row, 1))
+        return ROW_OUTSIDE;
+    db_exec(rows, "UPDATE expected SET found = 1 WHERE n = ?",
+            DB_ARGS(DB_INT(rows_integer(row, 0))));
+    return ROW_COUNTED;
 }
 
 /* Enters the intent in its book, if it belongs to the period. Returns whether it is unexpected. */
 static bool enter(Books *books, const Intent *intent)
 {
     Book *book = book_for(books, intent->key.event);
-    Expectation *row = g_hash_table_lookup(book->by_key, &intent->key);
-    if (row)
-        row->found = true;
-    if (row ? !row->counted : !in_period(books->filter, intent->created_at))
+    RowMatch row = book->compared ? match_row(books->rows, &intent->key) : ROW_NONE;
+    if (row ? row == ROW_OUTSIDE : !in_period(books->filter, intent->created_at))
         return false;
     book->intents++;
     book->states[intent->state]++;
@@ -212,20 +228,30 @@ GPtrArray *books_next(Books *books)
     for (guint i = page ? page->len : 0; i-- > 0;)
         if (!enter(books, page->pdata[i]))
             g_ptr_array_remove_index(page, i);
-    return page;
+    return db_failed(books->rows) ? NULL : page;
 }
 
-static void add_up(Book *book)
+static void add_up(Db *rows, Book *book)
 {
-    g_autoptr(GHashTable) objects = g_hash_table_new(object_hash, object_equal);
-    for (guint i = 0; i < book->expectations->len; i++) {
-        Expectation *row = book->expectations->pdata[i];
-        book->expected += row->counted;
-        book->missing += row->counted && !row->found;
-        if (row->counted)
-            g_hash_table_add(objects, &row->key);
-    }
-    book->objects = g_hash_table_size(objects);
+    g_autoptr(Rows) sums =
+        db_query(rows,
+                 "SELECT count(*), sum(expected), sum(missing) FROM (SELECT count(*) AS expected,"
+                 " sum(1 - found) AS missing FROM expected WHERE event = ? AND counted"
+                 " GROUP BY object, tenant)",
+                 DB_ARGS(DB_STR(book->event)));
+    if (!book->compared || !rows_next(sums))
+        return;
+    book->objects = rows_integer(sums, 0);
+    book->expected = rows_integer(sums, 1);
+    book->missing = rows_integer(sums, 2);
+}
+
+static bool check_rows(Books *books, GError **error)
+{
+    if (db_check(books->rows, error))
+        return true;
+    g_prefix_error(error, "the temporary file in $TMPDIR or /var/tmp");
+    return false;
 }
 
 static int by_event(const void *a, const void *b)
@@ -239,7 +265,28 @@ bool books_finish(Books *books, GError **error)
         continue;
     progress_clear();
     for (guint i = 0; i < books->books->len; i++)
-        add_up(books->books->pdata[i]);
+        add_up(books->rows, books->books->pdata[i]);
     g_ptr_array_sort(books->books, by_event);
-    return ledger_check(books->context->ledger, error);
+    return ledger_check(books->context->ledger, error) && check_rows(books, error);
+}
+
+bool books_each_missing(Books *books, const Book *book, TakeMissing *take, void *data,
+                        GError **error)
+{
+    for (int64_t after = 0, left = book->missing; left > 0 && !db_failed(books->rows);
+         left -= SEARCH_PAGE) {
+        g_autoptr(Rows) rows =
+            db_query(books->rows,
+                     "SELECT n, tenant, object, version, recipient, site, data, at FROM expected"
+                     " WHERE n > ? AND +event = ? AND counted AND NOT found ORDER BY n LIMIT ?",
+                     DB_ARGS(DB_INT(after), DB_STR(book->event), DB_INT(SEARCH_PAGE)));
+        while (rows_next(rows)) {
+            after = rows_integer(rows, 0);
+            IntentKey key = {(char *)rows_text(rows, 1), book->event, (char *)rows_text(rows, 2),
+                             (char *)rows_text(rows, 3), (char *)rows_text(rows, 4)};
+            take(&(Expectation){key, rows_text(rows, 5), rows_text(rows, 6), rows_integer(rows, 7)},
+                 data);
+        }
+    }
+    return check_rows(books, error);
 }

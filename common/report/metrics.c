@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "policy/words.h"
+#include "report/pauses.h"
 
 #include <inttypes.h>
 
@@ -85,21 +86,34 @@ static void print_intents(const Config *config, const GPtrArray *tallies)
     samples_print(deliveries, "intents_by_delivery", "Intents with evidence about delivery.");
 }
 
-static void add_route(GHashTable *samples, const char *id, bool paused)
+static void add_route(GHashTable *samples, const char *id, int64_t flag)
 {
     g_autofree char *label = label_value(id);
-    samples_add(samples, g_strdup_printf("route=\"%s\"", label), paused);
+    g_autofree char *labels = g_strdup_printf("route=\"%s\"", label);
+    const int64_t *before = g_hash_table_lookup(samples, labels);
+    samples_add(samples, g_steal_pointer(&labels), flag && !(before && *before));
 }
 
 static void print_routes(const Config *config, const Counts *counts)
 {
-    g_autoptr(GHashTable) samples = samples_new();
-    g_autofree const char **ids = table_names(config->routes);
-    for (const char **id = ids; *id; id++)
-        add_route(samples, *id, false);
-    for (guint i = 0; i < counts->paused->len; i++)
-        add_route(samples, g_array_index(counts->paused, PausedRoute, i).id, true);
-    samples_print(samples, "route_paused", "Whether the route is paused.");
+    g_autoptr(GHashTable) paused = samples_new();
+    g_autoptr(GHashTable) spent = samples_new();
+    g_autoptr(GHashTable) pauses = counts_pauses(counts);
+    g_autoptr(GPtrArray) routes = config_routes(config);
+    for (guint i = 0; i < routes->len; i++) {
+        const char *id = ((const Route *)routes->pdata[i])->id;
+        add_route(paused, id, pauses_find(pauses, id, "") != NULL);
+        add_route(spent, id, false);
+    }
+    for (guint i = 0; i < counts->paused->len; i++) {
+        const PausedRoute *route = &g_array_index(counts->paused, PausedRoute, i);
+        g_auto(PauseScope) scope = pause_scope(route->id);
+        add_route(paused, scope.route ? scope.route : "*", true);
+        if (route->status.state == ROUTE_SPENT)
+            add_route(spent, route->id, true);
+    }
+    samples_print(paused, "route_paused", "Whether the route is paused, for any event.");
+    samples_print(spent, "route_budget_spent", "Whether the route has spent its budget.");
 }
 
 void status_print_metrics(const Status *status)

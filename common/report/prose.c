@@ -48,10 +48,13 @@ char *prose_command(const Invocation *invocation, const char *command)
     g_autoptr(GString) options = g_string_new(NULL);
     repeat_option(options, "config", invocation->config, "NOTIFY_CONFIG");
     repeat_option(options, "db", invocation->db, "NOTIFY_DB");
-    g_auto(GStrv) stages = g_strsplit(command, " | notify-", -1);
-    g_autofree char *joint = g_strconcat(options->str, " | notify-", NULL);
-    g_autofree char *joined = g_strjoinv(joint, stages);
-    return g_strconcat(joined, options->str, NULL);
+    GString *line = g_string_new(command);
+    static const char *const joints[] = {" | notify-", " && notify-"};
+    for (size_t i = 0; i < G_N_ELEMENTS(joints); i++) {
+        g_autofree char *joint = g_strconcat(options->str, joints[i], NULL);
+        g_string_replace(line, joints[i], joint, 0);
+    }
+    return g_string_free(g_string_append(line, options->str), false);
 }
 
 Phrase prose_count(int64_t count, const char *noun)

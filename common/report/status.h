@@ -21,8 +21,8 @@ extern const StatusRule status_rules[]; /* ends with a NULL kind */
 
 typedef struct {
     const StatusRule *rule;
-    char *message, *next;
-    const char *route, *state; /* which it concerns, if any */
+    char *message, *next, *route;
+    const char *state, *event, *reason; /* which it concerns, if any */
     Backlog backlog;
 } StatusFinding;
 
@@ -38,10 +38,14 @@ struct Status {
     GPtrArray *tallies; /* of Tally */
     GArray *findings;   /* of StatusFinding, the problems first */
     guint problems;
+    bool resolved;          /* the settings and secrets have been asked for */
     GError *settings_error; /* why the settings and secrets could not be read */
 };
 
-/* Failures count from `since` on, and work is late once it has been due for `max_age`. */
+/*
+ * Trouble counts from `since` on; with 0, for a day, but STATUS_ALL counts intents that went wrong
+ * at any time. Work is late once it has been due for `max_age`.
+ */
 Status *status_new(Context *context, StatusScope scope, Millis now, Millis since, Millis max_age,
                    GError **error);
 void status_free(Status *status);

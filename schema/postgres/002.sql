@@ -148,3 +148,11 @@ CREATE TABLE notify_grants (
     taken_at bigint,
     lease_until bigint
 );
+
+-- When an address was suppressed, and whose it is where no intent says so. The address is masked.
+ALTER TABLE notify_suppressions ADD COLUMN since bigint;
+ALTER TABLE notify_suppressions ADD COLUMN tenant text;
+ALTER TABLE notify_suppressions ADD COLUMN recipient text;
+ALTER TABLE notify_suppressions ADD COLUMN address text;
+ALTER TABLE notify_suppressions ADD COLUMN complained_at bigint NOT NULL DEFAULT 0;
+UPDATE notify_suppressions SET complained_at = attempt_at WHERE cause = 'complained';

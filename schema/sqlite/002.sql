@@ -161,3 +161,11 @@ CREATE TABLE notify_grants (
     taken_at INTEGER,
     lease_until INTEGER
 );
+
+-- When an address was suppressed, and whose it is where no intent says so. The address is masked.
+ALTER TABLE notify_suppressions ADD COLUMN since INTEGER;
+ALTER TABLE notify_suppressions ADD COLUMN tenant TEXT;
+ALTER TABLE notify_suppressions ADD COLUMN recipient TEXT;
+ALTER TABLE notify_suppressions ADD COLUMN address TEXT;
+ALTER TABLE notify_suppressions ADD COLUMN complained_at INTEGER NOT NULL DEFAULT 0;
+UPDATE notify_suppressions SET complained_at = attempt_at WHERE cause = 'complained';

@@ -121,7 +121,7 @@ static bool would_create_log(Sqlite *self)
 static void refuse_reader(Sqlite *self)
 {
     Db *db = &self->db;
-    if (eaccess(sqlite3_db_filename(self->handle, "main"), W_OK) != 0 &&
+    if (*db->name && eaccess(sqlite3_db_filename(self->handle, "main"), W_OK) != 0 &&
         (db->access != DB_READ_ONLY || would_create_log(self)))
         db_fail(db, EX_IOERR,
                 "this user may not write the file, and even reading it as such could lock the "
@@ -133,6 +133,9 @@ static void open_file(Sqlite *self)
     Db *db = &self->db;
     int flags = SQLITE_OPEN_NOMUTEX | (db->access == DB_CREATE ? SQLITE_OPEN_CREATE : 0) |
                 (db->access == DB_READ_ONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE);
+    /* It will hold addresses and data. SQLite gives its log this mode, and reports any failure. */
+    if (db->access == DB_CREATE)
+        (void)mknod(db->name, S_IFREG | S_IRUSR | S_IWUSR, 0);
     static GOnce once = G_ONCE_INIT;
     g_once(&once, configure_library, NULL);
     if (sqlite3_open_v2(db->name, &self->handle, flags, NULL) != SQLITE_OK) {
