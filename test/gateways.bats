@@ -137,6 +137,31 @@ END
     assert_regex "$(waits order:busy) $(waits order:limited)" '^1[23][0-9] 6[0-6]$'
 }
 
+@test "a webhook that answers 400 to all is paused with a hint, and loses nothing" {
+    use webhook
+    fault refuse status=400
+    enqueue_many 12
+    run pipeline --jobs 1
+    assert_equal "$(states)" pending=12
+    run notify-reconcile status --check
+    assert_failure
+    assert_output --regexp 'check .?"secret'
+
+    clear_faults
+    run -0 at_time '+10 minutes' pipeline
+    assert_equal "$(states)" accepted=12
+}
+
+@test "Retry-After is read in full, as seconds or as a date" {
+    use webhook
+    fault refuse status=409 retry-after=86400 times=1
+    fault refuse status=409 "retry-after=$(date -ud '+2 days' '+%a, %d %b %Y %T GMT')"
+    enqueue order:day
+    enqueue order:date
+    run -0 pipeline --jobs 1
+    assert_regex "$(waits order:day) $(waits order:date)" '^1[45][0-9]{2} (2[89]|3[01])[0-9]{2}$'
+}
+
 @test "a webhook whose reply is lost is sent again, and has one effect" {
     use webhook
     configure '.routes.out.secret |= ["whsec_b2xkLXNlY3JldC1vZi0yNC1ieXRlcy4u", .]'

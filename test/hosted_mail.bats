@@ -51,7 +51,7 @@ send_by() {
     run -0 pipeline
     assert_equal "$(notify-reconcile show "$ses" | jq -r '.object // empty' | head -n 1)" order:1
 
-    dead_bounce "$ses@email.amazonses.com" u1@example.com >ses
+    dead_bounce "$ses@email.amazonses.com" u1@example.com >amazon
     dead_bounce new@relay.example u2@example.com | sed '/^Reporting-MTA/aX-Postfix-Queue-ID: 4F2A1B' >postfix
     dead_bounce 20261231.1@relay.example u3@example.com |
         sed '/^Message-ID/aReceived: from app by relay.example with esmtp (Exim 4.96)\n\tid 1rXyZa-000AbC-2D' >exim
@@ -59,7 +59,7 @@ send_by() {
     run -0 notify-feedback mail stranger
     assert_equal "$(intent order:2 delivery)" ''
 
-    run -0 notify-feedback mail ses postfix exim
+    run -0 notify-feedback mail amazon postfix exim
     run -0 notify-feedback json <<<'{"remote_id":"TWICE1","kind":"delivered"}'
     assert_equal "$(sql "SELECT coalesce(delivery, '-') FROM notify_intents ORDER BY object" | xargs)" \
         'bounced bounced bounced delivered - -'

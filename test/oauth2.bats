@@ -106,6 +106,19 @@ smtp_connections() { taken .connection | sort -u | wc -l; }
     run -0 timeout 60 notify-admin check --probe
 }
 
+@test "a sender that is told to stop does not wait for a token" {
+    configure '.routes.mail.timeout = "1h"'
+    fault hang at=query
+    enqueue order:1
+    notify-claim >claims
+    notify-send <claims >/dev/null &
+    local sender=$!
+    wait_until grep -q '"action":"hang"' sink.trace
+    kill -TERM "$sender"
+    wait_until ended "$sender"
+    assert_equal "$(intent order:1 state attempts)" 'pending|0'
+}
+
 @test "mistakes in oauth2 are named" {
     local row
     cp notify.json good.json

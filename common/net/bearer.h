@@ -8,7 +8,7 @@ typedef struct Bearers Bearers;
 typedef struct Bearer Bearer;
 
 Bearers *bearers_new(Loop *loop, const BearerSource *source);
-/* Waits for any request that is under way, whose answer may hold the only valid refresh token. */
+/* Waits for any request whose answer may hold the only valid refresh token. */
 void bearers_free(Bearers *bearers);
 
 /* That of a route with "oauth2", else NULL. It lasts as long as the Bearers. */

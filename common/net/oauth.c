@@ -55,7 +55,24 @@ static Millis lifetime(const json_t *answer)
     return seconds > 0 ? MIN(seconds, LONGEST_LIFE / SECOND) * SECOND : UNSTATED_LIFE;
 }
 
-bool oauth_request(const Route *route, const char *refresh, OAuthToken *token, GError **error)
+/* A process that is leaving waits only for an answer that may hold its next refresh token. */
+static bool await_answer(const Http *http, bool refreshing, const _Atomic bool *leaving,
+                         HttpReply *reply, GError **error)
+{
+    while (http->transport->busy) {
+        if (*leaving && !(refreshing && http->transport->requested)) {
+            fail(error, EX_UNAVAILABLE, "not waited for");
+            return false;
+        }
+        loop_turn(http->loop, NULL, 0, G_USEC_PER_SEC / 10);
+    }
+    Verdict verdict;
+    *reply = http_reply(http, &verdict);
+    return reply->status || verdict_fail(&verdict, error);
+}
+
+bool oauth_request(const Route *route, const char *refresh, const _Atomic bool *leaving,
+                   OAuthToken *token, GError **error)
 {
     const Pair fields[] = {
         {"grant_type", refresh ? "refresh_token" : "client_credentials"},
@@ -74,9 +91,10 @@ bool oauth_request(const Route *route, const char *refresh, OAuthToken *token, G
     g_auto(HttpRequest) request = {0};
     http_request_set(&request, route_setting(route, "oauth2.token_url"), headers, form);
     g_autoptr(Http) http = http_new(route);
-    HttpReply reply;
+    HttpReply reply = {0};
     Millis asked_at = clock_wall();
-    if (!http_call(http, &request, &reply, error)) {
+    http_start(http, &request, NULL, NULL);
+    if (!await_answer(http, refresh != NULL, leaving, &reply, error)) {
         g_prefix_error(error, "the token endpoint: ");
         return false;
     }

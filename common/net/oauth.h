@@ -18,7 +18,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OAuthToken, oauth_token_clear)
  * By this refresh token, or with NULL by the client's credentials alone. Waits for the answer, and
  * fails with EX_UNAVAILABLE in words that hold no secret. A new refresh token is given even then.
  */
-bool oauth_request(const Route *route, const char *refresh, OAuthToken *token, GError **error);
+bool oauth_request(const Route *route, const char *refresh, const _Atomic bool *leaving,
+                   OAuthToken *token, GError **error);
 
 /*
  * Gets a token other than `refused`, which may be NULL. It runs on a thread and may block, but

@@ -25,7 +25,7 @@ typedef struct {
 } ConnectionEvent;
 
 Network *network_new(BearerSource source);
-/* Its connections must have been closed. Waits for any OAuth token that is on its way. */
+/* Its connections must have been closed. Waits for any refresh token that is on its way. */
 void network_free(Network *network);
 
 /*

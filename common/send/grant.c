@@ -66,7 +66,7 @@ static bool renew(const Key *key, const Route *route, Ledger *ledger, const Gran
     g_autofree char *refresh =
         g_strdup(token->refresh ? token->refresh : setting(route, "oauth2.refresh_token"));
     oauth_token_clear(token);
-    bool got = oauth_request(route, refresh, token, error);
+    bool got = oauth_request(route, refresh, leaving, token, error);
     if (got && !token->refresh)
         token->refresh = g_steal_pointer(&refresh);
     g_autofree char *sealed = token->refresh ? seal(key, use, token) : NULL;
@@ -104,7 +104,7 @@ static bool get(const Key *key, Config *config, const Route *route, const char *
     const char *first = route_setting(route, "oauth2.refresh_token");
     oauth_token_clear(token);
     if (!first)
-        return oauth_request(route, NULL, token, error);
+        return oauth_request(route, NULL, leaving, token, error);
     if (!key)
         return fail(error, EX_CONFIG,
                     "a refresh token is kept with the key file, which is lacking");
