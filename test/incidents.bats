@@ -25,8 +25,8 @@ add_sms() {
     configure '.events.order_created.retry = {attempts: 1}'
     local n=0 at reply
     while read -r at reply; do
-        configure ".events.e$((++n)) = .events.order_created"
-        enqueue_many 40 "e$n"
+        configure ".events.run$((++n)) = .events.order_created"
+        enqueue_many 40 "run$n"
         fault refuse "at=$at" "reply=$reply"
         for _ in 1 2 3; do
             run -69 at_time "+$((MINUTES += 16)) minutes" pipeline -q
@@ -40,8 +40,8 @@ add_sms() {
         assert_equal "$(states) $(copies)" "accepted=$((n * 40)) $((n * 40))"
     done <<END
 rcpt 550 5.1.1 User unknown
-dot 550 Request failed; Mailbox unavailable
-dot 554 The moon is in the wrong house
+final 550 Request failed; Mailbox unavailable
+final 554 The moon is in the wrong house
 rcpt 450 4.1.9 Ask again some other day
 rcpt 550 5.2.251 Something new
 END
