@@ -1,5 +1,6 @@
 """The benchmark's stopwatches, where a shell would be too slow to hold one."""
 
+import glob
 import json
 import random
 import sqlite3
@@ -65,7 +66,8 @@ def cpu_percent(seconds, *pids):
     """Of one core, by the scheduler's own count."""
 
     def used():
-        return sum(int(open(f"/proc/{pid}/schedstat").read().split()[0]) for pid in pids)
+        threads = [name for pid in pids for name in glob.glob(f"/proc/{pid}/task/*/schedstat")]
+        return sum(int(open(name).read().split()[0]) for name in threads)
 
     before = used()
     time.sleep(float(seconds))
