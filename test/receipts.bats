@@ -84,6 +84,7 @@ questions() { traced login; }
 }
 
 @test "poll finds a lost reply on a later page, and finding nothing proves nothing" {
+    configure '.routes.sms.per_recipient = []'
     for n in {1..55}; do
         echo "{\"event\":\"order_created\",\"object\":\"filler:$n\",\"recipient\":\"u1\",\"data\":{\"order_no\":\"1\"}}"
     done >fillers

@@ -82,6 +82,8 @@ void results_add(Results *results, const Change *change)
         results_trouble(results, NULL, EX_OK, "main sends, and pays, for site %.100s: %s",
                         change->intent->site, change->attempt->why_main);
     int64_t *rejected = &results->ended[STATE_FAILED][REASON_REJECTED];
+    int64_t *spent = &results->ended[STATE_FAILED][REASON_OUT_OF_ATTEMPTS];
+    *spent -= CLAMP(answer->revived - *rejected, 0, *spent);
     *rejected -= MIN(*rejected, answer->revived);
     if (answer->kind == ANSWER_STALE && !results->quiet)
         print(results, result_line(change, state_word(state), "stale_claim"));
