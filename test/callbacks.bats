@@ -6,7 +6,7 @@ load helpers
 load listen
 
 setup() {
-    [[ $BATS_TEST_DESCRIPTION != *"is away"* ]] || own_postgres
+    [[ $BATS_TEST_DESCRIPTION != *"is away"* ]] || own_server
     setup_outbox
     configure '.events.order_created.unknown_resends = 0 | .routes.sms = aliyun + {callback_secret: "s+e/c="}
         | reduce ("ses", "sendgrid", "mailgun", "postmark", "resend") as $name (.;
