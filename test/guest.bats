@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 # Living in a database that is somebody else's: its tools, encodings, users and accidents.
 
 load helpers
@@ -100,6 +100,7 @@ setup() { setup_outbox; }
                  ('order_created', 'data', 'u1', E'{\"order_no\":\"\\x81\"}'),
                  ('order_created', E'key\\x81', 'u1', '{\"order_no\":1}')"
         fi
+        [[ $encoding == SQL_ASCII ]] || run ! notify-enqueue --event order_created --object 订单
         run -0 pipeline -q
         assert_regex "$(states)" '^accepted=2 failed=1( skipped=2)?$'
         assert_regex "$(PGCLIENTENCODING=UTF8 attempts refused reply)" '(用户不存在|u7528.*) é'
@@ -146,7 +147,7 @@ setup() { setup_outbox; }
 
 @test "an event or a tenant of 1.2 MB is skipped" {
     local huge='hex(zeroblob(600000))'
-    ! on_postgres || huge="repeat('x', 1200000)"
+    on_sqlite || huge="repeat('x', 1200000)"
     sql "INSERT INTO notify_enqueue (event, tenant, object, recipient) VALUES
          ($huge, 'default', 'a', 'u1'), ('order_created', $huge, 'b', 'u1'), ('order_created', 'default', $huge, $huge)"
     enqueue order:1

@@ -50,7 +50,7 @@ sends_nothing() {
     enqueue order:1
     local original=$DB
     if on_postgres; then
-        DB=$NOTIFY_TEST_PG sql "CREATE DATABASE ${DB##*/}_copy TEMPLATE ${DB##*/}"
+        DB=$NOTIFY_TEST_PG sql "CREATE DATABASE ${original##*/}_copy TEMPLATE ${original##*/}"
         DATABASES+=("${DB##*/}_copy")
     elif on_mysql; then
         back_up && sql "CREATE DATABASE ${DB##*/}_copy" && DB=${DB}_copy restore

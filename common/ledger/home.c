@@ -129,7 +129,8 @@ void home_count_opening(Ledger *ledger)
         return;
     ledger->openings = read_openings(db);
     check_mark(db, read_mark(db), ledger->openings);
-    db_exec(db, "UPDATE notify_ledger SET openings = ?", DB_ARGS(DB_INT(++ledger->openings)));
+    ledger->openings++;
+    db_exec(db, "UPDATE notify_ledger SET openings = ?", DB_ARGS(DB_INT(ledger->openings)));
 }
 
 bool ledger_verify_home(Ledger *ledger, GError **error)

@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "ledger/install.h"
 #include "ledger/internal.h"
 #include "ledger/queues.h"
@@ -84,13 +85,19 @@ static bool has_work_before(Db *db, Millis time)
 
 bool ledger_wait(Ledger *ledger, int wake_fd, Millis timeout)
 {
+    enum { REST = 4 };   /* times as long as a look took */
     enum { SLACK = 20 }; /* what falls due as the wait ends is no news */
     Db *db = ledger->db;
     Millis deadline = clock_steady() + timeout, horizon = db_now(db) + timeout - SLACK;
     /* Most commits are the application's own business. */
     for (Millis left = timeout; left > 0 && db_wait(db, wake_fd, left);
-         left = deadline - clock_steady())
+         left = deadline - clock_steady()) {
+        Millis began = clock_steady();
         if (db_failed(db) || inbox_drain(ledger) || has_work_before(db, horizon))
             return true;
+        /* An old snapshot can make the question costly: then ask it less often. */
+        if (fd_readable(wake_fd, (int)MIN(REST * (clock_steady() - began), left)))
+            break;
+    }
     return false;
 }

@@ -283,6 +283,14 @@ bool ledger_install(Ledger *ledger, SchemaChange *change, GError **error)
                 db_script(db, guards);
         }
     } while (db_commit_or_retry(db));
+    /* A view with other columns cannot be replaced, and dropping it would lose its grants. */
+    if (altered && !db_check(db, error)) {
+        g_prefix_error(error,
+                       "cannot repair %s; if it has other columns than ours, drop it, run init, "
+                       "and grant it again: ",
+                       altered);
+        return false;
+    }
     return schema_verify(db, error);
 }
 

@@ -112,7 +112,7 @@ typedef struct {
 
 typedef enum { PURPOSE_WRITE, PURPOSE_READ, PURPOSE_ASK } Purpose;
 
-void statement_free(void *statement);
+void statement_free(void *data);
 /* Queues a statement whose placeholders are $1, $2... It lives until the round trip. */
 Statement *pipeline_add(Postgres *self, const char *sql);
 /* `longest` bounds each statement. */
@@ -133,7 +133,7 @@ Millis pipeline_patience(const Postgres *self);
 
 /* batch.c */
 
-void batch_free(void *batch);
+void batch_free(void *data);
 void batches_hold(Db *db, const DbTable *table, bool update, DbArgs row);
 /* Queues one statement for each table. */
 void batches_release(Postgres *self);
