@@ -11,6 +11,8 @@ setup_suite() {
     source "$lib/mysql.sh"
     # The suites' queries join texts with ||.
     export MYSQL_SUITE_MODE=--sql-mode=STRICT_TRANS_TABLES,PIPES_AS_CONCAT
+    [[ ${NOTIFY_TEST_DB:-} != mysql ]] ||
+        cc -shared -fPIC -o "$BATS_RUN_TMPDIR/shifted_clock.so" "${BASH_SOURCE[0]%/*}/peers/shifted_clock.c"
     case ${NOTIFY_TEST_DB:-} in
     postgres) [[ ${NOTIFY_TEST_PG:-} ]] || start_postgres ;;
     mariadb | mysql) [[ ${NOTIFY_TEST_MYSQL:-} ]] || start_mysql ;;
