@@ -15,7 +15,7 @@ setup() { setup_outbox; }
     run -0 pipeline -q
     assert_equal "$(states)" 'accepted=1 expired=1 failed=1'
 
-    run -0 env SUDO_USER=ann notify-reconcile retry --troubled --note 'relay is back'
+    run -0 env SUDO_USER=ann notify-reconcile retry --troubled --force --note 'relay is back'
     assert_equal "$(picked '[.id, .result, .was, .state]')" \
         '[2,"retried","failed","pending"] [3,"retried","expired","pending"]'
     pipeline -q
