@@ -259,3 +259,12 @@ END
     finish "$PID"
     assert_equal "$(jq -r .result patient.out)" created
 }
+
+@test "the ledger has every table and column that it has on SQLite" {
+    new_database app
+    notify-admin init --sql --db "$DB" | sql
+    notify-admin init --sql --db other.db | sqlite3 other.db
+    sqlite3 other.db "SELECT t.name || '|' || c.name FROM sqlite_master t, pragma_table_info(t.name) c" | sort >theirs
+    app 'SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = database()' | sort >ours
+    assert_equal "$(comm -23 theirs ours)" ''
+}

@@ -103,7 +103,7 @@ static void test_errors(void)
         {"'enabled': 'true'", "enabled: must be true or false"},
         {"'enabled': true, 'enabled': false", "the key \"enabled\" is given twice"},
         {"'x': hunter2", "line 1, column 28: not JSON"},
-        {"'app_db': 'mysql://u:hunter2@localhost/x'", "app_db: must be the path"},
+        {"'app_db': 'oracle://u:hunter2@localhost/x'", "app_db: must be the path"},
         {"'timezone': '/etc/localtime'", "unknown time zone"},
         {"'only_to': ['*.example.com']", "only_to[0]: is not an address"},
         {"'routes': []", "routes: must be an object"},
