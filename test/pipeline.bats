@@ -11,7 +11,7 @@ setup() { setup_outbox; }
          VALUES ('order_created', 'order:1001', 'u1', '{\"order_no\":\"PO-1001\"}');
          COMMIT;"
     run -0 pipeline
-    assert_output '{"id":1,"event":"order_created","attempt":1,"outcome":"accepted","stage":"final","code":"250","state":"accepted","reason":null}'
+    assert_output --partial '{"id":1,"event":"order_created","attempt":1,"outcome":"accepted","stage":"final","code":"250","state":"accepted","reason":null,"at":'
     assert_equal "$(taken '"\(.recipient) \(.subject)"')" 'u1@example.com Order PO-1001'
     assert_equal "$(intent order:1001 state attempts copies_min copies_max delivery next_at)" 'accepted|1|1|1||'
     assert_equal "$(attempts order:1001 route address message_id)" "mail|u***@example.com|$(taken .message_id)"

@@ -11,6 +11,7 @@ static const char *const RESULTS[] = {
     [CHANGE_NONE] = "unchanged", [CHANGE_CREATED] = "created", [CHANGE_UPDATED] = "updated"};
 
 static char *fields[FIELD_COUNT], *encoding;
+static gboolean whole_tenant;
 
 static const GOptionEntry field_options[] = {
     TEXT_OPTION("email", &fields[FIELD_EMAIL], "ADDRESS", "Their mail address; '' removes it"),
@@ -140,10 +141,23 @@ static bool run_enable(const Invocation *invocation, GError **error)
     return switch_contact(invocation, SWITCH_ENABLE, error);
 }
 
+static bool check_whole_tenant(GError **error)
+{
+    if (asked.recipient)
+        return fail(error, EX_USAGE, "give --recipient or --all, not both");
+    if (!asked.tenant || !*asked.tenant)
+        return fail(error, EX_USAGE, "--all erases a whole tenant; name it with --tenant");
+    return true;
+}
+
 static bool run_erase(const Invocation *invocation, GError **error)
 {
-    Person person;
-    g_autoptr(Context) context = open_for_person(invocation, NEED_LEDGER, &person, error);
+    if (whole_tenant && !check_whole_tenant(error))
+        return false;
+    Person person = {asked.tenant, NULL};
+    g_autoptr(Context) context = whole_tenant
+                                     ? context_open(invocation, NEED_LEDGER, error)
+                                     : open_for_person(invocation, NEED_LEDGER, &person, error);
     g_autofree char *who = operator_name();
     Erasure erasure;
     if (!context || !ledger_erase(context->ledger, &person, who, &erasure, error))
@@ -152,8 +166,9 @@ static bool run_erase(const Invocation *invocation, GError **error)
         complain(
             "the application's own tables, which the \"directory\" query reads, are unchanged");
     else if (!erasure.removed && erasure.erased + erasure.cancelled == 0)
-        complain("there was nothing to erase of \"%s\" in the tenant \"%s\"", person.recipient,
-                 person.tenant);
+        complain("there was nothing to erase%s%s%s in the tenant \"%s\"",
+                 whole_tenant ? "" : " of \"", whole_tenant ? "" : person.recipient,
+                 whole_tenant ? "" : "\"", person.tenant);
     return print_person(invocation, &person,
                         json_pack("{s:b, s:I, s:I}", "removed", erasure.removed, "erased",
                                   (json_int_t)erasure.erased, "cancelled",
@@ -200,7 +215,9 @@ const Command enable_command = {
 const Command erase_command = {
     .name = "erase",
     .summary = "Remove a person's addresses and data, and cancel what waits.",
-    .example = "notify-contact erase --recipient u42 --tenant acme",
-    .options = {person_options},
+    .example = "notify-contact erase --recipient u42 --tenant acme\n"
+               "notify-contact erase --tenant acme --all",
+    .options = {person_options,
+                OPTIONS(FLAG_OPTION("all", &whole_tenant, "Everybody in the tenant"))},
     .run = run_erase,
 };

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/progress.h"
+#include "ledger/digests.h"
 #include "policy/words.h"
 #include "report/prose.h"
 #include "report/record.h"
@@ -75,7 +76,10 @@ static void print_advice(const Intent *intent, const Advice *advice)
     g_autoptr(GString) rest = g_string_new(NULL);
     if (detail)
         g_string_printf(rest, "(%s) ", detail);
-    g_string_append_printf(rest, "- copies accepted: %" PRId64, intent->copies_min);
+    if (intent->merged_into)
+        g_string_append_printf(rest, "into %" PRId64, intent->merged_into);
+    else
+        g_string_append_printf(rest, "- copies accepted: %" PRId64, intent->copies_min);
     if (intent->copies_max != intent->copies_min)
         g_string_append_printf(rest, " to %" PRId64, intent->copies_max);
     Tone tone = terminal_tone(intent->delivery ? detail : state);
@@ -115,6 +119,15 @@ static json_t *show_record(const Intent *intent, const GArray *timeline, const A
     return record;
 }
 
+static json_t *member_ids(Ledger *ledger, const Intent *digest)
+{
+    g_autoptr(GPtrArray) members = ledger_members(ledger, digest);
+    json_t *ids = json_array();
+    for (guint i = 0; i < members->len; i++)
+        json_array_append_new(ids, json_integer(((const Intent *)members->pdata[i])->id));
+    return ids;
+}
+
 static void output_entries(Output *output, const Intent *intent, const GArray *timeline)
 {
     for (guint i = 0; i < timeline->len; i++) {
@@ -132,7 +145,10 @@ static void show_intent(const Context *context, Output *output, const Intent *in
     if (ledger_failed(context->ledger))
         return;
     if (invocation->format == FORMAT_JSON) {
-        output_record(output, show_record(intent, timeline, &advice));
+        json_t *record = show_record(intent, timeline, &advice);
+        if (intent->members)
+            json_object_set_new(record, "members", member_ids(context->ledger, intent));
+        output_record(output, record);
     } else if (invocation->format == FORMAT_CSV) {
         output_entries(output, intent, timeline);
     } else {

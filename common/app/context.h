@@ -57,7 +57,7 @@ bool context_refresh(Context *context);
 void context_catch_up(Context *context, Millis age);
 
 /*
- * Fills contacts[i] for keys[i], with few round trips for the lot. A failed directory query is
+ * Fills contacts[i] for keys[i], all of one event, in few round trips. A failed directory query is
  * reported in the contact, and after a slow one the rest are `unasked`; false means that the ledger
  * itself could not be read.
  */

@@ -13,6 +13,7 @@ enum { ROW_VERSION_DIGITS = 12 };
 
 typedef struct {
     const Context *context;
+    const char *query;
     bool columns_checked;
     const GError *outage; /* spares the rest of the batch the same wait */
 } ContactSearch;
@@ -127,7 +128,7 @@ static void find_by_query(ContactSearch *batch, const IntentKey *key, json_t *an
 {
     const Config *config = batch->context->config;
     /* SQLite casts '' to 0, which may be somebody's id. */
-    if (!*key->recipient && db_sql_binds(config->directory, "recipient"))
+    if (!*key->recipient && db_sql_binds(batch->query, "recipient"))
         return;
     if (batch->outage) {
         *contact = (Contact){.lookup = LOOKUP_FAILED, .error = g_error_copy(batch->outage)};
@@ -135,8 +136,7 @@ static void find_by_query(ContactSearch *batch, const IntentKey *key, json_t *an
     }
     g_autoptr(json_t) row = NULL;
     GError **error = &contact->error;
-    contact->lookup =
-        app_row(batch->context->app, config, config->directory, key, answer, &row, error);
+    contact->lookup = app_row(batch->context->app, config, batch->query, key, answer, &row, error);
     if (row && check_columns(batch, row, error))
         fill_from_row(batch, key->tenant, row, contact);
     if (!contact->error)
@@ -156,11 +156,10 @@ bool context_lookup(const Context *context, const IntentKey *const *keys, Contac
     if (count == 0)
         return true;
     memset(contacts, 0, count * sizeof *contacts);
-    ContactSearch batch = {.context = context};
     const Config *config = context->config;
-    if (config->directory) {
-        g_autoptr(json_t) answers =
-            app_ask_ahead(context->app, config, config->directory, keys, count);
+    ContactSearch batch = {context, .query = config_directory(config, keys[0]->event)};
+    if (batch.query) {
+        g_autoptr(json_t) answers = app_ask_ahead(context->app, config, batch.query, keys, count);
         Millis began = clock_steady();
         for (size_t i = 0; i < count; i++) {
             contacts[i].unasked =

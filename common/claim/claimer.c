@@ -2,6 +2,8 @@
 #include "claim/claimer.h"
 
 #include "base/file.h"
+#include "ledger/digests.h"
+#include "ledger/requests.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -118,7 +120,6 @@ static void review_holds(Claimer *claimer, Millis now, bool any_closed)
     if (!any_closed || ledger_failed(claimer->ledger) ||
         !context_require(context, NEED_SETTINGS, NULL))
         return;
-    context_refresh(context);
     bool changed = !g_str_equal(claimer->configured.text, context->config->digest.text);
     if (changed)
         claimer->poll_at = clock_steady() + SENDER_CATCHES_UP;
@@ -129,10 +130,18 @@ static void review_holds(Claimer *claimer, Millis now, bool any_closed)
 
 static void survey(Claimer *claimer, Millis now)
 {
+    context_refresh(claimer->context);
+    Millis asked_at = ledger_carry_out(claimer->ledger, now);
     NextTimes next = ledger_next_times(claimer->ledger, now);
     recover(claimer, now, next.lapse_at);
     bool woke = claimer->left > 0 && next.wake_at <= now && ledger_wake(claimer->ledger);
-    claimer->next_at = woke ? 0 : MIN(MIN(next.lapse_at, next.wake_at), next.open_at);
+    /* A digest is made only once all that are due have been woken and gathered. */
+    bool gathered = claimer->left > 0 && ledger_gather(claimer->ledger);
+    bool folded = claimer->left > 0 && !woke && (gathered || next.wake_at <= now) &&
+                  ledger_fold(claimer->ledger, now);
+    claimer->next_at = woke || gathered || folded
+                           ? 0
+                           : MIN(MIN(next.lapse_at, next.wake_at), MIN(next.open_at, asked_at));
     if (claimer->left == 0)
         return;
     review_holds(claimer, now, next.any_closed);
@@ -166,8 +175,8 @@ static bool step(Claimer *claimer, GError **error)
     bool surveyed = began >= claimer->survey_at;
     if (surveyed)
         survey(claimer, now);
-    claimer->done = claimer->left == 0;
-    if (claimer->done)
+    claimer->done = claimer->left == 0 && (claimer->claimed_any || claimer->next_at != 0);
+    if (claimer->left == 0)
         return ledger_check(ledger, error);
     g_autoptr(GArray) chosen = turns_choose(claimer->turns, claimer->size, now);
     g_array_set_size(chosen, (guint)MIN(chosen->len, claimer->left));

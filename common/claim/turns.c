@@ -148,7 +148,7 @@ void turns_survey(Turns *turns, Millis now)
         const DueQueue *queue = &g_array_index(turns->queues, DueQueue, i);
         if (!event_wanted(turns, queue->stream))
             continue;
-        char *name = g_strdup_printf("%" PRId64 " %s", queue->sort_key, queue->queue);
+        char *name = g_strdup_printf("%" PRId64 " %s", queue->stored_key, queue->queue);
         g_autofree void *old_name = NULL;
         void *found = NULL;
         g_hash_table_steal_extended(before, name, &old_name, &found);

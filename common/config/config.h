@@ -30,6 +30,9 @@ typedef struct {
     GHashTable *templates; /* route name -> TemplateChoice */
     char *query, *expect, *unsubscribe_url, *confirm_url;
     Retry retry;
+    char *directory; /* its own query, or NULL */
+    int64_t priority;
+    Millis digest; /* 0 for none */
     Millis expires, confirm_within;
     QuietHours quiet_hours;
     char *attachments; /* a query, or NULL */
@@ -106,6 +109,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_unref)
 const Route *config_route(const Config *config, const char *id);
 const Event *config_event(const Config *config, const char *name);
 const Site *config_site(const Config *config, const char *name);
+
+/* The directory query for this event, or NULL if the built-in contacts serve. */
+const char *config_directory(const Config *config, const char *event);
 
 /* The main routes and then each site's, by name. They stay the configuration's. */
 GPtrArray *config_routes(const Config *config);

@@ -1,17 +1,20 @@
 /* Reads the events, their choices of template, and the scans that raise them. */
 #include "config/node.h"
 
+#include "db/db.h"
+
 #define DEFAULT_EXPIRES (3 * DAY)
 #define DEFAULT_AFTER (3 * DAY)
 #define DEFAULT_WINDOW (24 * HOUR)
 
-enum { DEFAULT_BATCH = 200 };
+enum { DEFAULT_BATCH = 200, LEAST_PRIORITY = -999999999 };
 enum { NOT_GIVEN = -1, MOST_FACTOR = 1000, MINUTES_A_DAY = 24 * 60, MOST_LINK = 800 };
 
 static const char *const EVENT_KEYS[] = {
-    "enabled",     "essential",       "sensitive",   "fields",          "send",    "templates",
-    "query",       "expect",          "retry",       "unknown_resends", "expires", "confirm_within",
-    "quiet_hours", "unsubscribe_url", "confirm_url", "attachments",     "thread",  NULL};
+    "enabled",     "essential",       "sensitive", "fields",          "send",    "templates",
+    "query",       "expect",          "retry",     "unknown_resends", "expires", "confirm_within",
+    "quiet_hours", "unsubscribe_url", "directory", "priority",        "digest",  "confirm_url",
+    "attachments", "thread",          NULL};
 
 static void choice_free(TemplateChoice *choice)
 {
@@ -194,6 +197,20 @@ static char **read_steps(const Node *event)
     return or_empty(member_names(event, "send"));
 }
 
+static Millis read_digest(const Node *event, const char *own_directory)
+{
+    const char *directory = own_directory ? own_directory : event->reading->config->directory;
+    Node node = node_member(event, "digest");
+    if (node.value && directory &&
+        (db_sql_binds(directory, "object") || db_sql_binds(directory, "version")))
+        node_defect(&node, "a digest is about many objects, so its directory query cannot bind "
+                           ":object or :version");
+    if (node.value && member_given(event, "attachments"))
+        node_defect(&node,
+                    "a digest has no object of its own for \"attachments\"; keep one of them");
+    return member_duration(event, "digest", 1, 0);
+}
+
 static Event *read_event(const Node *node)
 {
     Event *event = g_new0(Event, 1);
@@ -212,6 +229,9 @@ static Event *read_event(const Node *node)
     event->attachments = member_query(node, "attachments");
     event->thread = member_flag(node, "thread", false);
     event->expect = member_query(node, "expect");
+    event->directory = member_query(node, "directory");
+    event->priority = member_integer(node, "priority", LEAST_PRIORITY, 0);
+    event->digest = read_digest(node, event->directory);
     event->unsubscribe_url = read_link(node, "unsubscribe_url");
     event->confirm_url = read_link(node, "confirm_url");
     Node confirm = node_member(node, "confirm_url");
@@ -244,6 +264,12 @@ Event *event_named(const Node *node, const char *name)
     return event;
 }
 
+const char *config_directory(const Config *config, const char *name)
+{
+    const Event *event = config_event(config, name);
+    return event && event->directory ? event->directory : config->directory;
+}
+
 void steps_check(const Node *events, GHashTable *routes)
 {
     g_autofree const char **names = table_names(routes);
@@ -263,6 +289,7 @@ void event_free(Event *event)
     g_hash_table_unref(event->templates);
     g_free(event->query);
     g_free(event->expect);
+    g_free(event->directory);
     g_free(event->attachments);
     g_free(event->unsubscribe_url);
     g_free(event->confirm_url);

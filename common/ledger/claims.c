@@ -83,17 +83,23 @@ static void due_queue_clear(void *queue)
 }
 
 /* Adds the queue once for each priority after that of `model`, and says how many times. */
-static int add_priorities(Db *db, DueQueue model, GArray *queues)
+static int add_priorities(Ledger *ledger, DueQueue model, GArray *queues)
 {
+    Db *db = ledger->db;
+    g_autofree char *name = g_strndup(model.stream, strcspn(model.stream, "\t"));
+    const Event *event = config_event(ledger->config, name);
     int count = 0;
     for (; count < MOST_PRIORITIES; count++) {
         g_autoptr(Rows) rows = db_query(db,
                                         "SELECT sort_key FROM notify_work WHERE queue = ?"
                                         " AND sort_key > ? ORDER BY sort_key LIMIT 1",
-                                        DB_ARGS(DB_STR(model.queue), DB_INT(model.sort_key)));
+                                        DB_ARGS(DB_STR(model.queue), DB_INT(model.stored_key)));
         if (!rows_next(rows))
             break;
-        model.sort_key = rows_integer(rows, 0);
+        model.stored_key = rows_integer(rows, 0);
+        model.sort_key = model.stored_key == SORT_KEY_ZERO ? 0 : model.stored_key;
+        if (event && !model.stored_key)
+            model.sort_key = -event->priority;
         DueQueue copy = model;
         copy.queue = g_strdup(model.queue);
         copy.stream = g_strdup(model.stream);
@@ -117,7 +123,7 @@ GArray *ledger_due_queues(Ledger *ledger, Millis now)
             break;
         g_free(name);
         name = g_strdup(rows_text(rows, 0));
-        add_priorities(db, (DueQueue){name, name + strlen(QUEUE_DUE), .sort_key = INT64_MIN},
+        add_priorities(ledger, (DueQueue){name, name + strlen(QUEUE_DUE), .stored_key = INT64_MIN},
                        queues);
     }
 
@@ -132,7 +138,7 @@ GArray *ledger_due_queues(Ledger *ledger, Millis now)
                           .polled = rows_integer(holds, 2) == HOLD_POLLED,
                           .returns = rows_integer(holds, 3)};
         reason_parse(rows_text(holds, 1), &model.held_for);
-        if (!add_priorities(db, model, queues))
+        if (!add_priorities(ledger, model, queues))
             g_ptr_array_add(empty, model.queue);
     }
     if (!db_failed(db))
@@ -186,7 +192,7 @@ int64_t ledger_peek(Ledger *ledger, const DueQueue *queue, const Peek *peek, GAr
     " LIMIT ? OFFSET ?"
     g_autoptr(Rows) rows =
         db_query(ledger->db, peek->only ? PEEK("=") : PEEK(">"),
-                 DB_ARGS(DB_STR(queue->queue), DB_INT(queue->sort_key),
+                 DB_ARGS(DB_STR(queue->queue), DB_INT(queue->stored_key),
                          DB_STR(peek->only ? peek->only : peek->after), DB_INT(peek->skip_from),
                          DB_INT(peek->skip_to), DB_INT(peek->limit), DB_INT(peek->offset)));
     while (rows_next(rows)) {
@@ -311,9 +317,11 @@ int64_t ledger_wake(Ledger *ledger)
     int64_t woken;
     do {
         db_begin(ledger->db);
-        g_autoptr(GPtrArray) intents = lock_found(
-            ledger, "SELECT id FROM notify_work WHERE wake_at <= ? ORDER BY wake_at LIMIT ?",
-            db_now(ledger->db), WAKE_AT_ONCE);
+        g_autoptr(GPtrArray) intents =
+            lock_found(ledger,
+                       "SELECT id FROM notify_work WHERE wake_at <= ? AND gathering IS NULL"
+                       " ORDER BY wake_at LIMIT ?",
+                       db_now(ledger->db), WAKE_AT_ONCE);
         woken = intents->len;
         for (guint i = 0; i < intents->len; i++) {
             intent_wake(intents->pdata[i]);

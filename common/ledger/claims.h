@@ -9,10 +9,11 @@ enum { LARGEST_BATCH = 256 };
 /* The intents of one priority in a stream's due queue, or in a hold that has opened. */
 typedef struct {
     char *queue, *stream;
-    int64_t sort_key;
-    Reason held_for; /* REASON_NONE in the due queue */
-    bool polled;     /* a HOLD_POLLED */
-    int64_t returns; /* how many times an intent has been put in the hold */
+    int64_t stored_key; /* as the rows have it */
+    int64_t sort_key;   /* minus their priority */
+    Reason held_for;    /* REASON_NONE in the due queue */
+    bool polled;        /* a HOLD_POLLED */
+    int64_t returns;    /* how many times an intent has been put in the hold */
 } DueQueue;
 
 /* Of DueQueue, leaving out all but the first few priorities of each. Removes holds that are empty.

@@ -4,6 +4,7 @@
 
 /* The event of a subscription that covers them all. */
 #define ALL_EVENTS ""
+#define SUBSCRIBED "CASE WHEN subscribed THEN 1 ELSE 0 END"
 
 const char *const FIELD_NAMES[FIELD_COUNT] = {"email", "phone", "locale", "timezone"};
 
@@ -158,6 +159,7 @@ static void write_change(Db *db, const ContactChange *change)
 bool ledger_change_contacts(Ledger *ledger, ContactChange *changes, size_t count, GError **error)
 {
     Db *db = ledger->db;
+    requests_accept(ledger);
     if (plan(db, changes, count) && !db_failed(db)) {
         do {
             db_begin(db);
@@ -169,16 +171,15 @@ bool ledger_change_contacts(Ledger *ledger, ContactChange *changes, size_t count
     return db_check(db, error);
 }
 
-static void apply_subscriptions(Db *db, const IntentKey *const *keys, Contact *contacts,
-                                size_t count)
+void subscriptions_apply(Db *db, const IntentKey *const *keys, Contact *contacts, size_t count)
 {
     g_autofree DbValue *recipients = g_new(DbValue, count);
     for (size_t i = 0; i < count; i++)
         recipients[i] = DB_STR(keys[i]->recipient);
     /* The row for all events sorts first, so that an event's own row overrides it. */
     g_autoptr(Rows) rows = db_query_in(db,
-                                       "SELECT recipient, tenant, event, subscribed"
-                                       " FROM notify_subscriptions WHERE recipient",
+                                       "SELECT recipient, tenant, event, " SUBSCRIBED
+                                       " FROM notify_preferences WHERE recipient",
                                        (DbArgs){recipients, count}, "ORDER BY length(event)");
     while (rows_next(rows)) {
         const char *recipient = rows_text(rows, 0);
@@ -222,13 +223,14 @@ void ledger_read_consent(Ledger *ledger, const IntentKey *const *keys, Contact *
     Db *db = ledger->db;
     /* Both tables are often empty, and one glance then spares a search of each. */
     g_autoptr(Rows) used = db_query(db,
-                                    "SELECT (SELECT 1 FROM notify_subscriptions LIMIT 1),"
+                                    "SELECT coalesce((SELECT 1 FROM notify_subscriptions LIMIT 1),"
+                                    " (SELECT 1 FROM notify_requests LIMIT 1)),"
                                     " (SELECT 1 FROM notify_suppressions LIMIT 1)",
                                     DB_NO_ARGS);
     if (!rows_next(used))
         return;
     if (rows_integer(used, 0))
-        apply_subscriptions(db, keys, contacts, count);
+        subscriptions_apply(db, keys, contacts, count);
     if (rows_integer(used, 1))
         apply_suppressions(ledger, keys, contacts, count);
 }
@@ -237,7 +239,7 @@ Subscriptions ledger_read_subscriptions(Ledger *ledger, const Person *person)
 {
     Db *db = ledger->db;
     g_autoptr(Rows) rows = db_query(db,
-                                    "SELECT event, subscribed FROM notify_subscriptions"
+                                    "SELECT event, " SUBSCRIBED " FROM notify_preferences"
                                     " WHERE recipient = ? AND tenant = ? ORDER BY event",
                                     DB_ARGS(DB_STR(person->recipient), DB_STR(person->tenant)));
     g_autoptr(GStrvBuilder) unsubscribed = g_strv_builder_new();
@@ -245,7 +247,7 @@ Subscriptions ledger_read_subscriptions(Ledger *ledger, const Person *person)
     bool from_all = false;
     while (rows_next(rows)) {
         if (g_str_equal(rows_text(rows, 0), ALL_EVENTS))
-            from_all = true;
+            from_all = !rows_integer(rows, 1);
         else
             g_strv_builder_add(rows_integer(rows, 1) ? resubscribed : unsubscribed,
                                rows_text(rows, 0));
@@ -270,31 +272,31 @@ static bool already_so(const Subscriptions *now, const char *event, bool subscri
     return subscribed != (bool)g_strv_contains((const char *const *)now->unsubscribed, event);
 }
 
-static void write_choice(Db *db, const Person *person, const char *event, bool subscribed)
+void subscriptions_write(Db *db, const Person *person, const char *event, bool subscribed,
+                         Millis at)
 {
     if (!event)
         db_exec(db, "DELETE FROM notify_subscriptions WHERE recipient = ? AND tenant = ?",
                 DB_ARGS(DB_STR(person->recipient), DB_STR(person->tenant)));
-    if (event || !subscribed)
-        db_upsert(
-            db,
-            "INSERT INTO notify_subscriptions (recipient, tenant, event, subscribed, changed_at)"
-            " VALUES (?, ?, ?, ?, ?)",
-            "recipient, tenant, event", "subscribed = ?4, changed_at = ?5",
-            DB_ARGS(DB_STR(person->recipient), DB_STR(person->tenant),
-                    DB_STR(event ? event : ALL_EVENTS), DB_INT(subscribed), DB_INT(db_now(db))));
+    db_upsert(db,
+              "INSERT INTO notify_subscriptions (recipient, tenant, event, subscribed, changed_at)"
+              " VALUES (?, ?, ?, ?, ?)",
+              "recipient, tenant, event", "subscribed = ?4, changed_at = ?5",
+              DB_ARGS(DB_STR(person->recipient), DB_STR(person->tenant),
+                      DB_STR(event ? event : ALL_EVENTS), DB_INT(subscribed), DB_INT(at)));
 }
 
 bool ledger_subscribe(Ledger *ledger, const Person *person, const char *event, bool subscribed,
                       bool *changed, GError **error)
 {
     Db *db = ledger->db;
+    requests_accept(ledger);
     g_auto(Subscriptions) now = ledger_read_subscriptions(ledger, person);
     *changed = !db_failed(db) && !already_so(&now, event, subscribed);
     if (*changed) {
         do {
             db_begin(db);
-            write_choice(db, person, event, subscribed);
+            subscriptions_write(db, person, event, subscribed, db_now(db));
         } while (db_commit_or_retry(db));
     }
     return db_check(db, error);

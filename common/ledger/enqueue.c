@@ -11,14 +11,23 @@
 enum { FOUND_ID, FOUND_WORK, FOUND_DATA, FOUND_STATE, FOUND_DIGEST };
 
 static const DbColumn work_columns[] = {
-    {"id", DB_INTEGER},         {"queue", DB_TEXT},
-    {"sort_key", DB_INTEGER},   {"due_at", DB_INTEGER},
-    {"next_at", DB_INTEGER},    {"wake_at", DB_INTEGER},
-    {"reason", DB_TEXT},        {"created_at", DB_INTEGER},
-    {"changed_at", DB_INTEGER}, {"site", DB_TEXT},
-    {"priority", DB_INTEGER},   {"not_before", DB_INTEGER},
-    {"expires_at", DB_INTEGER}, {"template_version", DB_INTEGER},
-    {"data", DB_TEXT},          {"turn", DB_TEXT},
+    {"id", DB_INTEGER},
+    {"queue", DB_TEXT},
+    {"sort_key", DB_INTEGER},
+    {"due_at", DB_INTEGER},
+    {"next_at", DB_INTEGER},
+    {"wake_at", DB_INTEGER},
+    {"reason", DB_TEXT},
+    {"created_at", DB_INTEGER},
+    {"changed_at", DB_INTEGER},
+    {"site", DB_TEXT},
+    {"priority", DB_INTEGER},
+    {"not_before", DB_INTEGER},
+    {"expires_at", DB_INTEGER},
+    {"template_version", DB_INTEGER},
+    {"data", DB_TEXT},
+    {"turn", DB_TEXT},
+    {"zero_priority", DB_INTEGER},
     {"defect", DB_TEXT},
 };
 static const DbTable work_table = {"notify_work", work_columns, G_N_ELEMENTS(work_columns), 1};
@@ -30,6 +39,7 @@ static void create(Db *db, EnqueueRequest *request, int64_t id, Millis now)
     g_auto(QueuePosition) at = queue_position(&(Intent){.key = request->key,
                                                         .site = request->site,
                                                         .priority = request->priority,
+                                                        .zero_priority = request->zero_priority,
                                                         .expires_at = request->expires_at,
                                                         .next_at = due,
                                                         .due = due == now,
@@ -40,7 +50,7 @@ static void create(Db *db, EnqueueRequest *request, int64_t id, Millis now)
                       DB_INT(now), DB_STR(request->site), DB_INT(request->priority),
                       db_optional(request->not_before), db_optional(request->expires_at),
                       db_optional(request->template_version), DB_STR(request->data),
-                      DB_STR(at.turn), DB_STR(request->defect)));
+                      DB_STR(at.turn), DB_INT(request->zero_priority), DB_STR(request->defect)));
     request->id = id;
     request->created = true;
     request->data_differs = false;

@@ -477,6 +477,7 @@ static void try_once(Ledger *ledger, const Exchange *exchange)
     limits_load(ledger, logs, commit.now);
     if (db_failed(ledger->db))
         return;
+    requests_heed(ledger, exchange->changes, commit.now);
     apply(&commit);
     limits_save(ledger, logs, commit.now);
     save_holds(&commit);

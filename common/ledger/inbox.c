@@ -82,6 +82,8 @@ static EnqueueRequest *read_request(Rows *rows)
         request->defect = "template_version is not a whole number from 1";
     if (!read_integer(rows, IN_PRIORITY, -999999999, &request->priority))
         request->defect = "priority is not a whole number of at most nine digits";
+    const char *priority = rows_text(rows, IN_PRIORITY);
+    request->zero_priority = priority && *priority && !request->priority;
     return request;
 }
 

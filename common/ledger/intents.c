@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "ledger/queues.h"
+#include "policy/digest.h"
 #include "policy/words.h"
 
 /*
@@ -25,7 +26,8 @@
 #define WORK_FIXED(X) \
     X(TEXT, site, site) X(TEXT, data, data) X(TEXT, defect, defect) X(INT, priority, priority) \
     X(OPT, template_version, template_version) X(INT, created_at, created_at) \
-    X(OPT, not_before, not_before) X(OPT, expires_at, expires_at) X(INT, pruned, pruned)
+    X(OPT, not_before, not_before) X(OPT, expires_at, expires_at) X(INT, pruned, pruned) \
+    X(INT, members, members) X(INT, zero_priority, zero_priority)
 
 /* All that opening an attempt changes. None of it is indexed. */
 #define WORK_OPENED(X) \
@@ -37,7 +39,8 @@
     X(WORD, delivery, delivery) X(OPT, next_at, next_at) X(OPT, changed_at, changed_at) \
     X(TEXT, held_for, held_for) X(INT, cancelling, cancelling) X(INT, claim, claim) \
     X(OPT, claimed_at, claimed_at) X(OPT, lease, lease) X(INT, retried_after, retried_after) \
-    X(OPT, retried_at, retried_at) X(INT, copies_min, copies_min)
+    X(OPT, retried_at, retried_at) X(INT, copies_min, copies_min) \
+    X(OPT, merged_into, merged_into)
 
 /* notify_attempt_log: what is written as an attempt opens, and as it ends. */
 #define ATTEMPT_OPENING(X) \
@@ -197,6 +200,9 @@ GPtrArray *ledger_lock(Ledger *ledger, const int64_t *ids, size_t count, DbLock 
     while (rows_next(rows)) {
         bool has_facts;
         Intent *intent = read_intent(rows, &has_facts);
+        const Event *event = config_event(ledger->config, intent->key.event);
+        if (event && !intent->priority && !intent->zero_priority)
+            intent->priority = event->priority;
         g_ptr_array_add(intents, intent);
         if (intent->attempt_count > 0)
             with_attempts[attempted++] = DB_INT(intent->id);
@@ -229,11 +235,14 @@ GPtrArray *ledger_relock(Ledger *ledger, Intent *const *intents, size_t count)
     }
     g_ptr_array_sort(known, by_id);
     DbArgs in = {keys, count};
-    g_autoptr(Rows) rows =
-        db_select(ledger->db, &(DbSelect){"SELECT id, revision FROM notify_work WHERE id",
-                                          .in = &in, .rest = "ORDER BY id", .lock = DB_LOCK});
+    Millis began = clock_steady();
+    g_autoptr(Rows) rows = db_select(
+        ledger->db, &(DbSelect){"SELECT id, revision, (SELECT 1 FROM notify_requests LIMIT 1)"
+                                " FROM notify_work WHERE id",
+                                .in = &in, .rest = "ORDER BY id", .lock = DB_LOCK});
     while (rows_next(rows)) {
         const Intent *intent = intents_find(known, rows_integer(rows, 0));
+        ledger->no_requests_at = rows_integer(rows, 2) ? 0 : began;
         if (intent->revision != rows_integer(rows, 1))
             g_array_append_val(stale, intent->id);
     }
@@ -266,7 +275,7 @@ enum { TYPE_TEXT = DB_TEXT, TYPE_CHARS = DB_TEXT, TYPE_WORD = DB_TEXT };
 
 static const DbTable work_table = DB_TABLE("notify_work", 1,
     {"id", DB_INTEGER}, {"queue", DB_TEXT}, {"sort_key", DB_INTEGER}, {"due_at", DB_INTEGER},
-    {"wake_at", DB_INTEGER}, {"turn", DB_TEXT}, {"claimer", DB_TEXT},
+    {"wake_at", DB_INTEGER}, {"turn", DB_TEXT}, {"claimer", DB_TEXT}, {"gathering", DB_TEXT},
     {"facts", DB_INTEGER} WORK_OPENED(COLUMN) WORK_STATE(COLUMN));
 static const DbTable opened_table = DB_TABLE("notify_work", 1,
     {"id", DB_INTEGER} WORK_OPENED(COLUMN));
@@ -351,10 +360,12 @@ static void save_work(Db *db, const Intent *intent)
         return;
     }
     g_auto(QueuePosition) at = queue_position(intent);
+    g_autofree char *gathering = digest_gathering(intent);
     db_update(db, &work_table,
               DB_ARGS(DB_INT(intent->id), DB_STR(at.queue), DB_INT(at.sort_key),
                       db_optional(at.due_at), db_optional(at.wake_at), DB_STR(at.turn),
                       DB_STR(intent->state == STATE_CLAIMED ? intent->claimer : NULL),
+                      DB_STR(gathering),
                       DB_INT(intent->facts->len) WORK_OPENED(VALUE) WORK_STATE(VALUE)));
 }
 
@@ -373,6 +384,8 @@ void ledger_save(Ledger *ledger, Intent *intent)
     if (intent->saved.data && !intent->data)
         db_update(db, &erased_table,
                   DB_ARGS(DB_INT(intent->id), DB_STR(NULL), DB_STR("its data has been erased")));
+    if (intent->members && event && intent_sheds_data(intent, event))
+        digest_erase_members(db, intent);
     for (guint i = 0; i < intent->attempts->len; i++)
         save_attempt(ledger, intent, intent->attempts->pdata[i]);
     for (guint i = intent->saved.facts; i < intent->facts->len; i++)

@@ -7,13 +7,15 @@
 #pragma once
 
 #include "db/db.h"
+#include "ledger/contacts.h"
 #include "ledger/exchange.h"
 #include "ledger/routes.h"
 
 struct Ledger {
     Db *db;
     Config *config;
-    int64_t openings; /* for the mark, once this transaction commits */
+    Millis no_requests_at; /* on clock_steady: when ledger_relock last saw notify_requests empty */
+    int64_t openings;      /* for the mark, once this transaction commits */
     bool mark_failed;
     Millis no_lapse_at; /* when a look at all the leases last found none near its end */
 };
@@ -77,6 +79,24 @@ void holds_save(Ledger *ledger, const char *name, const Hold *hold, const char *
                 Millis now);
 void holds_wake(Ledger *ledger, const char *cause, Millis at);
 void feeds_save(Ledger *ledger, const Feed *feed, Millis now);
+
+/*
+ * requests.c. requests_accept records the choices, and removes the contacts, that applications have
+ * asked for; whoever writes either does that first. requests_heed ends those of an exchange's
+ * claims that a request rules out, and answers them.
+ */
+void requests_accept(Ledger *ledger);
+void requests_heed(Ledger *ledger, const GPtrArray *changes, Millis now);
+
+/* contacts.c: the subscriptions' part of ledger_read_consent and of ledger_subscribe. */
+void subscriptions_apply(Db *db, const IntentKey *const *keys, Contact *contacts, size_t count);
+void subscriptions_write(Db *db, const Person *person, const char *event, bool subscribed,
+                         Millis at);
+
+/* digests.c: the digests that these intents are in, and the reverse. A digest is locked first. */
+GPtrArray *digests_of(Ledger *ledger, const int64_t *ids, size_t count, DbLock lock);
+GPtrArray *digest_members(Ledger *ledger, int64_t digest, DbLock lock);
+void digest_erase_members(Db *db, const Intent *digest);
 
 /* As ledger_enqueue, within the caller's transaction. */
 void enqueue_write(Ledger *ledger, const GPtrArray *requests);

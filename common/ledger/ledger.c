@@ -71,13 +71,14 @@ bool ledger_failed(const Ledger *ledger)
     return db_failed(ledger->db);
 }
 
-/* One seek in each of three indexes: far less than a claimer's survey. */
+/* One seek in each of four indexes: far less than a claimer's survey. */
 static bool has_work_before(Db *db, Millis time)
 {
     g_autoptr(Rows) rows = db_query(
         db,
         "SELECT 1 FROM notify_work WHERE queue > '" QUEUE_DUE "' AND queue < '" QUEUE_DUE_END "'"
         " UNION ALL SELECT 1 FROM notify_work WHERE wake_at < ?1"
+        " UNION ALL SELECT 1 FROM notify_requests WHERE due_at < ?1"
         " UNION ALL SELECT 1 FROM notify_holds WHERE opens_at >= 0 AND opens_at < ?1 LIMIT 1",
         DB_ARGS(DB_INT(time)));
     return rows_count(rows) > 0 || !db_check(db, NULL); /* the caller's next read meets it again */

@@ -52,15 +52,24 @@ static void prune_intent(Db *db, int64_t id)
         db_exec(db, statements[i], DB_ARGS(DB_INT(id)));
 }
 
+static bool may_go(const Intent *intent, Millis cutoff)
+{
+    return intent->changed_at <= cutoff && intent_settled(intent);
+}
+
 /* Counts the candidates that may go, and with `writing`, prunes them in the open transaction. */
 static int64_t prune_step(Ledger *ledger, const Walk *walk, Millis cutoff, bool writing)
 {
-    g_autoptr(GPtrArray) intents =
-        ledger_lock(ledger, walk->ids, walk->count, writing ? DB_LOCK : DB_UNLOCKED);
+    DbLock lock = writing ? DB_LOCK : DB_UNLOCKED;
+    g_autoptr(GPtrArray) digests = digests_of(ledger, walk->ids, walk->count, lock);
+    g_autoptr(GPtrArray) intents = ledger_lock(ledger, walk->ids, walk->count, lock);
     int64_t count = 0;
     for (guint i = 0; i < intents->len; i++) {
         const Intent *intent = intents->pdata[i];
-        if (intent->pruned || intent->changed_at > cutoff || !intent_settled(intent))
+        /* A member's data is its digest's, so the two go together. */
+        const Intent *judged =
+            intent->merged_into ? intents_find(digests, intent->merged_into) : intent;
+        if (intent->pruned || !judged || !(judged->pruned || may_go(judged, cutoff)))
             continue;
         if (writing)
             prune_intent(ledger->db, intent->id);
@@ -174,8 +183,24 @@ static void erase_batch(Ledger *ledger, const int64_t *ids, size_t count, const 
     *total = after;
 }
 
+static bool remove_contacts(Db *db, const char *tenant)
+{
+    DbArgs args = DB_ARGS(DB_STR(tenant));
+    bool any = false;
+    while (db_query_integer(db, "SELECT 1 FROM notify_contacts WHERE tenant = ? LIMIT 1", args)) {
+        any = true;
+        do {
+            db_begin(db);
+            db_delete(db, "notify_contacts", "recipient, tenant", "tenant = ?", args, 10L * STEP);
+        } while (db_commit_or_retry(db));
+    }
+    return any;
+}
+
 static bool remove_contact(Ledger *ledger, const Person *person)
 {
+    if (!person->recipient)
+        return remove_contacts(ledger->db, person->tenant);
     g_auto(ContactRow) row = {0};
     ledger_read_contacts(ledger, person, &row, 1);
     if (row.version == 0)
@@ -196,9 +221,9 @@ bool ledger_erase(Ledger *ledger, const Person *person, const char *who, Erasure
     g_autoptr(Rows) rows =
         db_query(ledger->db,
                  "SELECT k.id FROM notify_keys k JOIN notify_work w ON w.id = k.id"
-                 " WHERE k.recipient = ? AND k.tenant = ?"
+                 " WHERE k.tenant = ? AND k.recipient = coalesce(?, k.recipient)"
                  " AND (w.data IS NOT NULL OR w.state IN ('pending', 'claimed')) ORDER BY k.id",
-                 DB_ARGS(DB_STR(person->recipient), DB_STR(person->tenant)));
+                 DB_ARGS(DB_STR(person->tenant), DB_STR(person->recipient)));
     for (size_t count = STEP; count == STEP && !db_failed(ledger->db);) {
         int64_t ids[STEP];
         for (count = 0; count < STEP && rows_next(rows); count++)

@@ -21,6 +21,9 @@ typedef struct {
     bool removed;      /* the built-in contact */
 } Erasure;
 
-/* Forgets a person: erases their intents' data, cancels what waits, and removes their contact. */
+/*
+ * Forgets a person, or with a NULL recipient the whole tenant: erases the intents' data, cancels
+ * what waits, and removes the contacts.
+ */
 bool ledger_erase(Ledger *ledger, const Person *person, const char *who, Erasure *erasure,
                   GError **error);

@@ -26,13 +26,15 @@ static QueuePosition pending(const Intent *intent)
     Millis deadline = intent->deadline ? intent->deadline : intent->expires_at;
     if (!intent->due && !intent->hold) {
         QueuePosition later = plain(QUEUE_LATER, intent->next_at);
+        if (intent->reason == REASON_DIGEST)
+            deadline = 0; /* its digest's sender looks at that */
         later.wake_at = deadline ? MIN(deadline, intent->next_at) : intent->next_at;
         return later;
     }
     g_autofree char *stream = intent->hold ? NULL : stream_name(intent);
     return (QueuePosition){.queue = stream ? g_strconcat(QUEUE_DUE, stream, NULL)
                                            : g_strdup(intent->hold),
-                           .sort_key = -intent->priority,
+                           .sort_key = intent->zero_priority ? SORT_KEY_ZERO : -intent->priority,
                            .turn = queue_word(intent->key.tenant),
                            .due_at = intent->next_at,
                            .wake_at = intent->hold ? intent->deadline : 0};

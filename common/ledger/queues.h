@@ -17,6 +17,9 @@
 #define QUEUE_REVIEW "review"
 #define QUEUE_TROUBLED "troubled"
 #define QUEUE_WATCHED "watched"
+
+/* A sort key is minus the priority, but 0 stands for the event's own, and this for a given 0. */
+#define SORT_KEY_ZERO 2000000000
 #define QUEUE_BOUNCED "bounced"
 
 /* The first 100 characters of an event, a site or a tenant, as the enqueue triggers cut them. */

@@ -2,6 +2,7 @@
 
 #include "message/attachment.h"
 #include "message/folder.h"
+#include "policy/digest.h"
 
 #include <inttypes.h>
 
@@ -255,7 +256,8 @@ void templates_check(Templates *templates, const Event *event, const Route *rout
     if (!choice || !choice->name || !*choice->name)
         return;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (char **field = choice->fields ? choice->fields : event->fields; *field; field++)
+    char **fields = choice->fields ? choice->fields : event->fields;
+    for (char **field = event->digest ? (char **)DIGEST_FIELDS : fields; *field; field++)
         g_ptr_array_add(names, *field);
     g_ptr_array_add(names, UNSUBSCRIBE_VARIABLE);
     if (event->confirm_url)

@@ -16,6 +16,7 @@ typedef enum {
     STATE_SKIPPED,
     STATE_EXPIRED,
     STATE_CANCELLED,
+    STATE_MERGED,
     STATE_COUNT,
 } State;
 
@@ -34,6 +35,7 @@ typedef enum {
     REASON_NO_MEMORY,
     REASON_BAD_SWITCH,
     REASON_RETRIED,
+    REASON_DIGEST,
     /* Why it failed, is in review, or waits for a resend. */
     REASON_REJECTED,
     REASON_OUT_OF_ATTEMPTS,
@@ -140,6 +142,9 @@ typedef struct {
     char *site, *data;
     char *defect; /* what was wrong with its INSERT, or NULL */
     int64_t priority, template_version;
+    bool zero_priority;  /* it was given as 0, so the event's does not apply */
+    int64_t members;     /* how many were folded into it, if it is a digest */
+    int64_t merged_into; /* the digest that it is in, or 0 */
     Millis created_at, not_before, expires_at;
 
     State state;
@@ -259,8 +264,21 @@ const Attempt *intent_silent_attempt(const Intent *intent);
 /* Returns NULL if it took effect; else, with nothing changed, why not and what to do. */
 const char *intent_decide(Intent *intent, const Decision *decision, Millis now);
 
+/*
+ * An application's cancel or erase: no further attempt begins. `digest` is the one that it is in,
+ * if any, and counts as changed if it has to be made anew. What has ended stays as it is.
+ */
+void intent_withdraw(Intent *intent, Intent *digest, const char *who, Millis now);
+
+/* intent_merge takes a pending one, and intent_leave_out a member that no copy can hold. */
+void intent_merge(Intent *intent, int64_t digest, Millis now);
+void intent_leave_out(Intent *member, Reason reason, bool defect, const char *note, Millis now);
+
 /* Whether prune may remove its data and history. */
 bool intent_settled(const Intent *intent);
+
+/* Whether "sensitive" wants its data erased by now. */
+bool intent_sheds_data(const Intent *intent, const Event *event);
 
 /* Applies "sensitive", "essential" and "confirm_within" to a changed intent, before it is saved. */
 void intent_apply_event(Intent *intent, const Event *event);

@@ -21,10 +21,11 @@ static Obstacle until_mended(Reason reason, const char *note)
 
 Millis plan_deadline(const Event *event, const Intent *intent)
 {
+    Millis life = event->expires + (intent->members ? 0 : event->digest);
     if (intent->expires_at > intent->retried_at)
         return intent->expires_at;
     Millis start = intent->retried_at ? intent->retried_at : intent->created_at;
-    return MAX(start, intent->not_before) + event->expires;
+    return MAX(start, intent->not_before) + life;
 }
 
 Obstacle plan_gate(const Config *config, const Event *event, const Intent *intent, Millis now)

@@ -158,6 +158,7 @@ EnqueueRequest *enqueue_request_parse(const json_t *object, const Config *config
                 read_integer(object, "template_version", 1, &request->template_version, error) &&
                 read_time(object, "not_before", &request->not_before, error) &&
                 read_time(object, "expires_at", &request->expires_at, error);
+    request->zero_priority = member(object, "priority") && !request->priority;
     return good ? g_steal_pointer(&request) : NULL;
 }
 

@@ -7,6 +7,7 @@ typedef struct {
     IntentKey key;     /* whole: the defaults are filled in, and no recipient is "" */
     char *site, *data; /* may be NULL */
     int64_t priority, template_version;
+    bool zero_priority; /* as against none */
     Millis not_before, expires_at;
     bool adopted; /* the ledger that this one was restored from may have sent it */
 

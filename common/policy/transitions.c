@@ -95,7 +95,7 @@ static void change_to_pending(Intent *intent, Reason reason, Millis next_at, Mil
 {
     change_state(intent, STATE_PENDING, reason, now);
     intent->next_at = next_at;
-    intent->due = next_at <= now;
+    intent->due = next_at <= now && reason != REASON_DIGEST;
 }
 
 /* Ends the open attempt as unknown, in its worker's absence. */
@@ -151,7 +151,8 @@ void intent_hand_back(Intent *intent, Millis now)
 
 void intent_delay(Intent *intent, Reason reason, Millis until, Millis now)
 {
-    end_claim(intent, FACT_HELD, reason, NULL, now);
+    if (intent->state == STATE_CLAIMED)
+        end_claim(intent, FACT_HELD, reason, NULL, now);
     change_to_pending(intent, reason, until, now);
 }
 
@@ -368,11 +369,16 @@ EvidenceResult intent_add_evidence(Intent *intent, const Fact *evidence, Millis 
     return EVIDENCE_ADDED;
 }
 
+bool intent_sheds_data(const Intent *intent, const Event *event)
+{
+    return event->sensitive && (intent->state == STATE_ACCEPTED ||
+                                intent->state == STATE_CANCELLED || intent->state == STATE_EXPIRED);
+}
+
 void intent_apply_event(Intent *intent, const Event *event)
 {
     bool accepted = intent->state == STATE_ACCEPTED;
-    if (event->sensitive &&
-        (accepted || intent->state == STATE_CANCELLED || intent->state == STATE_EXPIRED))
+    if (intent_sheds_data(intent, event))
         g_clear_pointer(&intent->data, g_free);
     intent->erase_at = event->sensitive ? MAX(plan_deadline(event, intent), 1) : 0;
     /* Somebody counts on this one, so its loss must be seen. */
@@ -389,6 +395,8 @@ static const char *refuse(const Intent *intent, const Decision *decision, Millis
     FactKind kind = decision->kind;
     if (intent->pruned)
         return "it has been pruned; to send it again, enqueue a new version";
+    if (intent->state == STATE_MERGED)
+        return "it is part of a digest; name the intent that it is merged_into";
     if (intent->state == STATE_ACCEPTED && kind == FACT_RETRY)
         return "it was accepted; to send it again, enqueue a new version";
     if (intent->state == STATE_ACCEPTED)
@@ -462,4 +470,42 @@ const char *intent_decide(Intent *intent, const Decision *decision, Millis now)
     }
     change_recount(intent, now);
     return NULL;
+}
+
+void intent_merge(Intent *intent, int64_t digest, Millis now)
+{
+    change_state(intent, STATE_MERGED, REASON_NONE, now);
+    intent->merged_into = digest;
+}
+
+void intent_leave_out(Intent *member, Reason reason, bool defect, const char *note, Millis now)
+{
+    member->merged_into = 0;
+    if (reason == REASON_CANCELLED) {
+        change_state(member, STATE_CANCELLED, reason, now);
+        return;
+    }
+    change_add_fact(member, &(Fact){.kind = FACT_CLOSED, .reason = reason, .note = (char *)note},
+                    now);
+    give_up(member, reason, now);
+    member->troubled |= defect;
+}
+
+void intent_withdraw(Intent *intent, Intent *digest, const char *who, Millis now)
+{
+    if (intent->state == STATE_PENDING || intent->state == STATE_CLAIMED) {
+        intent_decide(intent, &(Decision){.kind = FACT_CANCEL, .who = who}, now);
+        return;
+    }
+    bool unsent = digest && digest->state != STATE_ACCEPTED && !digest->pruned;
+    if (intent->cancelling || intent->pruned || (intent->state != STATE_REVIEW && !unsent))
+        return;
+    Fact fact = {.kind = FACT_CANCEL, .attempt = intent->attempt_count, .source = (char *)who};
+    change_add_fact(intent, &fact, now);
+    /* While a copy may exist, that stays on the books. */
+    intent->cancelling = true;
+    if (digest && digest->copies_max == 0)
+        intent_leave_out(intent, REASON_CANCELLED, false, NULL, now);
+    if (digest)
+        digest->changed = true;
 }

@@ -27,7 +27,8 @@ WORDS(state, State,
     [STATE_REVIEW] = "review",
     [STATE_SKIPPED] = "skipped",
     [STATE_EXPIRED] = "expired",
-    [STATE_CANCELLED] = "cancelled")
+    [STATE_CANCELLED] = "cancelled",
+    [STATE_MERGED] = "merged")
 
 WORDS(reason, Reason,
     [REASON_NOT_BEFORE] = "not_before",
@@ -42,6 +43,7 @@ WORDS(reason, Reason,
     [REASON_NO_MEMORY] = "no_memory",
     [REASON_BAD_SWITCH] = "bad_switch",
     [REASON_RETRIED] = "retried",
+    [REASON_DIGEST] = "digest",
     [REASON_REJECTED] = "rejected",
     [REASON_OUT_OF_ATTEMPTS] = "out_of_attempts",
     [REASON_NOT_ACCEPTED] = "not_accepted",

@@ -1,6 +1,8 @@
 #include "report/record.h"
 
 #include "base/worker.h"
+#include "ledger/digests.h"
+#include "policy/words.h"
 #include "report/pauses.h"
 #include "report/prose.h"
 
@@ -26,6 +28,7 @@ static const struct {
     [REASON_NO_ATTACHMENT] = {"A file that it must carry is not there, and will be sought again.",
                               FIX_CHECK},
     [REASON_RETRIED] = {"An operator has queued it again.", NO_FIX},
+    [REASON_DIGEST] = {"It waits to be folded into a digest.", NO_FIX},
     [REASON_REJECTED] = {"The server refused it for good.", FIX_CONTACT},
     [REASON_OUT_OF_ATTEMPTS] = {"It was put off until its attempts ran out.", NO_FIX},
     [REASON_NOT_ACCEPTED] = {"An operator found that no server took it.", NO_FIX},
@@ -34,7 +37,7 @@ static const struct {
                              NO_FIX},
     [REASON_ADOPTED] = {"It was unfinished when this ledger was restored or copied.", NO_FIX},
     [REASON_EXPIRED] = {"Its time ran out.", NO_FIX},
-    [REASON_CANCELLED] = {"An operator withdrew it.", NO_FIX},
+    [REASON_CANCELLED] = {"It was withdrawn.", NO_FIX},
     [REASON_DISABLED] = {"The master switch, \"enabled\", was off.", NO_FIX},
     [REASON_EVENT_DISABLED] = {"Its event was switched off.", NO_FIX},
     [REASON_BAD_SWITCH] = {"An \"enabled\" that covers it cannot be read.", FIX_CHECK},
@@ -215,6 +218,35 @@ static void advise_closed(Advice *advice)
         suggest_decision(advice, "To give it up", "cancel", "");
 }
 
+static void advise_merged(Advice *advice)
+{
+    int64_t id = advice->intent->merged_into;
+    g_autoptr(GPtrArray) found = ledger_read(advice->context->ledger, &id, 1);
+    const Intent *digest = intents_find(found, id);
+    if (!digest)
+        return;
+    const char *detail = detail_word(digest->state, digest->reason, digest->delivery);
+    g_string_append_printf(
+        advice->meaning, "It is part of the digest %" PRId64 ", which is %s%s%s%s.", id,
+        state_word(digest->state), detail ? " (" : "", detail ? detail : "", detail ? ")" : "");
+    if (advice->intent->cancelling)
+        say(advice, "It was withdrawn when a copy may have left, and no later one will hold it.");
+    g_autofree char *command = g_strdup_printf("notify-reconcile show %" PRId64, id);
+    suggest(advice, "For the rest of its story", command);
+}
+
+static void say_members(Advice *advice)
+{
+    enum { NAMED = 10 };
+    g_autoptr(GPtrArray) members = ledger_members(advice->context->ledger, advice->intent);
+    g_string_append_printf(advice->meaning, " It is a digest of %s",
+                           prose_count(members->len, "intent").text);
+    for (guint i = 0; i < MIN(members->len, NAMED); i++)
+        g_string_append_printf(advice->meaning, "%s %" PRId64, i ? "," : ":",
+                               ((const Intent *)members->pdata[i])->id);
+    g_string_append(advice->meaning, members->len > NAMED ? " and so on." : ".");
+}
+
 Advice advice_for(const Context *context, const Intent *intent, Millis now)
 {
     Advice advice = {context,
@@ -231,8 +263,12 @@ Advice advice_for(const Context *context, const Intent *intent, Millis now)
         advise_accepted(&advice);
     else if (intent->state == STATE_REVIEW)
         advise_review(&advice);
+    else if (intent->state == STATE_MERGED)
+        advise_merged(&advice);
     else
         advise_closed(&advice);
+    if (intent->members)
+        say_members(&advice);
     if (intent->pruned)
         say(&advice, "Its history has been pruned.");
     return advice;

@@ -42,6 +42,8 @@ typedef struct {
     AuditTotals *totals;
     Millis began;
     GHashTable *logged; /* of LoggedCopies, for the intents that have not been judged yet */
+    GHashTable
+        *digests; /* the ids of those that a member calls for, and that have not been either */
 } Audit;
 
 static void print_discrepancy(const Discrepancy *discrepancy)
@@ -211,8 +213,12 @@ static void judge(Audit *audit, const GPtrArray *intents, bool required)
         const LoggedCopies *logged = g_hash_table_lookup(audit->logged, &intent->id);
         int64_t copies = logged ? logged->copies : 0;
         g_hash_table_remove(audit->logged, &intent->id);
+        /* A member's copies are its digest's, which has a later id. */
+        bool called_for = g_hash_table_remove(audit->digests, &intent->id);
+        if (required && intent->merged_into)
+            g_hash_table_add(audit->digests, g_memdup2(&intent->merged_into, sizeof(int64_t)));
         Bounds bounds = bounds_in_log(intent, audit->filter->routes, audit->began, now);
-        if (copies > bounds.most || (required && copies < bounds.least))
+        if (copies > bounds.most || ((required || called_for) && copies < bounds.least))
             add_discrepancy(audit,
                             (Discrepancy){.problem = copies > bounds.most ? "too_many" : "too_few",
                                           .intent = intent,
@@ -236,6 +242,10 @@ static void judge_ledger(Audit *audit)
     g_hash_table_iter_init(&iterator, audit->logged);
     for (void *id; g_hash_table_iter_next(&iterator, &id, NULL);)
         g_array_append_vals(rest, id, 1);
+    g_hash_table_iter_init(&iterator, audit->digests);
+    for (void *id; g_hash_table_iter_next(&iterator, &id, NULL);)
+        if (!g_hash_table_contains(audit->logged, id))
+            g_array_append_vals(rest, id, 1);
     for (guint first = 0; first < rest->len; first += SEARCH_PAGE) {
         g_autoptr(GPtrArray) intents = ledger_read(ledger, &g_array_index(rest, int64_t, first),
                                                    MIN(rest->len - first, SEARCH_PAGE));
@@ -248,8 +258,10 @@ bool audit_run(Context *context, const Filter *filter, Lines *log, AuditTotals *
                GError **error)
 {
     g_autoptr(GHashTable) logged = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    g_autoptr(GHashTable) digests =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     g_autoptr(Output) output = output_new(context->invocation->format, NULL);
-    Audit audit = {context, filter, output, totals, ledger_now(context->ledger), logged};
+    Audit audit = {context, filter, output, totals, ledger_now(context->ledger), logged, digests};
     if (!count_log(&audit, log, error))
         return false;
     judge_ledger(&audit);

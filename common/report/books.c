@@ -216,8 +216,10 @@ static bool enter(Books *books, const Intent *intent)
     book->attempts += intent->attempt_count;
     for (guint i = 0; i < intent->attempts->len; i++)
         book->outcomes[((const Attempt *)intent->attempts->pdata[i])->verdict.outcome]++;
-    book->unexpected += book->compared && !row;
-    return book->compared && !row;
+    /* The application expects a digest's members, and knows nothing of the digest. */
+    bool unexpected = book->compared && !row && !intent->members;
+    book->unexpected += unexpected;
+    return unexpected;
 }
 
 GPtrArray *books_next(Books *books)

@@ -114,18 +114,26 @@ static void check_tenants(Checkup *checkup, const char *sql, const char *place)
                    place);
 }
 
+static void check_directory(Queries *queries, const char *sql, const char *place)
+{
+    if (check_query(queries, QUERY_DIRECTORY, sql, place) && !db_sql_binds(sql, "recipient") &&
+        !db_sql_binds(sql, "object"))
+        advise(queries->checkup, g_strdup_printf("%s: the query does not bind :recipient, so "
+                                                 "everybody's messages would go to the same person",
+                                                 place));
+}
+
 static void check_queries(Queries *queries)
 {
     const Config *config = queries->checkup->config;
-    if (check_query(queries, QUERY_DIRECTORY, config->directory, "directory") &&
-        !db_sql_binds(config->directory, "recipient") && !db_sql_binds(config->directory, "object"))
-        advise(queries->checkup, g_strdup("directory: the query does not bind :recipient, so "
-                                          "everybody's messages would go to the same person"));
+    check_directory(queries, config->directory, "directory");
     check_tenants(queries->checkup, config->directory, "directory");
     g_autofree const char **events = table_names(config->events);
     for (const char **name = events; *name; name++) {
         g_autofree char *query = g_strdup_printf("events.%s.query", *name);
         g_autofree char *expect = g_strdup_printf("events.%s.expect", *name);
+        g_autofree char *directory = g_strdup_printf("events.%s.directory", *name);
+        check_directory(queries, config_event(config, *name)->directory, directory);
         check_query(queries, QUERY_EVENT, config_event(config, *name)->query, query);
         check_tenants(queries->checkup, config_event(config, *name)->query, query);
         check_query(queries, QUERY_EXPECT, config_event(config, *name)->expect, expect);

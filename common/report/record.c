@@ -45,6 +45,8 @@ json_t *intent_record(const Intent *intent)
     json_object_set_new(record, "delivery", json_text_or_null(delivery_word(intent->delivery)));
     json_object_set_new(record, "created_at", json_time_or_null(intent->created_at));
     json_object_set_new(record, "next_at", json_time_or_null(intent->next_at));
+    json_object_set_new(record, "merged_into",
+                        intent->merged_into ? json_integer(intent->merged_into) : json_null());
     return record;
 }
 

@@ -3,7 +3,9 @@
 #include "base/redact.h"
 #include "base/worker.h"
 #include "ledger/routes.h"
+#include "policy/digest.h"
 #include "policy/token.h"
+#include "send/items.h"
 
 #define QUERIES_FOR                                                                                \
     (SECOND / 5) /* then the rest of a batch goes back, to let others have a turn                  \
@@ -122,6 +124,10 @@ static void pass_gate(Preparation *work, Millis now)
         hold_until_mended(work, obstacle.reason, NEVER, EX_CONFIG, obstacle.note);
     } else if (obstacle.reason)
         close_for(work, obstacle);
+    else if (digest_wants(work->event, intent) && !work->rehearsal)
+        decide(work, CHANGE_DELAY,
+               (Hold){.reason = REASON_DIGEST, .until = intent->next_at + work->event->digest},
+               NULL);
     else if (intent->next_at > now && intent->deadline && intent->deadline <= now &&
              intent->reason != REASON_QUIET_HOURS)
         /* It was woken early, to expire, but "expires" has since been raised. */
@@ -257,6 +263,19 @@ static void pass_event_query(const Batch *batch, Preparation *work, json_t *answ
     }
 }
 
+/* A digest's data is an array of its members'. */
+static void pass_members(const Batch *batch, Preparation *work)
+{
+    g_autoptr(GError) error = NULL;
+    json_decref(work->data);
+    work->data =
+        items_read(batch->context, work->event, work->change.intent, !work->rehearsal, &error);
+    if (!work->data)
+        hold_for_query(work, error);
+    else if (!json_array_size(work->data))
+        close_for(work, (Obstacle){REASON_NO_LONGER_DUE, .note = "every member was left out"});
+}
+
 static bool look_up_contacts(const Batch *batch, GError **error)
 {
     g_autofree const IntentKey **keys = g_new(const IntentKey *, batch->count);
@@ -299,6 +318,26 @@ static void ask_event(const Batch *batch, const GPtrArray *asking)
             pass_event_query(batch, asking->pdata[i], json_array_get(answers, i));
         else
             preparation_reset(asking->pdata[i]);
+    }
+}
+
+/* Takes the digests out of `asking`, since their own keys mean nothing to the event's query. */
+static void ask_members(const Batch *batch, GPtrArray *asking)
+{
+    Millis began = clock_steady();
+    bool first = true;
+    for (guint i = 0; i < asking->len;) {
+        Preparation *work = asking->pdata[i];
+        if (!work->change.intent->members) {
+            i++;
+            continue;
+        }
+        if (first || clock_steady() - began < QUERIES_FOR)
+            pass_members(batch, work);
+        else
+            preparation_reset(work);
+        first = false;
+        g_ptr_array_remove_index(asking, i);
     }
 }
 
@@ -368,6 +407,7 @@ static bool plan(const Batch *batch, GError **error)
         if (!going(work) && work->change.kind == CHANGE_HOLD)
             g_ptr_array_remove_index(asking, i);
     }
+    ask_members(batch, asking);
     ask_event(batch, asking);
     Millis planned_at = clock_steady();
     for (size_t i = 0; i < batch->count; i++)
@@ -403,7 +443,9 @@ static Message *make_message(const Batch *batch, const Preparation *work, const 
     const char *const *fields =
         (const char *const *)(step->template && step->template->fields ? step->template->fields
                                                                        : work->event->fields);
-    g_autoptr(json_t) data = pick_fields(work->data, fields);
+    bool digest = intent->members || work->event->digest;
+    g_autoptr(json_t) data =
+        digest ? digest_values(work->data, fields) : pick_fields(work->data, fields);
     g_autofree char *unsubscribe =
         token_link(work->event->unsubscribe_url, batch->context->key, TOKEN_UNSUBSCRIBE, intent);
     g_autofree char *confirm =
@@ -430,7 +472,7 @@ static Message *make_message(const Batch *batch, const Preparation *work, const 
                    .locale = work->contact.locale,
                    .template_version = intent->template_version,
                    .templates = batch->templates,
-                   .fields = fields,
+                   .fields = digest ? DIGEST_FIELDS : fields,
                    .data = data,
                    .token = shared.text,
                    .attempt_token = own.text,

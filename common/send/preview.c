@@ -20,6 +20,7 @@ static Intent *as_if_claimed(const Intent *intent, Millis now)
     copy->site = g_strdup(intent->site);
     copy->data = g_strdup(intent->data);
     copy->defect = g_strdup(intent->defect);
+    copy->members = intent->members;
     copy->template_version = intent->template_version;
     copy->attempt_count = intent->attempt_count;
     copy->not_before = intent->not_before;

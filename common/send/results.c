@@ -52,12 +52,14 @@ static json_t *result_line(const Change *change, const char *state, const char *
 {
     int64_t attempt = change->answer.kind == ANSWER_STALE ? 0 : change->answer.attempt;
     const Verdict *verdict = attempt ? &change->verdict : &(const Verdict){0};
-    return json_pack("{sI so so ss? ss? so ss? ss?}", "id", (json_int_t)change->intent->id, "event",
-                     json_text_or_null(change->intent->key.event), "attempt",
+    return json_pack("{sI so so ss? ss? so ss? ss? so so so}", "id", (json_int_t)change->intent->id,
+                     "event", json_text_or_null(change->intent->key.event), "attempt",
                      attempt ? json_integer(attempt) : json_null(), "outcome",
                      outcome_word(verdict->outcome), "stage", stage_word(verdict->stage), "code",
                      json_text_or_null(unless_empty(verdict->code)), "state", state, "reason",
-                     reason);
+                     reason, "at", json_time_or_null(g_get_real_time() / 1000), "tenant",
+                     json_text_or_null(change->intent->key.tenant), "object",
+                     json_text_or_null(change->intent->key.object));
 }
 
 static void print(Results *results, json_t *line)

@@ -239,10 +239,12 @@ BEGIN
     END IF;
 
     INSERT INTO notify_work (id, queue, sort_key, turn, due_at, next_at, wake_at, reason,
-        created_at, changed_at, site, priority, not_before, expires_at, template_version, defect, data)
+        created_at, changed_at, site, priority, not_before, expires_at, template_version, defect, data,
+        zero_priority)
     VALUES (new_id, CASE WHEN due > now_ms THEN 'later' ELSE 'due:' || substr(NEW.event, 1, 100)
             || chr(9) || substr(coalesce(NEW.site, ''), 1, 100) END,
-        CASE WHEN due > now_ms THEN 0 ELSE -coalesce(urgency, 0) END,
+        CASE WHEN due > now_ms THEN 0 WHEN urgency = 0 THEN 2000000000
+            ELSE -coalesce(urgency, 0) END,
         CASE WHEN due > now_ms THEN ''
             ELSE substr(coalesce(nullif(NEW.tenant, ''), 'default'), 1, 100) END, due, due,
         CASE WHEN due > now_ms THEN least(due, closes) END,
@@ -257,7 +259,8 @@ BEGIN
             WHEN closes IS NULL AND NEW.expires_at <> '' THEN 'expires_at is not a time'
             WHEN too_large THEN 'data is larger than 256 KiB'
         END,
-        CASE WHEN NOT too_large THEN nullif(NEW.data, '') END);
+        CASE WHEN NOT too_large THEN nullif(NEW.data, '') END,
+        CASE urgency WHEN 0 THEN 1 ELSE 0 END);
     RETURN NEW;
 END $$;
 REVOKE ALL ON FUNCTION notify_record() FROM PUBLIC;

@@ -120,10 +120,11 @@ BEGIN
     ON CONFLICT DO NOTHING;
 
     INSERT INTO notify_work (id, queue, sort_key, turn, due_at, next_at, wake_at, reason,
-        created_at, changed_at, site, priority, not_before, expires_at, template_version, defect, data)
+        created_at, changed_at, site, priority, not_before, expires_at, template_version, defect, data,
+        zero_priority)
     SELECT id, CASE WHEN due > now THEN 'later'
             ELSE 'due:' || substr(event, 1, 100) || char(9) || substr(site, 1, 100) END,
-        CASE WHEN due > now THEN 0 ELSE -coalesce(priority, 0) END,
+        CASE WHEN due > now THEN 0 WHEN priority = 0 THEN 2000000000 ELSE -coalesce(priority, 0) END,
         CASE WHEN due > now THEN '' ELSE substr(tenant, 1, 100) END, due, due,
         CASE WHEN due > now THEN min(due, coalesce(expires_at, due)) END,
         CASE WHEN due > now THEN 'not_before' END,
@@ -140,7 +141,8 @@ BEGIN
             WHEN instr(whole_key || coalesce(NEW.data, ''), char(0))
                 THEN 'the key or data holds a NUL character'
         END,
-        CASE WHEN NOT too_large THEN nullif(CAST(NEW.data AS TEXT), '') END
+        CASE WHEN NOT too_large THEN nullif(CAST(NEW.data AS TEXT), '') END,
+        priority IS 0
     FROM (
         SELECT id, event, tenant, now,
             tenant || event || object || version || recipient AS whole_key,

@@ -1,0 +1,11 @@
+/* What a digest has to say: its members' data, as it stands at the moment of sending. */
+#pragma once
+
+#include "app/context.h"
+
+/*
+ * An array of the data of each member that is still to be told, oldest first. With `record`, the
+ * others are ended in the ledger. NULL if the event's query or the ledger failed.
+ */
+json_t *items_read(const Context *context, const Event *event, const Intent *digest, bool record,
+                   GError **error);
