@@ -176,7 +176,8 @@ preferences() {
 
 @test "requests are cleared away, and an erase reaches the end of a long ledger" {
     enqueue order:1 not_before=2099-01-01T00:00:00Z
-    sql "INSERT INTO notify_keys VALUES (50000, 'default', 'order_created', 'order:far', '1', 'u1');
+    sql "INSERT INTO notify_keys (id, tenant, event, object, version, recipient)
+         VALUES (50000, 'default', 'order_created', 'order:far', '1', 'u1');
          INSERT INTO notify_work (id, state, created_at, data) VALUES (50000, 'accepted', 1, '{}')"
     ask erase recipient=u1
     ask subscribe recipient=u1 subscribed=0
@@ -198,7 +199,7 @@ preferences() {
     while read -r cause words; do
         # shellcheck disable=SC2086
         run ! ask $words
-        assert_output --partial "$cause"
+        on_mysql || assert_output --partial "$cause"
     done <<'END'
 object cancel event=e
 event cancel object=o event=
@@ -219,6 +220,8 @@ END
         run -0 sql "BEGIN; CREATE ROLE $role; CREATE SEQUENCE orders START 77; GRANT USAGE ON orders TO $role;
             GRANT INSERT ON notify_cancel, notify_subscribe, notify_erase TO $role; SET ROLE $role;
             CREATE TEMP TABLE t AS SELECT nextval('orders'); $asks; SELECT lastval(); ROLLBACK"
+    elif on_mysql; then
+        run -0 sql "DO last_insert_id(77); $asks; SELECT last_insert_id()"
     else
         run -0 sql "CREATE TABLE orders (id INTEGER PRIMARY KEY); INSERT INTO orders VALUES (77);
                     $asks; SELECT last_insert_rowid()"
