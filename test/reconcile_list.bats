@@ -14,10 +14,10 @@ setup() { setup_outbox; }
     enqueue order:7 version=007 priority=-2 site=east template_version=3 tenant=acme
     run -0 notify-reconcile list
     local names=id,tenant,event,object,version,recipient,site,priority,not_before,expires_at
-    names+=,template_version,state,reason,attempts,copies_min,copies_max,delivery,created_at,next_at
+    names+=,template_version,state,reason,attempts,copies_min,copies_max,delivery,created_at,next_at,merged_into
     assert_equal "$(jq -r 'keys_unsorted | join(",")' <<<"$output" | uniq)" "$names"
     assert_equal "$(picked .version\|tojson)" '1 1 1 1 1 1 "007"'
-    local printed='del(.not_before, .expires_at, .created_at, .next_at) | map(. // "") | join("|")'
+    local printed='del(.not_before, .expires_at, .created_at, .next_at, .merged_into) | map(. // "") | join("|")'
     assert_equal "$(jq -r "$printed" <<<"$output")" "$(sql "
         SELECT id, tenant, event, object, version, recipient, site, priority, template_version,
             state, reason, attempts, copies_min, copies_max, delivery FROM notify_intents ORDER BY id")"
