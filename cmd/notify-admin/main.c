@@ -83,6 +83,11 @@ static bool run_prune(const Invocation *invocation, GError **error)
         return fail(error, EX_USAGE, "say what may go, as in --older-than 90d");
     if (!option_duration("older-than", older_than, &age, error))
         return false;
+    if (g_str_has_suffix(older_than, "m"))
+        return fail(
+            error, EX_USAGE,
+            "--older-than: \"%s\" would be minutes, not months; give days or hours, as in 180d",
+            older_than);
     g_autoptr(Context) context = context_open(invocation, NEED_LEDGER, error);
     if (!context)
         return false;

@@ -54,10 +54,8 @@ static bool run_list(const Invocation *invocation, GError **error)
     Millis since = 0;
     if (since_option && !suppressed)
         return fail(error, EX_USAGE, "--since goes with --suppressed; a contact has no date");
-    if (!option_time("since", since_option, &since, error))
-        return false;
     g_autoptr(Context) context = context_open(invocation, NEED_LEDGER, error);
-    if (!context)
+    if (!context || !option_time("since", since_option, &since, error))
         return false;
     if (!suppressed && context->config->directory)
         return fail(error, EX_USAGE,

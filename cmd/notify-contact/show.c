@@ -82,9 +82,10 @@ static void print_address(const char *label, const Address *address, const Suppr
         return;
     g_autofree char *why =
         !suppression->intent
-            ? g_strdup_printf("suppressed by hand at %s", time_text(suppression->attempt_at).text)
+            ? g_strdup_printf("suppressed by hand at %s",
+                              local_time_text(suppression->attempt_at).text)
             : g_strdup_printf("suppressed: %s (intent %" PRId64 ", sent %s)", suppression->cause,
-                              suppression->intent, time_text(suppression->attempt_at).text);
+                              suppression->intent, local_time_text(suppression->attempt_at).text);
     print_line("", why, TONE_BAD);
 }
 

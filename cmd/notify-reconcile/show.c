@@ -11,7 +11,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { FIELD_INDENT = 13, DATE_LENGTH = 10, CLOCK_LENGTH = 8, KIND_WIDTH = 9 };
+enum { FIELD_INDENT = 13, DATE_LENGTH = 10, CLOCK_LENGTH = 8, OFFSET_AT = 19, KIND_WIDTH = 9 };
 
 static bool run_list(const Invocation *invocation, GError **error)
 {
@@ -59,9 +59,11 @@ static void print_timeline(const GArray *timeline)
     TimeText previous = {""};
     for (guint i = 0; i < timeline->len; i++) {
         const TimelineEntry *entry = &g_array_index(timeline, TimelineEntry, i);
-        TimeText time = time_text(entry->at);
-        if (strncmp(time.text, previous.text, DATE_LENGTH) != 0)
-            printf("%.*s UTC\n", DATE_LENGTH, time.text);
+        TimeText time = local_time_text(entry->at);
+        const char *offset = time.text + OFFSET_AT;
+        if (strncmp(time.text, previous.text, DATE_LENGTH) != 0 ||
+            !g_str_equal(offset, previous.text + OFFSET_AT))
+            printf("%.*s UTC%s\n", DATE_LENGTH, time.text, *offset == 'Z' ? "" : offset);
         previous = time;
         g_autofree char *lead =
             g_strdup_printf("  %.*s  %s", CLOCK_LENGTH, time.text + DATE_LENGTH + 1, entry->kind);

@@ -134,6 +134,6 @@ const Command status_command = {
     .summary = "Sum up the outbox, and say what needs doing (the default).",
     .example = "notify-reconcile\nnotify-reconcile status --check --format table",
     .options = {options},
-    .prometheus = true,
+    .own_format = FORMAT_PROMETHEUS,
     .run = run_status,
 };

@@ -36,6 +36,37 @@ TimeText time_text(Millis time)
     return result;
 }
 
+static GTimeZone *people_zone;
+
+GTimeZone *local_zone(void)
+{
+    if (!people_zone)
+        people_zone = g_time_zone_new_utc();
+    return people_zone;
+}
+
+void local_zone_set(GTimeZone *zone)
+{
+    g_time_zone_unref(local_zone());
+    people_zone = g_time_zone_ref(zone);
+}
+
+Millis local_offset(Millis time)
+{
+    int interval = g_time_zone_find_interval(local_zone(), G_TIME_TYPE_UNIVERSAL, time / SECOND);
+    return g_time_zone_get_offset(local_zone(), interval) * SECOND;
+}
+
+TimeText local_time_text(Millis time)
+{
+    const size_t length = strlen("YYYY-MM-DDThh:mm:ss");
+    int minutes = (int)(local_offset(time) / MINUTE);
+    TimeText result = time_text(time + minutes * MINUTE);
+    g_snprintf(result.text + length, sizeof result.text - length, minutes ? "%c%02d:%02d" : "Z",
+               minutes < 0 ? '-' : '+', ABS(minutes) / 60, ABS(minutes) % 60);
+    return result;
+}
+
 /* The length of the plain decimal number that starts the text: no sign, no exponent. */
 static size_t decimal_length(const char *text)
 {

@@ -24,6 +24,14 @@ Millis clock_steady(void);
 /* RFC 3339 in UTC, with milliseconds. */
 TimeText time_text(Millis time);
 
+/* The zone in which people are shown times, and type them: UTC until the main thread sets one. */
+GTimeZone *local_zone(void);
+void local_zone_set(GTimeZone *zone);
+Millis local_offset(Millis time);
+
+/* RFC 3339 in that zone, to the second. */
+TimeText local_time_text(Millis time);
+
 /*
  * Reads RFC 3339 and the like, or a count in one of TIME_COUNTS units. A time without a zone is in
  * `zone`; NULL refuses it. Each database's enqueue view reads the same, in SQL.

@@ -56,13 +56,27 @@ static char *table_cell_text(const json_t *value)
     return text_printable(text);
 }
 
+/* The columns that are named so hold times, which a table shows in the people's zone. */
+static char *table_time_text(const char *name, const json_t *value)
+{
+    Millis time;
+    bool named =
+        g_str_equal(name, "at") || g_str_equal(name, "since") || g_str_has_suffix(name, "_at");
+    if (named && json_is_string(value) && time_parse(json_string_value(value), NULL, &time) &&
+        local_offset(time))
+        return g_strdup(local_time_text(time).text);
+    return NULL;
+}
+
 /* Holds the record's cells. Returns true when so much is held that it is time to render. */
 static bool table_add(Table *table, const json_t *record)
 {
     for (guint i = 0; i < table->count; i++) {
         Column *column = &table->columns[i];
         const json_t *value = json_object_get(record, column->name);
-        char *cell = table_cell_text(value);
+        char *cell = table_time_text(column->name, value);
+        if (!cell)
+            cell = table_cell_text(value);
         if (*cell) {
             int needed = MAX(terminal_measure(cell), terminal_measure(column->name));
             column->needed = MAX(column->needed, MIN(needed, WIDEST));

@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 
-typedef enum { FORMAT_JSON, FORMAT_TABLE, FORMAT_CSV, FORMAT_PROMETHEUS } Format;
+typedef enum { FORMAT_JSON, FORMAT_TABLE, FORMAT_CSV, FORMAT_PROMETHEUS, FORMAT_HTML } Format;
 
 typedef struct Output Output;
 

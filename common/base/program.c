@@ -158,11 +158,12 @@ static bool parse_options(const Command *command, char ***words, GError **error)
 
 static bool choose_format(const Command *command, Format *format, GError **error)
 {
-    static const char *const words[] = {"json", "table", "csv", "prometheus"};
-    int index = word_index(words, G_N_ELEMENTS(words) - !command->prometheus, format_option);
-    if (format_option && index < 0)
-        return fail(error, EX_USAGE, "--format: \"%s\" is not json, table%s", format_option,
-                    command->prometheus ? ", csv or prometheus" : " or csv");
+    static const char *const words[] = {"json", "table", "csv", "prometheus", "html"};
+    int index = word_index(words, G_N_ELEMENTS(words), format_option);
+    Format own = command->own_format;
+    if (format_option && (index < 0 || (index > FORMAT_CSV && index != (int)own)))
+        return fail(error, EX_USAGE, "--format: \"%s\" is not json, table%s or %s", format_option,
+                    own ? ", csv" : "", words[own ? own : FORMAT_CSV]);
     if (format_option && index != FORMAT_JSON && command->unused & UNUSED_TABLES)
         return fail(error, EX_USAGE, "--format: this command prints only json");
     Format usual = isatty(STDOUT_FILENO) ? FORMAT_TABLE : FORMAT_JSON;
@@ -277,8 +278,7 @@ bool option_time(const char *name, const char *text, Millis *value, GError **err
         *value = clock_wall() - ago;
         return true;
     }
-    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
-    return !text || time_parse(text, utc, value) ||
+    return !text || time_parse(text, local_zone(), value) ||
            fail(error, EX_USAGE,
                 "--%s: \"%s\" is not a time such as 2026-12-01T08:00:00Z, 2026-12-01 or 24h", name,
                 text);

@@ -26,7 +26,7 @@ typedef struct {
     const char *summary;
     const char *example;
     const GOptionEntry *options[3]; /* tables that end with G_OPTION_ENTRY_NULL */
-    bool prometheus;                /* whether --format prometheus applies */
+    Format own_format;              /* one beyond json, table and csv, if it has any */
     Unused unused;
     bool (*run)(const Invocation *invocation, GError **error);
 } Command;
@@ -58,7 +58,7 @@ int program_main(const Program *program, int argc, char **argv);
 bool option_integer(const char *name, const char *text, int64_t least, int64_t most, int64_t *value,
                     GError **error);
 bool option_duration(const char *name, const char *text, Millis *value, GError **error);
-/* RFC 3339, a date (in UTC), or a duration, which means that long ago. */
+/* RFC 3339, a date (in local_zone), or a duration, which means that long ago. */
 bool option_time(const char *name, const char *text, Millis *value, GError **error);
 
 /* From now on SIGTERM and SIGINT only ask to stop. The descriptor turns readable when one came. */

@@ -4,14 +4,16 @@
 #include "base/file.h"
 #include "base/limits.h"
 
+#include <math.h>
+
 #define STEP_TIMEOUT (60 * SECOND)
 #define FINAL_TIMEOUT (10 * MINUTE)
 
-enum { MOST_RATE_COUNT = 1000000000 };
+enum { MOST_RATE_COUNT = 1000000000, MOST_PRICE = 100000 };
 
 static const char *const ROUTE_KEYS[] = {"provider", "enabled",       "url",     "tls",
                                          "ca_file",  "proxy",         "timeout", "connections",
-                                         "rate",     "per_recipient", "budget"};
+                                         "rate",     "per_recipient", "budget",  "price"};
 static const char *const PROXY_SCHEMES[] = {"http", "https", "socks5", "socks5h", NULL};
 
 /* "14/s" or "100/5m". */
@@ -47,6 +49,22 @@ static Rates read_rates(const Node *route_node, const char *name, Rates usual)
                                "\"100/5m\" or \"5000/d\"");
     }
     return rates;
+}
+
+static Money read_price(const Node *route_node)
+{
+    Node node = node_member(route_node, "price");
+    if (!node.value)
+        return NO_PRICE;
+    double price = json_number_value(node.value), whole = round(price * MONEY_UNIT);
+    if (json_is_number(node.value) && price >= 0 && price <= MOST_PRICE &&
+        whole / MONEY_UNIT == price)
+        return (Money)whole;
+    node_defect(&node,
+                "must be a number such as 0.045, from 0 to %d, with at most six decimals "
+                "and without quotes",
+                MOST_PRICE);
+    return NO_PRICE;
 }
 
 /* Returns whether the traffic would stay on this machine, as far as the proxy goes. */
@@ -175,6 +193,7 @@ Route *route_read(const Node *node, const char *site)
     route->rate = read_rates(node, "rate", (Rates){0});
     route->per_recipient = read_rates(node, "per_recipient", route->channel->per_recipient);
     route->budget = read_rates(node, "budget", route->channel->budget);
+    route->price = read_price(node);
     route_settings_read(node, route, hidden);
     route->hidden = g_strv_builder_end(hidden);
     if (node->reading->resolving)

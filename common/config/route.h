@@ -25,6 +25,10 @@ typedef struct {
     int64_t unknown_resends;
 } Retry;
 
+/* In millionths of whatever currency the operator counts in. */
+typedef int64_t Money;
+enum { MONEY_UNIT = 1000000, NO_PRICE = -1 };
+
 typedef struct Route Route;
 typedef struct Draft Draft;     /* message/compose.h */
 typedef struct Message Message; /* message/message.h */
@@ -103,6 +107,7 @@ struct Route {
     Millis timeout, final_timeout;
     int64_t connections; /* 0: no limit */
     Rates rate, per_recipient, budget;
+    Money price; /* of one billed part, or NO_PRICE */
 
     SettingValue *values; /* one for each of the type's settings */
 

@@ -22,6 +22,8 @@ char *evidence_to_json(const Evidence *e)
         e->needs_recipient, "others", e->others_too, "origin", e->origin.text);
     if (*e->site.text)
         json_object_set_new(object, "site", json_string(e->site.text));
+    if (e->parts)
+        json_object_set_new(object, "parts", json_integer(e->parts));
     return json_text(object);
 }
 
@@ -39,6 +41,7 @@ bool evidence_from_json(const char *text, Evidence *evidence)
     *evidence = (Evidence){
         .intent_id = json_integer_value(json_object_get(object, "id")),
         .attempt = json_integer_value(json_object_get(object, "attempt")),
+        .parts = json_integer_value(json_object_get(object, "parts")),
         .dead = json_is_true(json_object_get(object, "dead")),
         .needs_recipient = json_is_true(json_object_get(object, "needs_to")),
         .others_too = json_is_true(json_object_get(object, "others")),

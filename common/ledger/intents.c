@@ -50,20 +50,20 @@
     X(TEXT, directory_version, directory_version) X(TEXT, address, address) \
     X(TEXT, fingerprint, fingerprint) X(TEXT, message_id, message_id) \
     X(INT, retry_after, retry.retry_after) X(INT, resend_after, retry.resend_after) \
-    X(INT, next_step, retry.next_step)
+    X(INT, next_step, retry.next_step) X(OPT, price, price)
 
 #define ATTEMPT_ENDING(X) \
     X(INT, n, n) X(OPT, ended_at, ended_at) X(WORD, outcome, verdict.outcome) \
     X(WORD, stage, verdict.stage) X(WORD, blame, verdict.blame) \
     X(CHARS, code, verdict.code) X(CHARS, reply, verdict.reply) \
-    X(CHARS, remote_id, verdict.remote_id) X(INT, lapsed, lapsed)
+    X(CHARS, remote_id, verdict.remote_id) X(INT, lapsed, lapsed) X(OPT, parts, verdict.parts)
 
 #define FACT_ROW(X) \
     X(WORD, kind, kind) X(INT, at, at) X(OPT, attempt, attempt) X(OPT, claim, claim) \
     X(OPT, claimed_at, claimed_at) X(WORD, reason, reason) \
     X(WORD, outcome, outcome) X(WORD, blame, blame) \
     X(WORD, evidence, evidence) X(TEXT, source, source) X(TEXT, code, code) \
-    X(TEXT, remote_id, remote_id) X(TEXT, note, note)
+    X(TEXT, remote_id, remote_id) X(TEXT, note, note) X(OPT, parts, parts)
 // clang-format on
 
 #define OF_K(form, column, member) ", k." #column

@@ -70,6 +70,7 @@ Fact evidence_fact(Evidence *evidence, const Key *key, const Intent *intent)
     fact.evidence = evidence->kind;
     /* That one member of an alias is dead does not make the alias so. */
     fact.blame = evidence->dead && direct ? BLAME_DEAD_ADDRESS : BLAME_NONE;
+    fact.parts = evidence->parts;
     fact.code = or_null(evidence->code);
     fact.note = or_null(evidence->note);
     fact.remote_id = or_null(evidence->remote_id);

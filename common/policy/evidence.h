@@ -13,6 +13,7 @@ typedef struct Evidence {
 
     EvidenceKind kind;
     bool dead;
+    int64_t parts; /* as in a Verdict */
     char source[16];
     char code[64];
     char note[200]; /* already redacted */

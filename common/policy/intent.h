@@ -96,6 +96,7 @@ typedef struct {
     char *address; /* masked */
     char *fingerprint;
     char *message_id;
+    Money price; /* its route's, at the time; 0 if that had none */
     RetryPlan retry;
     Verdict verdict;
     bool lapsed; /* ended as unknown by recovery, not by its worker */
@@ -132,6 +133,7 @@ typedef struct {
     Blame blame;           /* FACT_LATE_RESULT; BLAME_DEAD_ADDRESS also in FACT_EVIDENCE */
     EvidenceKind evidence; /* FACT_EVIDENCE */
     char *source;          /* the operator, the worker, or where the evidence came from */
+    int64_t parts;         /* as in a Verdict */
     char *code, *remote_id;
     char *note;
 } Fact;

@@ -234,6 +234,7 @@ static void keep_late_result(Intent *intent, const Attempt *attempt, const Verdi
                  .attempt = attempt->n,
                  .outcome = said.outcome,
                  .blame = said.blame,
+                 .parts = said.parts,
                  .source = attempt->worker,
                  .code = *said.code ? said.code : NULL,
                  .remote_id = *said.remote_id ? said.remote_id : NULL,
@@ -328,10 +329,11 @@ static bool reached(const Intent *intent)
     return false;
 }
 
+/* Whether `b` adds nothing to `a`. */
 static bool same_evidence(const Fact *a, const Fact *b)
 {
     return a->kind == b->kind && a->evidence == b->evidence && a->attempt == b->attempt &&
-           a->blame == b->blame && g_strcmp0(a->code, b->code) == 0 &&
+           a->blame == b->blame && a->parts >= b->parts && g_strcmp0(a->code, b->code) == 0 &&
            g_strcmp0(a->source, b->source) == 0;
 }
 

@@ -45,6 +45,7 @@ typedef struct {
     char code[64];      /* "250", "isv.AMOUNT_NOT_ENOUGH"; "" if no reply came */
     char reply[200];    /* already redacted */
     char remote_id[96];
+    int64_t parts; /* that the provider bills; 0 if it did not say */
 } Verdict;
 
 /* Whether it is a refusal that counts toward a run: of any words, but for those that are

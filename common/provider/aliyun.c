@@ -188,6 +188,7 @@ static bool read_push(const json_t *entry, Report *report, GError **error)
     g_autofree char *code = scalar_member(entry, "err_code");
     *evidence = receipt_make("aliyun", delivered ? EVIDENCE_DELIVERED : EVIDENCE_BOUNCED, code,
                              json_member_text(entry, "err_msg"));
+    evidence->parts = parts_member(entry, "sms_size");
     return receipt_name(evidence, json_member_text(entry, "out_id"),
                         json_member_text(entry, "biz_id")) ||
            fail(error, EX_DATAERR, "the report has no \"biz_id\", and no \"out_id\" of ours");

@@ -58,3 +58,11 @@ bool signature_fresh(const char *seconds, Millis now, Millis tolerance)
     return seconds && g_ascii_string_to_signed(seconds, 10, (now - tolerance) / SECOND,
                                                (now + tolerance) / SECOND, NULL, NULL);
 }
+
+int64_t parts_member(const json_t *object, const char *name)
+{
+    enum { MOST_PARTS = 255 }; /* that a text's header can number */
+    g_autofree char *text = json_id_text(json_object_get(object, name));
+    int64_t parts = 0;
+    return text && g_ascii_string_to_signed(text, 10, 1, MOST_PARTS, &parts, NULL) ? parts : 0;
+}

@@ -23,6 +23,9 @@ bool caller_ask(const Caller *caller, HttpRequest *request, HttpReply *reply, Ve
 /* A member as json_scalar_text gives it, or NULL. */
 char *scalar_member(const json_t *object, const char *name);
 
+/* A member that counts a text's billed parts, as a number or a string; 0 if it does not. */
+int64_t parts_member(const json_t *object, const char *name);
+
 /*
  * What a provider says of a message after taking it. A failed delivery is a bounce, but never of a
  * dead address: carriers' codes do not tell a dead number from a phone that is off.

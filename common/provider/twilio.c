@@ -94,6 +94,7 @@ static void twilio_verdict(const Route *route, const Message *message, const Htt
     if (reply->status == 201 || (reply->status < 300 && sid)) {
         verdict->outcome = OUTCOME_ACCEPTED;
         code_copy(verdict->remote_id, sizeof verdict->remote_id, sid ? sid : "");
+        verdict->parts = parts_member(answer, "num_segments");
     } else if (reply->status >= 500 || !code_sort(RULES, verdict)) {
         http_sort(reply->status, verdict);
     }
@@ -232,9 +233,11 @@ static bool twilio_poll(const Caller *caller, const Inquiry *inquiry, Evidence *
     if (!message)
         return cause->code == EX_NOINPUT || fail(error, cause->code, "%s", cause->message);
     g_autofree char *code = scalar_member(message, "error_code");
-    if (g_strcmp0(json_member_text(message, "sid"), inquiry->remote_id) == 0)
-        *evidence =
-            receipt_make("twilio", twilio_kind(json_member_text(message, "status")), code, NULL);
+    if (g_strcmp0(json_member_text(message, "sid"), inquiry->remote_id) != 0)
+        return true;
+    *evidence =
+        receipt_make("twilio", twilio_kind(json_member_text(message, "status")), code, NULL);
+    evidence->parts = parts_member(message, "num_segments");
     return true;
 }
 

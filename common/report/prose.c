@@ -79,7 +79,7 @@ TimeText prose_span(Millis span)
 Phrase prose_moment(Millis time, Millis now)
 {
     Phrase phrase;
-    g_snprintf(phrase.text, sizeof phrase.text, time <= now ? "%.19sZ (%s ago)" : "%.19sZ (in %s)",
-               time_text(time).text, prose_span(ABS(now - time)).text);
+    g_snprintf(phrase.text, sizeof phrase.text, time <= now ? "%s (%s ago)" : "%s (in %s)",
+               local_time_text(time).text, prose_span(ABS(now - time)).text);
     return phrase;
 }

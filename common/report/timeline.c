@@ -38,9 +38,9 @@ static void add_commit(GArray *timeline, const Intent *intent)
     if (intent->priority)
         g_string_printf(text, "priority %" PRId64, intent->priority);
     if (intent->not_before)
-        mention(text, ", not before ", time_text(intent->not_before).text);
+        mention(text, ", not before ", local_time_text(intent->not_before).text);
     if (intent->expires_at)
-        mention(text, ", expires ", time_text(intent->expires_at).text);
+        mention(text, ", expires ", local_time_text(intent->expires_at).text);
     add(timeline, intent->created_at, 0, "committed", text, json_object());
 }
 

@@ -508,6 +508,7 @@ static Attempt *make_attempt(const Preparation *work)
     attempt->site = g_strdup(step->route->site);
     attempt->why_main = g_strdup(step->why_main);
     attempt->provider = g_strdup(step->route->provider);
+    attempt->price = MAX(step->route->price, 0);
     attempt->template = g_strdup(work->message->template);
     attempt->sign_name = g_strdup(work->message->sign_name);
     attempt->message_id = g_strdup(work->message->message_id);

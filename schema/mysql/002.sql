@@ -116,6 +116,7 @@ CREATE TABLE IF NOT EXISTS notify_work (
     gathering varchar(600),
     zero_priority bigint NOT NULL DEFAULT 0,
     INDEX (merged_into),
+    INDEX (site(100)),
     INDEX (gathering, next_at),
     INDEX by_queue (queue, sort_key, turn, due_at),
     INDEX (wake_at)
@@ -150,6 +151,8 @@ CREATE TABLE IF NOT EXISTS notify_attempt_log (
     reply text,
     remote_id varchar(255),
     lapsed bigint NOT NULL DEFAULT 0,
+    price bigint,
+    parts bigint,
     PRIMARY KEY (intent_id, n),
     INDEX (remote_id)
 ) ENGINE InnoDB CHARSET utf8mb4 /*!80017 COLLATE utf8mb4_0900_bin */ /*M! COLLATE utf8mb4_nopad_bin */;
@@ -170,6 +173,7 @@ CREATE TABLE IF NOT EXISTS notify_facts (
     code text,
     remote_id text,
     note longtext,
+    parts bigint,
     PRIMARY KEY (intent_id, n)
 ) ENGINE InnoDB CHARSET utf8mb4 /*!80017 COLLATE utf8mb4_0900_bin */ /*M! COLLATE utf8mb4_nopad_bin */;
 
@@ -324,4 +328,17 @@ CREATE TABLE IF NOT EXISTS notify_grants (
     ticket bigint,
     taken_at bigint,
     lease_until bigint
+) ENGINE InnoDB CHARSET utf8mb4 /*!80017 COLLATE utf8mb4_0900_bin */ /*M! COLLATE utf8mb4_nopad_bin */;
+
+CREATE TABLE IF NOT EXISTS notify_pruned_sends (
+    intent_id bigint NOT NULL,
+    n bigint NOT NULL,
+    route text NOT NULL,
+    site text,
+    fingerprint text,
+    outcome text,
+    accepted_at bigint,
+    price bigint,
+    parts bigint NOT NULL,
+    PRIMARY KEY (intent_id, n)
 ) ENGINE InnoDB CHARSET utf8mb4 /*!80017 COLLATE utf8mb4_0900_bin */ /*M! COLLATE utf8mb4_nopad_bin */;

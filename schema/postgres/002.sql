@@ -156,3 +156,22 @@ ALTER TABLE notify_suppressions ADD COLUMN recipient text;
 ALTER TABLE notify_suppressions ADD COLUMN address text;
 ALTER TABLE notify_suppressions ADD COLUMN complained_at bigint NOT NULL DEFAULT 0;
 UPDATE notify_suppressions SET complained_at = attempt_at WHERE cause = 'complained';
+
+-- The route's price, in millionths, and the parts that its provider said it bills.
+ALTER TABLE notify_attempt_log ADD COLUMN price bigint;
+ALTER TABLE notify_attempt_log ADD COLUMN parts bigint;
+ALTER TABLE notify_facts ADD COLUMN parts bigint;
+
+-- What prune keeps of each attempt, for reports and filters: the Send of policy/sends.h.
+CREATE TABLE notify_pruned_sends (
+    intent_id bigint NOT NULL,
+    n bigint NOT NULL,
+    route text NOT NULL,
+    site text,
+    fingerprint text,
+    outcome text,
+    accepted_at bigint,
+    price bigint,
+    parts bigint NOT NULL,
+    PRIMARY KEY (intent_id, n)
+);

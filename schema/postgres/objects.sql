@@ -19,6 +19,8 @@ CREATE INDEX IF NOT EXISTS notify_keys_recipient ON notify_keys USING spgist (re
 CREATE INDEX IF NOT EXISTS notify_work_queue ON notify_work (queue, sort_key, turn, due_at, id)
     WHERE queue IS NOT NULL;
 CREATE INDEX IF NOT EXISTS notify_work_wake ON notify_work (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_work_site ON notify_work (substr(site, 1, 200), id)
+    WHERE site IS NOT NULL;
 CREATE INDEX IF NOT EXISTS notify_work_merged ON notify_work (merged_into)
     WHERE merged_into IS NOT NULL;
 CREATE INDEX IF NOT EXISTS notify_work_gathering ON notify_work (gathering, next_at)

@@ -169,3 +169,22 @@ ALTER TABLE notify_suppressions ADD COLUMN recipient TEXT;
 ALTER TABLE notify_suppressions ADD COLUMN address TEXT;
 ALTER TABLE notify_suppressions ADD COLUMN complained_at INTEGER NOT NULL DEFAULT 0;
 UPDATE notify_suppressions SET complained_at = attempt_at WHERE cause = 'complained';
+
+-- The route's price, in millionths, and the parts that its provider said it bills.
+ALTER TABLE notify_attempt_log ADD COLUMN price INTEGER;
+ALTER TABLE notify_attempt_log ADD COLUMN parts INTEGER;
+ALTER TABLE notify_facts ADD COLUMN parts INTEGER;
+
+-- What prune keeps of each attempt, for reports and filters: the Send of policy/sends.h.
+CREATE TABLE notify_pruned_sends (
+    intent_id INTEGER NOT NULL,
+    n INTEGER NOT NULL,
+    route TEXT NOT NULL,
+    site TEXT,
+    fingerprint TEXT,
+    outcome TEXT,
+    accepted_at INTEGER,
+    price INTEGER,
+    parts INTEGER NOT NULL,
+    PRIMARY KEY (intent_id, n)
+) WITHOUT ROWID;

@@ -8,6 +8,7 @@ CREATE INDEX IF NOT EXISTS notify_keys_recipient ON notify_keys (recipient);
 CREATE INDEX IF NOT EXISTS notify_work_queue ON notify_work (queue, sort_key, turn, due_at)
     WHERE queue IS NOT NULL;
 CREATE INDEX IF NOT EXISTS notify_work_wake ON notify_work (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS notify_work_site ON notify_work (site) WHERE site IS NOT NULL;
 CREATE INDEX IF NOT EXISTS notify_work_merged ON notify_work (merged_into)
     WHERE merged_into IS NOT NULL;
 CREATE INDEX IF NOT EXISTS notify_work_gathering ON notify_work (gathering, next_at)
