@@ -52,7 +52,7 @@ static bool is_table(const Node *node)
         depth++;
     if (depth == 4 && named(node->parent->parent->parent, WORDS("sites")))
         return named(node->parent, WORDS("templates"));
-    return depth == 0 || named(node, WORDS("templates", "headers"));
+    return named(node, WORDS("templates", "headers"));
 }
 
 static bool opened_later(const Node *node)
@@ -88,7 +88,7 @@ static void replace(const Node *node) // NOLINT(misc-no-recursion): jansson boun
 {
     if (!node->value || (node->parent && opened_later(node)))
         return;
-    json_t *string = follow(node);
+    json_t *string = node->parent ? follow(node) : NULL;
     if (string && node->name) {
         json_object_set_new(node->parent->value, node->name, string);
     } else if (string) {
