@@ -101,11 +101,19 @@ static void withdraw_all(Ledger *ledger, const GArray *asked)
 /* In the order in which they were asked, so whoever else is at it is waited for. */
 static size_t accept_step(Db *db)
 {
+    /* Found without a lock: on MySQL a search that locks waits for rows yet to be committed. */
+    g_autoptr(Rows) found =
+        db_query(db, "SELECT seq FROM notify_requests WHERE due_at = 0 ORDER BY seq LIMIT ?",
+                 DB_ARGS(DB_INT(STEP)));
+    DbValue seqs[STEP];
+    size_t count = 0;
+    while (count < STEP && rows_next(found))
+        seqs[count++] = DB_INT(rows_integer(found, 0));
     g_autoptr(Rows) rows = db_select(
         db, &(DbSelect){"SELECT seq, verb, coalesce(nullif(tenant, ''), 'default'), recipient,"
-                        " nullif(event, ''), subscribed, asked_at FROM notify_requests"
-                        " WHERE due_at = 0 ORDER BY seq LIMIT ?",
-                        DB_ARGS(DB_INT(STEP)), .lock = DB_LOCK});
+                        " nullif(event, ''), subscribed, asked_at FROM notify_requests WHERE seq",
+                        .in = &(DbArgs){seqs, count}, .rest = "AND due_at = 0 ORDER BY seq",
+                        .lock = DB_LOCK});
     while (rows_next(rows)) {
         Person person = {rows_text(rows, 2), rows_text(rows, 3)};
         bool choice = g_str_equal(rows_text(rows, 1), "subscribe");
@@ -120,7 +128,7 @@ static size_t accept_step(Db *db)
                         DB_INT(choice ? db_now(db) + CHOICE_STANDS : 1),
                         DB_INT(rows_integer(rows, 0))));
     }
-    return rows_count(rows);
+    return count;
 }
 
 static Millis first_due(Db *db)
