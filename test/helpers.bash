@@ -340,7 +340,7 @@ own_server() {
 
 own_postgres() { own_server; }
 server_up() { if on_postgres; then postgres_up; else mysql_up; fi; }
-server_down() { if on_postgres; then postgres_down; else mysql_down; fi; }
+server_down() { if on_postgres; then postgres_down; else mysql_down KILL; fi; }
 
 # Ends what the test started. bats shows the output only if the test has failed.
 clean_up() {

@@ -67,6 +67,7 @@ drain() { notify-claim --lease 1s | notify-send -q && states && sleep 0.2; }
     assert_equal "$(copies)" 2
 }
 
+# shellcheck disable=SC2034,SC2153
 @test "a crash of the server in the middle of a drain loses and doubles nothing" {
     if on_postgres; then
         postgres_start && NOTIFY_TEST_PG=$POSTGRES_URL

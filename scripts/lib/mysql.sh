@@ -63,11 +63,11 @@ mysql_create() {
         --performance-schema=OFF --default-time-zone=+00:00 "$@")
 }
 
-# mysql_down [SIGNAL] and mysql_up: an outage. The default signal, KILL, is a crash.
+# mysql_down SIGNAL and mysql_up: an outage. KILL makes it a crash.
 mysql_down() {
     local pid
     pid=$(<"$MYSQL_DIR/pid") && rm "$MYSQL_DIR/pid" || return
-    ended "$pid" || kill "-${1:-KILL}" "$pid"
+    ended "$pid" || kill "-$1" "$pid"
     wait_until mysql_gone "$pid"
 }
 
@@ -89,7 +89,7 @@ mysql_settled() { grep -q 'ready for connections' "$MYSQL_DIR/log" || ended "$(<
 # mysql_stop: ends the server, if there is one, and removes it.
 mysql_stop() {
     [[ ${MYSQL_DIR:-} ]] || return 0
-    [[ ! -e $MYSQL_DIR/pid ]] || mysql_down
+    [[ ! -e $MYSQL_DIR/pid ]] || mysql_down KILL
     rm -rf "$MYSQL_DIR"
     MYSQL_DIR=
 }
