@@ -5,7 +5,7 @@
 #include "base/lines.h"
 #include "ledger/search.h"
 
-extern const Command status_command, list_command, show_command;
+extern const Command status_command, list_command, show_command, report_command;
 extern const Command retry_command, cancel_command, settle_command;
 extern const Command books_command, missing_command, unexpected_command, audit_command;
 
@@ -18,6 +18,16 @@ bool filter_since_given(void);
 
 /* --tenant, --since and --until as they were given, each after a space, for another command. */
 char *filter_period_words(void);
+
+/* The filters other than the period, as in "tenant acme, state failed"; NULL if there are none. */
+char *filter_narrowing_words(void);
+
+/* An option may be repeated, and each may hold several words. An empty one is kept, as "". */
+char **split_words(char **given);
+
+/* `words` are those of an enum, where NULL stands for "none". */
+bool check_words(const char *option, char **given, const char *const *words, size_t count,
+                 GError **error);
 
 typedef struct {
     Context *context;

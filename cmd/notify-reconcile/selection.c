@@ -1,5 +1,6 @@
 #include "reconcile.h"
 
+#include "base/address.h"
 #include "base/text.h"
 #include "ledger/evidence.h"
 #include "policy/token.h"
@@ -8,7 +9,7 @@
 
 #include <inttypes.h>
 
-static char *event, *tenant, *since, *until, *site, *recipient, *object;
+static char *event, *tenant, *since, *until, *site, *recipient, *object, *to;
 static char **states, **reasons, **deliveries, **routes;
 static gboolean overdue, troubled;
 
@@ -23,6 +24,7 @@ const GOptionEntry scope_options[] = {
 const GOptionEntry detail_options[] = {
     TEXT_OPTION("object", &object, "OBJECT", "Only this business object"),
     TEXT_OPTION("recipient", &recipient, "ID", "Only this recipient"),
+    TEXT_OPTION("to", &to, "ADDRESS|NUMBER", "Only those tried at this address or number"),
     TEXT_OPTION("site", &site, "NAME", "Only those enqueued for this site"),
     LIST_OPTION("state", &states, "STATE,...", "Only in these states"),
     LIST_OPTION("reason", &reasons, "REASON,...", "Only with these reasons"),
@@ -35,8 +37,8 @@ const GOptionEntry detail_options[] = {
 
 bool filter_given(void)
 {
-    return event || tenant || since || until || site || recipient || object || states || reasons ||
-           deliveries || routes || overdue || troubled;
+    return event || tenant || since || until || site || recipient || object || to || states ||
+           reasons || deliveries || routes || overdue || troubled;
 }
 
 bool filter_since_given(void)
@@ -56,8 +58,32 @@ char *filter_period_words(void)
     return g_string_free(words, false);
 }
 
-/* An option may be repeated, and each may hold several words. An empty one is kept, as "". */
-static char **split_words(char **given)
+char *filter_narrowing_words(void)
+{
+    const struct {
+        const char *name, *text;
+        char **list;
+        bool flag;
+    } given[] = {
+        {"tenant", .text = tenant},       {"event", .text = event},
+        {"site", .text = site},           {"object", .text = object},
+        {"recipient", .text = recipient}, {"one address", .flag = to != NULL},
+        {"route", .list = routes},        {"state", .list = states},
+        {"reason", .list = reasons},      {"delivery", .list = deliveries},
+        {"overdue", .flag = overdue},     {"troubled", .flag = troubled},
+    };
+    GString *words = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(given); i++) {
+        g_autofree char *value =
+            given[i].list ? g_strjoinv(",", given[i].list) : g_strdup(given[i].text);
+        if (value || given[i].flag)
+            g_string_append_printf(words, "%s%s%s%s", words->len ? ", " : "", given[i].name,
+                                   value ? " " : "", value ? value : "");
+    }
+    return g_string_free(words, words->len == 0);
+}
+
+char **split_words(char **given)
 {
     if (!given)
         return NULL;
@@ -65,9 +91,8 @@ static char **split_words(char **given)
     return *joined ? g_strsplit(joined, ",", -1) : g_strdupv(given);
 }
 
-/* `words` are those of an enum, where NULL stands for "none". */
-static bool check_words(const char *option, char **given, const char *const *words, size_t count,
-                        GError **error)
+bool check_words(const char *option, char **given, const char *const *words, size_t count,
+                 GError **error)
 {
     for (char **word = given; word && *word; word++) {
         if (word_index(words, count, g_str_equal(*word, "none") ? NULL : *word) >= 0)
@@ -98,12 +123,36 @@ static bool read_filter(Filter *filter, GError **error)
     };
     return check_words("state", filter->states, state_words, STATE_COUNT, error) &&
            check_words("reason", filter->reasons, reason_words, REASON_COUNT, error) &&
-           check_words("delivery", filter->deliveries, delivery_words, DELIVERY_COUNT, error) &&
-           option_time("since", since, &filter->since, error) &&
+           check_words("delivery", filter->deliveries, delivery_words, DELIVERY_COUNT, error);
+}
+
+/* Needs the configuration, for its time zone. */
+static bool read_period(Filter *filter, GError **error)
+{
+    return option_time("since", since, &filter->since, error) &&
            option_time("until", until, &filter->until, error) &&
            (filter->since <= filter->until ||
             fail(error, EX_USAGE, "--since (%s) is later than --until (%s)",
-                 time_text(filter->since).text, time_text(filter->until).text));
+                 local_time_text(filter->since).text, local_time_text(filter->until).text));
+}
+
+static bool read_address(Context *context, Filter *filter, GError **error)
+{
+    if (!to)
+        return true;
+    g_autoptr(GError) cause = NULL;
+    g_autofree char *address = strchr(to, '@')
+                                   ? email_normalise(to, &cause)
+                                   : phone_normalise(to, context->config->country_code, &cause);
+    if (!address)
+        return fail(error, EX_USAGE, "--to: %s; for a recipient's id, use --recipient",
+                    cause->message);
+    if (!context_require(context, NEED_KEY, error))
+        return false;
+    g_autofree char *folded = g_utf8_strdown(address, -1);
+    filter->key = context->key;
+    filter->to = key_address(context->key, folded);
+    return true;
 }
 
 Selection *selection_open(const Invocation *invocation, Opening opening, GError **error)
@@ -112,7 +161,9 @@ Selection *selection_open(const Invocation *invocation, Opening opening, GError 
     if (!read_filter(&selection->filter, error) ||
         !(selection->context = opening == OPEN_ANYWAY
                                    ? context_open_anyway(invocation, error)
-                                   : context_open(invocation, NEED_LEDGER, error)))
+                                   : context_open(invocation, NEED_LEDGER, error)) ||
+        !read_period(&selection->filter, error) ||
+        !read_address(selection->context, &selection->filter, error))
         return NULL;
     return g_steal_pointer(&selection);
 }

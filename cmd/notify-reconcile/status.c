@@ -106,7 +106,7 @@ static bool parse_since(Millis now, Millis *since, GError **error)
 
 static bool run_status(const Invocation *invocation, GError **error)
 {
-    Millis max_age = 15 * MINUTE;
+    Millis max_age = USUAL_MAX_AGE;
     if (!option_duration("max-age", max_age_option, &max_age, error))
         return false;
     g_autoptr(Context) context = context_open_anyway(invocation, error);

@@ -10,6 +10,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+static const char *const format_words[] = {"json", "table", "csv", "prometheus", "html"};
+
 static char *config_option, *db_option, *format_option;
 static gboolean help_option, version_option;
 
@@ -98,7 +100,9 @@ static void print_options(const Command *command, const GArray *options)
         g_autofree char *form =
             g_strdup_printf("%s--%s %s", entry->short_name ? letter : "", entry->long_name,
                             entry->arg_description ? entry->arg_description : "");
-        printf("  %-24s %s\n", form, entry->description);
+        bool one_more = command && command->own_format && entry->arg_data == &format_option;
+        printf("  %-24s %s%s%s\n", form, entry->description, one_more ? "; or " : "",
+               one_more ? format_words[command->own_format] : "");
     }
 }
 
@@ -158,12 +162,11 @@ static bool parse_options(const Command *command, char ***words, GError **error)
 
 static bool choose_format(const Command *command, Format *format, GError **error)
 {
-    static const char *const words[] = {"json", "table", "csv", "prometheus", "html"};
-    int index = word_index(words, G_N_ELEMENTS(words), format_option);
+    int index = word_index(format_words, G_N_ELEMENTS(format_words), format_option);
     Format own = command->own_format;
     if (format_option && (index < 0 || (index > FORMAT_CSV && index != (int)own)))
         return fail(error, EX_USAGE, "--format: \"%s\" is not json, table%s or %s", format_option,
-                    own ? ", csv" : "", words[own ? own : FORMAT_CSV]);
+                    own ? ", csv" : "", format_words[own ? own : FORMAT_CSV]);
     if (format_option && index != FORMAT_JSON && command->unused & UNUSED_TABLES)
         return fail(error, EX_USAGE, "--format: this command prints only json");
     Format usual = isatty(STDOUT_FILENO) ? FORMAT_TABLE : FORMAT_JSON;

@@ -98,6 +98,9 @@ GPtrArray *digests_of(Ledger *ledger, const int64_t *ids, size_t count, DbLock l
 GPtrArray *digest_members(Ledger *ledger, int64_t digest, DbLock lock);
 void digest_erase_members(Db *db, const Intent *digest);
 
+/* summaries.c. Writes what reports and filters need of an intent that is being pruned. */
+void sends_keep(Db *db, const Intent *intent);
+
 /* As ledger_enqueue, within the caller's transaction. */
 void enqueue_write(Ledger *ledger, const GPtrArray *requests);
 

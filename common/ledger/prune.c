@@ -39,7 +39,7 @@ static bool walk_step(Walk *walk, Rows *page)
 }
 
 /* The triggers let history go only once its intent is marked, so that comes first. */
-static void prune_intent(Db *db, int64_t id)
+static void prune_intent(Db *db, const Intent *intent)
 {
     static const char *const statements[] = {
         ("UPDATE notify_work SET pruned = 1, data = NULL, defect = NULL, facts = 0, queue = NULL,"
@@ -49,7 +49,8 @@ static void prune_intent(Db *db, int64_t id)
         "DELETE FROM notify_receipts WHERE intent_id = ?",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(statements); i++)
-        db_exec(db, statements[i], DB_ARGS(DB_INT(id)));
+        db_exec(db, statements[i], DB_ARGS(DB_INT(intent->id)));
+    sends_keep(db, intent);
 }
 
 static bool may_go(const Intent *intent, Millis cutoff)
@@ -72,7 +73,7 @@ static int64_t prune_step(Ledger *ledger, const Walk *walk, Millis cutoff, bool 
         if (intent->pruned || !judged || !(judged->pruned || may_go(judged, cutoff)))
             continue;
         if (writing)
-            prune_intent(ledger->db, intent->id);
+            prune_intent(ledger->db, intent);
         count++;
     }
     return count;

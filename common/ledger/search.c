@@ -53,8 +53,8 @@ static void add_list(Where *where, const char *before, char **list, const char *
 }
 
 /*
- * The only place that says what a filter means. The || '' hides a column from the planner, which
- * must follow the index that the caller chose.
+ * With keep_addressed, the only place that says what a filter means. The || '' hides a column from
+ * the planner, which must follow the index that the caller chose.
  */
 static void add_filter(Where *where, const Filter *filter, Db *db)
 {
@@ -65,12 +65,17 @@ static void add_filter(Where *where, const Filter *filter, Db *db)
     add_text(where, " AND k.recipient = ?", filter->recipient);
     add_text(where, " AND k.object || '' = ?", filter->object);
     add_text(where, " AND w.site = ?", filter->site);
+    add_text(where, " AND substr(w.site, 1, 200) = substr(?, 1, 200)", filter->site);
     add_list(where, " AND w.state", filter->states, "");
     add_list(where, " AND COALESCE(w.reason, 'none')", filter->reasons, "");
     add_list(where, " AND COALESCE(w.delivery, 'none')", filter->deliveries, "");
     add_list(where, " AND (w.held_for", filter->routes, "");
     add_list(where,
              " OR EXISTS (SELECT 1 FROM notify_attempt_log a WHERE a.intent_id = k.id"
+             " AND COALESCE(a.site || '/', '') || a.route",
+             filter->routes, ")");
+    add_list(where,
+             " OR EXISTS (SELECT 1 FROM notify_pruned_sends a WHERE a.intent_id = k.id"
              " AND COALESCE(a.site || '/', '') || a.route",
              filter->routes, "))");
     if (filter->overdue)
@@ -108,6 +113,40 @@ static void find(Db *db, const Filter *filter, DbSelect condition, GArray *ids)
     g_array_sort(ids, by_id);
 }
 
+/*
+ * Drops the ids of intents that never went to the filter's address. A fingerprint differs by
+ * tenant, so SQL cannot compare it; and an index of them would slow every send.
+ */
+static void keep_addressed(Db *db, const Filter *filter, GArray *ids)
+{
+    static const char *const tables[] = {"notify_attempt_log", "notify_pruned_sends"};
+    if (!filter->key || !ids->len)
+        return;
+    g_autofree DbValue *keys = g_new(DbValue, ids->len);
+    DbArgs in = {keys, ids->len};
+    for (guint i = 0; i < ids->len; i++)
+        keys[i] = DB_INT(g_array_index(ids, int64_t, i));
+    g_autoptr(GArray) found = g_array_new(false, false, sizeof(int64_t));
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        g_autofree char *sql =
+            g_strconcat("SELECT k.id, k.tenant, a.fingerprint FROM ", tables[i],
+                        " a JOIN notify_keys k ON k.id = a.intent_id WHERE a.intent_id", NULL);
+        g_autoptr(Rows) rows = db_query_in(db, sql, in, NULL);
+        const char *tenant = NULL;
+        Digest wanted = {""};
+        while (rows_next(rows)) {
+            if (g_strcmp0(tenant, rows_text(rows, 1)) != 0)
+                wanted = key_fingerprint_of(filter->key, tenant = rows_text(rows, 1), &filter->to);
+            if (g_strcmp0(wanted.text, rows_text(rows, 2)) == 0)
+                g_array_append_vals(found, &(int64_t){rows_integer(rows, 0)}, 1);
+        }
+    }
+    g_array_sort(found, by_id);
+    for (guint i = ids->len; i-- > 0;)
+        if (!g_array_binary_search(found, &keys[i].integer, by_id, NULL))
+            g_array_remove_index(ids, i);
+}
+
 /* Drops those of at most SEARCH_PAGE intents that fail the filter as the ledger stands now. */
 static void apply_filter(Db *db, const Filter *filter, GPtrArray *intents)
 {
@@ -116,6 +155,7 @@ static void apply_filter(Db *db, const Filter *filter, GPtrArray *intents)
         keys[i] = DB_INT(((const Intent *)intents->pdata[i])->id);
     g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
     find(db, filter, (DbSelect){"k.id", .in = &(DbArgs){keys, intents->len}}, ids);
+    keep_addressed(db, filter, ids);
     for (guint i = intents->len; i-- > 0;)
         if (!g_array_binary_search(ids, &keys[i].integer, by_id, NULL))
             g_ptr_array_remove_index(intents, i);
@@ -173,17 +213,39 @@ int64_t search_stretch_end(Ledger *ledger, int64_t after)
         DB_ARGS(DB_INT(after), DB_INT(STRETCH)));
 }
 
-static void find_more(Search *search)
+/* As search_stretch_end, but counting only the filter's recipient or site, by its index. */
+static int64_t stretch_end(const Search *search, int64_t after)
+{
+    const Filter *filter = search->filter;
+    if (!filter->recipient && !filter->site)
+        return search_stretch_end(search->ledger, after);
+    g_autofree char *sql = g_strconcat(
+        "SELECT max(id) FROM (SELECT id FROM ",
+        filter->recipient
+            ? "notify_keys WHERE recipient = ?1"
+            : "notify_work WHERE site = ?1 AND substr(site, 1, 200) = substr(?1, 1, 200)",
+        " AND id > ?2 ORDER BY id LIMIT " G_STRINGIFY(STRETCH) ") stretch", NULL);
+    const char *name = filter->recipient ? filter->recipient : filter->site;
+    return db_query_integer(search->ledger->db, sql, DB_ARGS(DB_STR(name), DB_INT(after)));
+}
+
+static void find_stretch(Search *search)
 {
     int64_t after = search->after;
     search->after = search->newest;
     if (after == 0 && find_by_index(search))
         return;
-    int64_t end = search_stretch_end(search->ledger, after);
+    int64_t end = stretch_end(search, after);
     search->after = end = end && end < search->newest ? end : search->newest;
     DbSelect stretch = {"k.id > ? AND k.id <= ? AND w.id > ? AND w.id <= ?",
                         .args = DB_ARGS(DB_INT(after), DB_INT(end), DB_INT(after), DB_INT(end))};
     find(search->ledger->db, search->filter, stretch, search->ids);
+}
+
+static void find_more(Search *search)
+{
+    find_stretch(search);
+    keep_addressed(search->ledger->db, search->filter, search->ids);
 }
 
 Search *search_new(Ledger *ledger, const Filter *filter)
@@ -219,6 +281,14 @@ GPtrArray *search_next(Search *search)
         g_array_remove_range(search->ids, 0, count);
     search_make_page(search->ledger, search->filter, search->page);
     return ledger_failed(search->ledger) ? NULL : search->page;
+}
+
+const GArray *search_next_ids(Search *search)
+{
+    if (search->after >= search->newest)
+        return NULL;
+    find_more(search);
+    return ledger_failed(search->ledger) ? NULL : search->ids;
 }
 
 static void result_clear(void *result)

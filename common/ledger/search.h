@@ -11,6 +11,8 @@ typedef struct {
     char **states, **reasons, **deliveries; /* public words, or "none" */
     char **routes;                          /* ids: it was attempted on one, or is held for one */
     Millis since, until; /* created_at lies in [since, until); `until` is NEVER for no end */
+    const Key *key;      /* with it, an attempt went to `to`, from key_address */
+    Digest to;
     bool overdue, troubled;
     bool uncancelled; /* no cancellation stands, nor waits for an attempt to end */
 } Filter;
@@ -28,6 +30,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Search, search_free)
 /* The next page of intents, perhaps empty, valid until the next call. NULL at the end or failure.
  */
 GPtrArray *search_next(Search *search);
+
+/* Instead of pages: the next ids in order, some thousands at most. Otherwise as search_next. */
+const GArray *search_next_ids(Search *search);
 
 /*
  * Makes a page of intents from ledger_read: drops those that fail the filter, and sets next_at as

@@ -4,6 +4,8 @@
 #include "app/context.h"
 #include "ledger/counts.h"
 
+#define USUAL_MAX_AGE (15 * MINUTE)
+
 typedef struct Status Status;
 
 /* One thing that the status looks for. They are the rows of a table in status.c. */
