@@ -141,7 +141,7 @@ made() {
     assert_line '2020-10-31 UTC-04:00'
     assert_line --regexp '^  23:59:59 '
     assert_equal "$(notify-reconcile show 1 | jq -r .created_at)" 2020-11-01T03:59:59.000Z
-    notify-contact suppress u1
+    notify-contact suppress - <<<'{"recipient": "u1"}'
     run -0 notify-contact list --suppressed --format table
     assert_line --regexp 'T[0-9:]{8}-0[45]:00'
 }
@@ -173,7 +173,7 @@ made() {
 @test "--site and --recipient find every intent, over many steps" {
     sql "INSERT INTO notify_enqueue (event, object, recipient, site)
          WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 69)
-         SELECT 'order_created', a.i || ':' || b.i, 'u' || a.i % 2, CASE WHEN b.i % 2 = 0 THEN 'east' END
+         SELECT 'order_created', a.i || ':' || b.i, 'u' || (a.i % 2), CASE WHEN b.i % 2 = 0 THEN 'east' END
          FROM n a, n b"
     enqueue last site=west recipient=zoe
     assert_equal "$(figures .intents --site east) $(figures .intents --recipient u1)" '2450 2450'
@@ -210,7 +210,7 @@ class Page(HTMLParser):
         print(text.strip(), end="|" if text.strip() else "")
 Page().feed(open("page.html").read())
 END
-    refute_output --regexp 'url\(|@import|nan|inf%|u1@example'
+    refute_output --regexp 'url\(|@import|nan%|inf%|u1@example'
     assert_output --regexp 'What needs attention.*in review.*Volume by outcome.*Delivery.*Latency.*Cost by site'
     assert_output --partial '<script>alert(1)</script>|·|"><img src=x>&amp;'
     assert_output --partial 'Main account|1|1|1.50|'

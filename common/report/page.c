@@ -187,8 +187,8 @@ static void print_tiles(const Page *page)
                count_text(total->deliveries[DELIVERY_BOUNCED]), " of the accepted");
     print_tile("Median wait", wait_text(figures_wait(total, 50)), "95% within ",
                wait_text(figures_wait(total, 95)), "");
-    print_tile("Cost", cost_text(total, total->cost), "for ",
-               count_text(total->copies_min - total->unpriced), " priced messages");
+    print_tile("Cost", cost_text(total, total->cost), "",
+               count_text(total->copies_min - total->unpriced), " sent at a price");
     printf("</section>\n");
 }
 
@@ -432,7 +432,7 @@ bool page_print(const PageRequest *request, GError **error)
     /* The status speaks of the whole ledger, which a page for one tenant must not show. */
     g_autoptr(Status) status = NULL;
     if (!request->narrowed &&
-        !(status = status_new(context, STATUS_PROBLEMS, page.now, MAX(request->filter->since, 1),
+        !(status = status_new(context, STATUS_PROBLEMS, page.now, request->filter->since,
                               USUAL_MAX_AGE, error)))
         return false;
 
