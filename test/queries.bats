@@ -32,7 +32,7 @@ set_query() { configure --arg sql "$2" "$1 = \$sql"; }
 
 @test "a scan, an expect and the settings query are bounded too" {
     local sql
-    sql="SELECT id AS object, id AS recipient, 1 AS since, 1 AS at FROM users WHERE $(endless 'id > 0')"
+    sql="SELECT id AS object, id AS recipient, 1 AS since, 1 AS at FROM users WHERE $(endless 'i > 0')"
     configure '.query_timeout = "100ms" | .scans.stale = {event: "order_created", after: "1h"}'
     set_query .scans.stale.query "$sql"
     set_query .events.order_created.expect "$sql"
@@ -40,7 +40,7 @@ set_query() { configure --arg sql "$2" "$1 = \$sql"; }
     assert_output --partial query_timeout
     run -78 notify-reconcile missing
     assert_output --partial query_timeout
-    set_query .settings "SELECT '{}' FROM users WHERE $(endless 'id > 0')"
+    set_query .settings "SELECT '{}' FROM users WHERE $(endless 'i > 0')"
     run -78 notify-send </dev/null
     assert_output --partial query_timeout
 }

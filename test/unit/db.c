@@ -243,6 +243,7 @@ static void test_ask_on_mysql(void)
         if (answer ? json_array_size(answer) > 0 : error->code != EX_DATAERR)
             g_test_fail_printf("\"%s\" passed for a number in %s", who, sql);
     }
+    assert_refused("SELECT group_concat(repeat('x', 600000)) FROM pets", "(warning 1260)");
     assert_refused("SELECT 1 # :tenant", "begin a comment with --");
     assert_refused("SELECT 'a\\', :who, ''", "double a quote");
     assert_refused("SELECT 1 FROM pets WHERE id = ?", ":name");

@@ -91,21 +91,28 @@ static void set_limits(Link *link, const Question *question)
 }
 
 /*
- * To compare text with a number the server reads as much of it as looks like one, and only warns:
- * '42abc' equals 42, and 'u42' equals 0. True if it did that. A time that it shortened, as by
- * dropping the Z of :from, is still that time.
+ * The server only warns where others fail. A result that it cut short is made an error here.
+ *
+ * To compare text with a number it reads as much of it as looks like one: '42abc' equals 42, and
+ * 'u42' equals 0. True if it did that. A time that it shortened, as by dropping the Z of :from, is
+ * still that time.
  */
 static bool misread_a_number(Link *link)
 {
     if (!client.mysql_warning_count(link->handle))
         return false;
     g_autoptr(MYSQL_RES) warnings = link_run(link, "SHOW WARNINGS LIMIT 1024", EX_CONFIG, NULL);
-    for (MYSQL_ROW row; warnings && (row = client.mysql_fetch_row(warnings));)
-        if (strtol(row[1], NULL, 10) == ER_TRUNCATED_WRONG_VALUE &&
-            (strstr(row[2], " DOUBLE ") || strstr(row[2], " DECIMAL ") ||
-             strstr(row[2], " INTEGER ")))
-            return true;
-    return false;
+    bool misread = false;
+    for (MYSQL_ROW row; warnings && (row = client.mysql_fetch_row(warnings));) {
+        long code = strtol(row[1], NULL, 10);
+        if (code == ER_CUT_VALUE_GROUP_CONCAT || code == ER_WARN_ALLOWED_PACKET_OVERFLOWED ||
+            code == MARIADB_RESULT_INCOMPLETE)
+            db_fail(link->db, EX_CONFIG, "%s (warning %ld)", row[2], code);
+        misread |= code == ER_TRUNCATED_WRONG_VALUE &&
+                   (strstr(row[2], " DOUBLE ") || strstr(row[2], " DECIMAL ") ||
+                    strstr(row[2], " INTEGER "));
+    }
+    return misread;
 }
 
 static bool is_blank(const DbValue *value)
@@ -125,7 +132,7 @@ static bool misread_a_blank(Link *link, const Question *question)
     bool any = false;
     for (size_t i = 0; i < question->args.count; i++)
         any |= is_blank(&question->args.values[i]);
-    if (!any)
+    if (!any || link->db->error)
         return false;
     g_autoptr(GString) sql = g_string_new(NULL);
     mysql_expand(sql, question->sql, question->args, NULL, write_blank_as_word);
@@ -238,8 +245,8 @@ void mysql_ask(Db *db, const Question *question, json_t *answer)
         question_overran(db, question);
     } else if (!result) {
         db_fail(db, EX_CONFIG, "a query must return rows");
-    } else if (question->args.count &&
-               (misread_a_number(link) || misread_a_blank(link, question))) {
+    } else if ((misread_a_number(link) && question->args.count) ||
+               misread_a_blank(link, question)) {
         db_fail(db, EX_DATAERR, "a text that is no number was compared with a number");
     } else {
         add_rows(link, result, question, answer);

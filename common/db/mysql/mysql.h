@@ -29,8 +29,9 @@ extern Connector client;
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MYSQL_RES, client.mysql_free_result)
 
-/* MySQL's own errors, which the connector's header lacks. */
+/* Errors that the connector's header lacks, or has by changing names. */
 enum { MYSQL_QUERY_TIMEOUT = 3024, MYSQL_NEEDS_TLS = 3159, MYSQL_IDLE_TOO_LONG = 4031 };
+enum { MARIADB_RESULT_INCOMPLETE = 1931 };
 
 typedef enum { TLS_OFF, TLS_UNVERIFIED, TLS_VERIFIED } MysqlTls;
 
@@ -99,7 +100,7 @@ WriteValue mysql_write_literal;
 void mysql_expand(GString *sql, const char *text, DbArgs args, const DbArgs *list,
                   WriteValue *write_value);
 
-void mysql_batch_free(void *batch);
+void mysql_batch_free(void *data);
 /* Holds a row back. True when enough are held that they should be sent. */
 bool mysql_hold_row(GPtrArray *batches, const DbTable *table, bool update, DbArgs row);
 /* Appends one statement for each batch, and empties them. */

@@ -55,6 +55,7 @@ typedef struct {
     char *other_keys; /* as conditions */
     GString *text;    /* the literals, each ending in NUL */
     GArray *starts;   /* where each begins, row after row */
+    size_t rows;
 } Batch;
 
 void mysql_batch_free(void *data)
@@ -64,11 +65,6 @@ void mysql_batch_free(void *data)
     g_string_free(batch->text, true);
     g_array_unref(batch->starts);
     g_free(batch);
-}
-
-static size_t row_count(const Batch *batch)
-{
-    return batch->starts->len / batch->table->column_count;
 }
 
 static const char *literal(const Batch *batch, size_t row, size_t column)
@@ -87,13 +83,16 @@ static Batch *batch_for(GPtrArray *batches, const DbTable *table, bool update, D
     for (guint i = 0; i < batches->len; i++) {
         Batch *batch = batches->pdata[i];
         if (batch->table == table && batch->update == update &&
-            g_str_equal(batch->other_keys, keys->str) &&
-            (!update || row_count(batch) < MOST_UPDATES))
+            g_str_equal(batch->other_keys, keys->str) && (!update || batch->rows < MOST_UPDATES))
             return batch;
     }
     Batch *batch = g_new(Batch, 1);
-    *batch = (Batch){table, update, g_strdup(keys->str), g_string_new(NULL),
-                     g_array_new(false, false, sizeof(size_t))};
+    *batch = (Batch){table,
+                     update,
+                     g_strdup(keys->str),
+                     g_string_new(NULL),
+                     g_array_new(false, false, sizeof(size_t)),
+                     0};
     g_ptr_array_add(batches, batch);
     return batch;
 }
@@ -106,6 +105,7 @@ bool mysql_hold_row(GPtrArray *batches, const DbTable *table, bool update, DbArg
         mysql_write_literal(batch->text, &row.values[i]);
         g_string_append_c(batch->text, '\0');
     }
+    batch->rows++;
     return batch->text->len > MOST_BYTES;
 }
 
@@ -115,7 +115,7 @@ static void write_insert(GString *sql, const Batch *batch)
     g_string_append_printf(sql, "INSERT INTO %s", table->name);
     for (size_t i = 0; i < table->column_count; i++)
         g_string_append_printf(sql, "%c`%s`", i ? ',' : '(', table->columns[i].name);
-    for (size_t row = 0; row < row_count(batch); row++)
+    for (size_t row = 0; row < batch->rows; row++)
         for (size_t i = 0; i < table->column_count; i++)
             g_string_append(g_string_append(sql, i     ? ","
                                                  : row ? "),("
@@ -131,7 +131,7 @@ static void write_assignment(GString *sql, const Batch *batch, size_t column)
     const char *usual = literal(batch, 0, column);
     bool varies = false;
     g_string_append_printf(sql, "`%s` = ", columns[column].name);
-    for (size_t row = 1; row < row_count(batch); row++) {
+    for (size_t row = 1; row < batch->rows; row++) {
         if (g_str_equal(literal(batch, row, column), usual))
             continue;
         if (!varies)
@@ -150,7 +150,7 @@ static void write_update(GString *sql, const Batch *batch)
     for (size_t i = table->key_count; i < table->column_count; i++)
         write_assignment(g_string_append(sql, i == table->key_count ? " SET " : ", "), batch, i);
     g_string_append_printf(sql, " WHERE %s IN ", table->columns[0].name);
-    for (size_t row = 0; row < row_count(batch); row++)
+    for (size_t row = 0; row < batch->rows; row++)
         g_string_append(g_string_append_c(sql, row ? ',' : '('), literal(batch, row, 0));
     g_string_append_printf(sql, ")%s", batch->other_keys);
 }
