@@ -26,8 +26,11 @@ static bool print_schema(const Invocation *invocation, GError **error)
 {
     g_autofree char *path = config_find(invocation->config);
     g_autoptr(Config) config = NULL;
-    if ((path || invocation->db) && !(config = config_load(PROVIDERS, path, invocation->db, error)))
+    if ((path || invocation->db) &&
+        !(config = config_inspect(PROVIDERS, path, invocation->db, error)))
         return false;
+    if (config && !config->db) /* the only defect that matters here */
+        return fail(error, EX_CONFIG, "%s", (const char *)config->errors->pdata[0]);
     const char *location = config ? config->db : "";
     guint64 from = 0;
     if (from_option &&

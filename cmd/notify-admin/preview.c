@@ -199,12 +199,9 @@ static bool print(const Intent *intent, const Preview *preview, Format format, G
     return output_flush(output, error);
 }
 
-/* Only the file and the templates are read, so any name will do for the database. */
 static bool run_to(const Invocation *invocation, json_t *flags, GError **error)
 {
-    g_autofree char *found = config_find(invocation->config);
-    g_autoptr(Config) plain =
-        config_load(PROVIDERS, invocation->config, found ? "unused" : NULL, error);
+    g_autoptr(Config) plain = config_load_offline(PROVIDERS, invocation->config, error);
     if (!plain)
         return false;
     g_autoptr(Config) config = config_resolve(plain, NULL, NULL);

@@ -240,11 +240,11 @@ bool config_files_changed(const Config *config, const char *path)
     return changed;
 }
 
-Config *config_inspect(const RouteType *const *providers, const char *path, const char *db,
-                       GError **error)
+static Config *read_file(const RouteType *const *providers, const char *path, const char *db,
+                         bool offline, GError **error)
 {
     g_autofree char *found = config_find(path);
-    if (!found && (path || !db)) {
+    if (!found && (path || !db || offline)) {
         fail_no_file(path, error);
         return NULL;
     }
@@ -264,20 +264,36 @@ Config *config_inspect(const RouteType *const *providers, const char *path, cons
         else
             g_ptr_array_add(config->errors, g_strdup(cause->message));
     }
-    read_all(&(Reading){.config = config}, NULL);
+    read_all(&(Reading){.config = config, .offline = offline}, NULL);
     return config;
 }
 
-Config *config_load(const RouteType *const *providers, const char *path, const char *db,
-                    GError **error)
+static Config *if_sound(Config *taken, GError **error)
 {
-    g_autoptr(Config) config = config_inspect(providers, path, db, error);
+    g_autoptr(Config) config = taken;
     if (!config || config->errors->len == 0)
         return g_steal_pointer(&config);
     g_ptr_array_add(config->errors, NULL);
     g_autofree char *all = g_strjoinv("\n", (char **)config->errors->pdata);
     fail(error, EX_CONFIG, "%s", all);
     return NULL;
+}
+
+Config *config_inspect(const RouteType *const *providers, const char *path, const char *db,
+                       GError **error)
+{
+    return read_file(providers, path, db, false, error);
+}
+
+Config *config_load(const RouteType *const *providers, const char *path, const char *db,
+                    GError **error)
+{
+    return if_sound(config_inspect(providers, path, db, error), error);
+}
+
+Config *config_load_offline(const RouteType *const *providers, const char *path, GError **error)
+{
+    return if_sound(read_file(providers, path, "unused", true, error), error);
 }
 
 Config *config_resolve(const Config *config, const Key *key, const json_t *settings)

@@ -92,6 +92,9 @@ Config *config_load(const RouteType *const *providers, const char *path, const c
 Config *config_inspect(const RouteType *const *providers, const char *path, const char *db,
                        GError **error);
 
+/* For making messages only: no variable or file that names a database or a server is read. */
+Config *config_load_offline(const RouteType *const *providers, const char *path, GError **error);
+
 /*
  * A new snapshot with the settings rows (an array of JSON texts, or NULL) and the secrets.
  * Each route is checked by its provider. Without a key, as for a check, sealed secrets do not open.

@@ -12,6 +12,7 @@ typedef struct {
     const char *folder; /* that relative paths start from */
     const char *origin; /* the file's path, or "settings row 2" */
     bool in_settings;   /* rows come from the application's database, and are trusted less */
+    bool offline;       /* for config_load_offline */
     GPtrArray *defects; /* the configuration's errors or its warnings */
 
     bool resolving; /* whether secrets are opened and digests made */

@@ -59,8 +59,7 @@ static bool opened_later(const Node *node)
 {
     const Node *owner = node->parent;
     if (!owner->parent)
-        return named(node, WORDS("key", "key_file")) ||
-               (named(node, WORDS("db")) && node->reading->config->db);
+        return named(node, WORDS("key", "key_file"));
     const RouteType *type = provider_named(
         node->reading->config, json_string_value(json_object_get(owner->value, "provider")));
     for (const Setting *setting = type ? type->settings : NULL; setting && setting->name; setting++)
@@ -69,12 +68,33 @@ static bool opened_later(const Node *node)
     return false;
 }
 
+/* What takes the place of a reference that this run has no use for, or NULL if it has one. */
+static json_t *stand_in(const Node *node)
+{
+    const Config *config = node->reading->config;
+    bool top = !node->parent->parent;
+    if (top && config->db && named(node, WORDS("db")))
+        return json_null();
+    if (!node->reading->offline)
+        return NULL;
+    if (top)
+        return named(node, WORDS("app_db", "attachment_dir")) ? json_null() : NULL;
+    const RouteType *type =
+        provider_named(config, json_string_value(json_object_get(node->parent->value, "provider")));
+    if (type && named(node, WORDS("url")))
+        return json_sprintf("%s://offline.invalid", type->schemes ? type->schemes[0] : "https");
+    return type && named(node, WORDS("proxy", "ca_file")) ? json_null() : NULL;
+}
+
 /* The string that it stands for, or null after a defect; NULL if it is no reference. */
 static json_t *follow(const Node *node)
 {
     const char *variable = reference(node, "env"), *file = reference(node, "file");
     if ((!variable && !file) || is_table(node))
         return NULL;
+    json_t *unused = stand_in(node);
+    if (unused)
+        return unused;
     g_autoptr(GError) error = NULL;
     g_autofree char *text = variable ? reference_env(node->reading, variable, &error)
                                      : reference_file(node->reading, file, &error);

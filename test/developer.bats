@@ -1,0 +1,45 @@
+#!/usr/bin/env bats
+# What an application's build and tests run, where the variables of production are not set.
+
+load helpers
+
+setup() {
+    setup_outbox
+    configure '.db = {env: "LEDGER"}'
+}
+
+@test "--db and NOTIFY_DB take the place of a db from a variable, set or not" {
+    enqueue order:1
+    run -0 notify-admin check --db "$DB"
+    LEDGER=other.db NOTIFY_DB=$DB run -0 pipeline
+    assert_equal "$(copies)" 1
+    run -78 notify-admin check
+    assert_output --partial 'LEDGER is not set'
+}
+
+@test "preview --to reads no variable that names a database or a server" {
+    configure '.app_db = {env: "APP"} | .attachment_dir = {env: "FILES"} | .key = {env: "KEY"} |
+        .routes.sms = aliyun | .routes[] += {url: {env: "URL"}, proxy: {env: "PROXY"}, ca_file: {env: "CA"}}'
+    preview() { notify-admin preview --to ann@example.com --event order_created --data '{"order_no":"7"}'; }
+    run -0 preview
+    assert_equal "$(jq -r .subject <<<"$output")" 'Order 7'
+    configure '.routes.mail.from = {env: "SENDER"}'
+    run -78 preview
+    assert_output --partial 'SENDER is not set'
+}
+
+@test "init --sql needs only to know the kind of database" {
+    configure '.routes.mail.url = {env: "RELAY"}'
+    run -0 notify-admin init --sql --db postgresql://
+    assert_output --partial plpgsql
+    LEDGER=postgresql:// run -0 notify-admin init --sql
+    assert_output --partial plpgsql
+    run -78 notify-admin init --sql
+    assert_output --partial 'LEDGER is not set'
+}
+
+@test "an event cannot have both a digest and attachments" {
+    configure '.events.order_created += {digest: "10m", attachments: "SELECT 1 AS name, 1 AS content"}'
+    run -78 notify-admin check --db "$DB"
+    assert_output --partial 'a digest has no object of its own for "attachments"'
+}
