@@ -3,7 +3,6 @@
 import email.policy
 import json
 import os
-import secrets
 import subprocess
 import tempfile
 import time
@@ -14,7 +13,6 @@ from django.db import connection
 from django.test import TransactionTestCase
 
 NOTIFY = Path(__file__).resolve().parent.parent / "notify"
-KEY = secrets.token_hex(32)
 
 
 class MailTestCase(TransactionTestCase):
@@ -37,7 +35,7 @@ class MailTestCase(TransactionTestCase):
             **os.environ,
             "NOTIFY_CONFIG": "notify.json",
             "NOTIFY_DB": f"postgresql://{database.netloc}/{name}",
-            "NOTIFY_KEY": KEY,
+            "NOTIFY_KEY": "0" * 64,
             "SMTP_URL": f"smtp://127.0.0.1:{cls.start_sink()}",
         }
         cls.shell("notify-admin init && notify-admin check")

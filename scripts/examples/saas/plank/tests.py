@@ -33,8 +33,7 @@ class TemplateTests(SimpleTestCase):
         return json.loads(subprocess.check_output(command))
 
     def test_a_comment_stays_text(self):
-        comment = {"author": "bob", "text": "<b>hi</b>", "task": 7, "title": "Q&A"}
-        mail = self.preview("comment", count=1, items=[comment])
+        mail = self.preview("comment", author="bob", text="<b>hi</b>", task=7, title="Q&A")
         self.assertIn("&lt;b&gt;hi&lt;/b&gt;", mail["html"])
         self.assertIn('bob on "Q&A"', mail["text"])
 
