@@ -167,6 +167,30 @@ order_of() {
     assert_equal "$(intent order:1001 recipient) $(taken .subject)" 'u42 Order PO-1002'
 }
 
+@test "notify-developer(7): the migration, each kind of test, and the container" {
+    local page=notify-developer.7
+    order_of u42
+    assert_equal "$(sql "$(block $page 'SELECT event')")" 'order_created|u42'
+    session "$(block $page 'init --sql')"
+    grep -q notify_enqueue 0002_ledger.sql
+    session "$(block $page 'preview --to')"
+
+    configure --argjson entries "{$(block $page NOTIFY_KEY)}" '. + $entries | .routes.mail.url = {env: "SMTP_URL"}'
+    NOTIFY_KEY=$(<notify.key)
+    export NOTIFY_KEY DATABASE_URL=$DB SMTP_URL
+    enqueue order:2
+    run -0 bash -e -o pipefail -c "$(block $page Maildir | cut -c 3-)" 3>&-
+    assert_output --partial 'Subject: Order PO-1'
+
+    block $page 'trap stop' >entry
+    background container bash entry
+    enqueue order:3
+    wait_until at_least 2 copies
+    kill "$PID"
+    finish "$PID"
+    assert_equal "$status $(states)" '0 accepted=3'
+}
+
 @test "notify-templates(5): the template makes a mail" {
     setup_outbox
     sessions notify-templates.5

@@ -233,7 +233,7 @@ sent() {
 @test "SIGTERM to the shell alone stops the unit's command, after the send under way" {
     local command
     command=$(sed -n 's/^ExecStart=//p' "$ROOT/scripts/systemd/notify-outbox.service")
-    grep -qF 'stop() { kill $(jobs -p) $!; wait $!; exit; }' "$ROOT/man/notify-outbox.7"
+    grep -qF 'stop() { kill $(jobs -p) $!; wait $!; exit; }' "$ROOT/man/notify-developer.7"
     fault hold
     enqueue order:1
     background unit eval "exec $command"
