@@ -28,7 +28,7 @@ static void probe_routes(Config *config, Format format, GError **error)
     g_autoptr(Key) key = config->key_file ? key_load(config->key_file, NULL) : NULL;
     for (guint i = 0; i < routes->len; i++) {
         const Route *route = routes->pdata[i];
-        if (!in_use(config, route))
+        if (!in_use(config, route) || !route->url)
             continue;
         g_autoptr(GError) problem = NULL;
         if (!route_probe(config, route, grant_source(key), &problem)) {

@@ -8,16 +8,6 @@ static char *now_in_seconds(void)
     return g_strdup_printf("%" PRId64, clock_wall() / SECOND);
 }
 
-static char *hmac_base64(GChecksumType type, const void *key, size_t key_size, const char *text)
-{
-    g_autoptr(GHmac) hmac = g_hmac_new(type, key, key_size);
-    guint8 digest[32];
-    gsize size = sizeof digest;
-    g_hmac_update(hmac, (const guchar *)text, -1);
-    g_hmac_get_digest(hmac, digest, &size);
-    return g_base64_encode(digest, size);
-}
-
 static void wrap_for_sns(Post *post)
 {
     g_autoptr(json_t) envelope =

@@ -54,7 +54,7 @@ bool request_answer(Request *request, unsigned status, json_t *answer)
 {
     g_free(request->answer);
     request->status = status;
-    request->answer = json_text(answer);
+    request->answer = json_is_string(answer) ? json_scalar_text(answer) : json_text(answer);
     json_decref(answer);
     return true;
 }

@@ -33,7 +33,7 @@ bool request_passes(Request *request, Stage stage);
 /* Logs a copy, with `details`. The faults of AT_REPLY may then replace the answer. */
 void request_take(Request *request, const char *message_id, json_t *details);
 
-/* The first takes the value and returns true; the second returns false. */
+/* The first takes the value, sends a string bare, and returns true; the second returns false. */
 bool request_answer(Request *request, unsigned status, json_t *answer);
 bool request_refuse(Request *request, unsigned status, const char *code, const char *message);
 

@@ -12,7 +12,17 @@ Sink sink = {
 
 /* A request goes to the first that claims it, and the webhook claims all. */
 const Service *const services[] = {
-    &smtp_service, &oauth2_service, &aliyun_service, &twilio_service, &webhook_service, NULL,
+    &smtp_service,
+    &oauth2_service,
+    &aliyun_service,
+    &tencent_service,
+    &twilio_service,
+    &dingtalk_service,
+    &wecom_service,
+    &feishu_service,
+    &slack_service,
+    &webhook_service,
+    NULL,
 };
 
 int choose(const char *what, const char *const *choices, const char *word, GError **error)
@@ -71,6 +81,16 @@ bool account_admits(const Service *service, const char *name, const char *secret
         return false;
     const Account *account = account_find(service, name);
     return account ? g_str_equal(account->secret, secret) : !account_find(service, NULL);
+}
+
+char *hmac_base64(GChecksumType type, const void *key, size_t key_size, const char *text)
+{
+    g_autoptr(GHmac) hmac = g_hmac_new(type, key, key_size);
+    guint8 digest[32];
+    gsize size = sizeof digest;
+    g_hmac_update(hmac, (const guchar *)text, -1);
+    g_hmac_get_digest(hmac, digest, &size);
+    return g_base64_encode(digest, size);
 }
 
 bool signature_timely(Millis signed_at)

@@ -33,7 +33,8 @@ typedef struct {
     bool (*check_secret)(const char *secret, GError **error); /* of an account; may be NULL */
 } Service;
 
-extern const Service smtp_service, aliyun_service, twilio_service, webhook_service;
+extern const Service smtp_service, aliyun_service, tencent_service, twilio_service, webhook_service;
+extern const Service dingtalk_service, wecom_service, feishu_service, slack_service;
 extern const Service *const services[]; /* NULL-terminated */
 
 /* Fails with EX_USAGE. */
@@ -78,6 +79,7 @@ const Account *account_find(const Service *service, const char *name);
 bool account_admits(const Service *service, const char *name, const char *secret);
 
 bool signature_timely(Millis signed_at);
+char *hmac_base64(GChecksumType type, const void *key, size_t key_size, const char *text);
 
 /*
  * Takes the record, and appends it as one line. If writing fails the sink exits before it

@@ -25,9 +25,10 @@ static bool authenticate(Request *request, const char *account, const char *reci
 {
     char *token = NULL;
     char *name = MHD_basic_auth_get_username_password(request->connection, &token);
+    /* An API key serves any account. */
+    bool named = name && (g_str_equal(name, account) || g_str_has_prefix(name, "SK"));
     bool ok = request_login(request, name, recipient,
-                            g_strcmp0(name, account) == 0 &&
-                                account_admits(&twilio_service, name, token));
+                            named && account_admits(&twilio_service, name, token));
     MHD_free(name);
     MHD_free(token);
     return ok || request_refuse(request, 401, "20003", "Authenticate");

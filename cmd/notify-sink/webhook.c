@@ -37,11 +37,11 @@ static bool authenticate(Request *request, const char *id)
     const char *timestamp = request_header(request, "webhook-timestamp");
     const char *signatures = request_header(request, "webhook-signature");
     int64_t seconds = 0;
-    if (!id || !timestamp || !signatures ||
+    if (!id || !timestamp || (!signatures && account_find(&webhook_service, NULL)) ||
         !g_ascii_string_to_signed(timestamp, 10, 0, NEVER / SECOND, &seconds, NULL))
         return request_refuse(request, 400, NULL, "A webhook- header is missing or malformed");
 
-    g_auto(GStrv) given = g_strsplit(signatures, " ", -1);
+    g_auto(GStrv) given = g_strsplit(signatures ? signatures : "", " ", -1);
     const Account *signer = sink.accounts;
     for (; signer; signer = signer->next) {
         if (signer->service != &webhook_service)

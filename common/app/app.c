@@ -2,6 +2,7 @@
 
 #include "app/columns.h"
 #include "base/limits.h"
+#include "config/endpoint.h"
 
 struct App {
     Db *db;
@@ -194,13 +195,41 @@ Lookup app_event_row(App *app, const Config *config, const Event *event, const I
     return lookup;
 }
 
+/* The names stay the row's. */
+static const char **column_names(json_t *row)
+{
+    const char **names = g_new0(const char *, json_object_size(row) + 1), **next = names;
+    for (void *at = json_object_iter(row); at; at = json_object_iter_next(row, at))
+        *next++ = json_object_iter_key(at);
+    return names;
+}
+
 static bool row_names_file(json_t *row, GError **error)
 {
-    g_autoptr(GPtrArray) columns = g_ptr_array_new();
-    for (void *at = json_object_iter(row); at; at = json_object_iter_next(row, at))
-        g_ptr_array_add(columns, (char *)json_object_iter_key(at));
-    g_ptr_array_add(columns, NULL);
-    return columns_check_attachments((const char *const *)columns->pdata, error);
+    g_autofree const char **columns = column_names(row);
+    return columns_check_attachments(columns, error);
+}
+
+static const char *const ENDPOINT_COLUMNS[] = {"url", "secret", NULL};
+
+Lookup app_endpoint(App *app, const Config *config, const Route *route, const IntentKey *key,
+                    char **url, char **secret, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(json_t) row = NULL;
+    Lookup lookup = app_row(app, config, endpoint_query(route), key, NULL, &row, &cause);
+    g_autofree const char **columns = column_names(row);
+    if (lookup == LOOKUP_OTHER_TENANT)
+        fail(&cause, EX_CONFIG, "it does not bind :tenant");
+    if (row && columns_check(columns, ENDPOINT_COLUMNS, 1, &cause)) {
+        *url = column_text(row, "url");
+        *secret = column_text(row, "secret");
+    }
+    /* "u42" has no endpoint in a table of integers. */
+    if (!cause || cause->code == EX_DATAERR)
+        return cause ? LOOKUP_NONE : lookup;
+    fail(error, cause->code, "the endpoint query of route %s: %s", route->id, cause->message);
+    return LOOKUP_FAILED;
 }
 
 json_t *app_attachments(App *app, const Config *config, const Event *event, const IntentKey *key,
@@ -226,7 +255,8 @@ static char **describe(Db *db, QueryKind kind, const char *sql, GError **error)
 {
     KeyParameters key = key_parameters(&(IntentKey){0});
     const DbParameter window[] = {{"from", .text = NULL}, {"to", .text = NULL}};
-    if (kind == QUERY_DIRECTORY || kind == QUERY_EVENT || kind == QUERY_ATTACHMENTS)
+    if (kind == QUERY_DIRECTORY || kind == QUERY_EVENT || kind == QUERY_ATTACHMENTS ||
+        kind == QUERY_ENDPOINT)
         return db_describe(db, sql, key.each, KEY_PARTS, error);
     return db_describe(db, sql, window, kind == QUERY_SCAN ? G_N_ELEMENTS(window) : 0, error);
 }
@@ -246,6 +276,8 @@ bool app_check_query(App *app, const Config *config, QueryKind kind, const char 
     switch (kind) {
     case QUERY_DIRECTORY:
         return columns_check_directory(columns, config, error);
+    case QUERY_ENDPOINT:
+        return columns_check(columns, ENDPOINT_COLUMNS, 1, error);
     case QUERY_ATTACHMENTS:
         return columns_check_attachments(columns, error);
     case QUERY_SETTINGS:

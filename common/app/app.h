@@ -49,7 +49,12 @@ Lookup app_event_row(App *app, const Config *config, const Event *event, const I
 json_t *app_attachments(App *app, const Config *config, const Event *event, const IntentKey *key,
                         GError **error);
 
+/* Runs the route's "endpoint" query. Each text is for g_free, and stays NULL if there is none. */
+Lookup app_endpoint(App *app, const Config *config, const Route *route, const IntentKey *key,
+                    char **url, char **secret, GError **error);
+
 typedef enum {
+    QUERY_ENDPOINT,
     QUERY_ATTACHMENTS,
     QUERY_DIRECTORY,
     QUERY_SETTINGS,

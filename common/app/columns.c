@@ -110,3 +110,12 @@ bool columns_check_attachments(const char *const *columns, GError **error)
             check_lookalikes(columns, "path", error) &&
             fail(error, EX_CONFIG, "must return a column named \"content\" or \"path\""));
 }
+
+char *column_text(json_t *row, const char *name)
+{
+    void *at = json_object_iter(row);
+    while (at && g_ascii_strcasecmp(json_object_iter_key(at), name) != 0)
+        at = json_object_iter_next(row, at);
+    g_autofree char *text = at ? json_id_text(json_object_iter_value(at)) : NULL;
+    return text && *g_strstrip(text) ? g_steal_pointer(&text) : NULL;
+}

@@ -18,3 +18,6 @@ bool columns_check_directory(const char *const *columns, const Config *config, G
 
 /* Likewise for an attachments query, which must give a name, and content or a path. */
 bool columns_check_attachments(const char *const *columns, GError **error);
+
+/* Trimmed, or NULL if blank. SQLite names a column in the case that its table declared. */
+char *column_text(json_t *row, const char *name);

@@ -76,16 +76,6 @@ static void find_built_in(const ContactSearch *batch, const IntentKey *const *ke
     }
 }
 
-/* Trimmed, or NULL if blank. SQLite names a column in the case that its table declared. */
-static char *column_text(json_t *row, const char *name)
-{
-    void *at = json_object_iter(row);
-    while (at && g_ascii_strcasecmp(json_object_iter_key(at), name) != 0)
-        at = json_object_iter_next(row, at);
-    g_autofree char *text = at ? json_id_text(json_object_iter_value(at)) : NULL;
-    return text && *g_strstrip(text) ? g_steal_pointer(&text) : NULL;
-}
-
 /* Applications keep a flag or the time of disabling, so whatever does not say no says yes. */
 static bool says_yes(const char *text)
 {

@@ -14,6 +14,7 @@ enum { MAX_STEPS = 8 };
 typedef struct {
     char *name;    /* trimmed; "" means do not send */
     char **fields; /* NULL: the event's own */
+    bool unnamed;  /* it only narrows the fields, and has the event's name */
 } TemplateChoice;
 
 /* Minutes after midnight. Equal ends mean none. */

@@ -77,7 +77,7 @@ static TemplateChoice *read_choice(const Node *entry, const Event *event, const 
     if (json_object_get(entry->value, "name"))
         choice->name = read_name(&name);
     else if (needs_no_template(entry, site))
-        choice->name = g_strdup(event->name);
+        *choice = (TemplateChoice){g_strdup(event->name), .unnamed = true};
     else
         node_require(entry, "name", "\"order_created\" or \"SMS_100000001\"");
     choice->fields = read_fields(entry, event);

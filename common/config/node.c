@@ -320,33 +320,55 @@ static bool has_unsafe_character(const char *text)
     return false;
 }
 
-static bool url_acceptable(const Node *node, GUri *url, const char *const *schemes,
-                           bool login_allowed)
+static bool url_acceptable(GUri *url, const char *const *schemes, bool login_allowed,
+                           GError **error)
 {
     const char *host = url ? g_uri_get_host(url) : NULL;
     if (!host || !*host || !g_strv_contains(schemes, g_uri_get_scheme(url))) {
         g_autofree char *choices = g_strjoinv(":// or ", (char **)schemes);
-        return node_defect(node, "must be a URL with a host, beginning %s://", choices);
+        return fail(error, EX_CONFIG, "must be a URL with a host, beginning %s://", choices);
     }
     if (g_uri_get_userinfo(url) && !login_allowed)
-        return node_defect(node, "cannot hold a user name or password; give credentials under "
-                                 "their own keys");
+        return fail(error, EX_CONFIG,
+                    "cannot hold a user name or password; give credentials under their own keys");
     return true;
 }
 
 /* No message quotes the URL, whose path may itself be a secret. */
-GUri *url_read(const Node *node, const char *const *schemes, bool login_allowed)
+static GUri *parse(const char *text, const char *const *schemes, bool login_allowed, GError **error)
 {
-    const char *text = node_line(node);
-    if (!text)
-        return NULL;
     if (has_unsafe_character(text)) {
-        node_defect(node, "a URL cannot hold spaces, \\ < > \" or letters beyond ASCII; "
-                          "percent-encode them");
+        fail(error, EX_CONFIG,
+             "a URL cannot hold spaces, \\ < > \" or letters beyond ASCII; percent-encode them");
         return NULL;
     }
     g_autoptr(GUri) url = g_uri_parse(text, G_URI_FLAGS_ENCODED | G_URI_FLAGS_HAS_PASSWORD, NULL);
-    return url_acceptable(node, url, schemes, login_allowed) ? g_steal_pointer(&url) : NULL;
+    return url_acceptable(url, schemes, login_allowed, error) ? g_steal_pointer(&url) : NULL;
+}
+
+GUri *url_parse(const char *text, const char *const *schemes, GError **error)
+{
+    return parse(text, schemes, false, error);
+}
+
+GUri *url_read(const Node *node, const char *const *schemes, bool login_allowed)
+{
+    const char *text = node_line(node);
+    g_autoptr(GError) error = NULL;
+    GUri *url = text ? parse(text, schemes, login_allowed, &error) : NULL;
+    if (error)
+        node_defect(node, "%s", error->message);
+    return url;
+}
+
+void url_hide(GUri *url, GStrvBuilder *hidden)
+{
+    enum { SHORTEST_TOKEN = 8 };
+    g_autofree char *rest = g_strconcat(g_uri_get_path(url), "?", g_uri_get_query(url), NULL);
+    g_auto(GStrv) pieces = g_regex_split_simple("[/?&](?:\\w+=)?", rest, 0, 0);
+    for (char **piece = pieces; *piece; piece++)
+        if (strlen(*piece) >= SHORTEST_TOKEN)
+            g_strv_builder_add(hidden, *piece);
 }
 
 bool url_is_loopback(GUri *url)

@@ -88,6 +88,10 @@ GTimeZone *member_timezone(const Node *object, const char *name); /* falls back 
 
 /* Returns NULL after a defect. `schemes` are the ones allowed. */
 GUri *url_read(const Node *node, const char *const *schemes, bool login_allowed);
+/* Likewise for a URL that is not in the file, and has no login. Fails with EX_CONFIG. */
+GUri *url_parse(const char *text, const char *const *schemes, GError **error);
+/* Adds each piece of its path and query that is long enough to be a token. */
+void url_hide(GUri *url, GStrvBuilder *hidden);
 
 char *path_within(const char *folder, const char *path);
 bool text_is_blank(const char *text);
@@ -99,6 +103,8 @@ const RouteType *provider_named(const Config *config, const char *name);
 
 /* setting.c. Reads and checks the provider's own keys, and adds their secrets to `hidden`. */
 void route_settings_read(const Node *node, Route *route, GStrvBuilder *hidden);
+/* The route's "url", of its type's kind. NULL if it is absent, a defect, or not open. */
+GUri *route_url_read(const Node *node, Route *route, GStrvBuilder *hidden);
 /* Keeps the first reason why the route cannot be used. */
 void route_unusable(const Node *node, Route *route, const char *cause);
 

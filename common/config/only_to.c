@@ -71,8 +71,9 @@ bool config_allows(const Config *config, const Route *route, const char *address
     const char *const *entries = (const char *const *)config->only_to;
     if (!entries)
         return true;
+    /* With no URL yet, nothing can be sent. It is asked again once there is one. */
     if (route->channel->contact == CONTACT_NONE)
-        return allows_url(entries, route->url);
+        return !route->url || allows_url(entries, route->url);
     const char *domain = strrchr(address, '@');
     return g_strv_contains(entries, address) || (domain && g_strv_contains(entries, domain));
 }

@@ -62,9 +62,11 @@ static bool opened_later(const Node *node)
         return named(node, WORDS("key", "key_file"));
     const RouteType *type = provider_named(
         node->reading->config, json_string_value(json_object_get(owner->value, "provider")));
+    if (type && named(node, WORDS("url")))
+        return type->url_kind != SETTING_LINE;
     for (const Setting *setting = type ? type->settings : NULL; setting && setting->name; setting++)
         if (g_strcmp0(setting->name, node->name) == 0)
-            return setting->kind != SETTING_LINE && setting->kind != SETTING_URL;
+            return setting->kind >= SETTING_ACCOUNT;
     return false;
 }
 

@@ -98,17 +98,25 @@ static bool read_tls(const Node *route_node, bool local)
 static void read_connection(const Node *route_node, Route *route, GStrvBuilder *hidden)
 {
     const RouteType *type = route->type;
-    if (!type->default_url)
-        node_require(route_node, "url", type->example_url);
     Node node = node_member(route_node, "url");
-    g_autoptr(GUri) url = url_read(&node, type->schemes ? type->schemes : HTTP_SCHEMES, false);
+    bool by_query = member_given(route_node, "endpoint");
+    if (by_query && node.value)
+        node_defect(&node, "cannot stand beside \"endpoint\", which gives it");
+    if (!type->default_url && !by_query)
+        node_require(route_node, "url", type->example_url);
+    g_autoptr(GUri) url = route_url_read(&node, route, hidden);
     route->url = url ? g_uri_to_string(url) : g_strdup(type->default_url);
     route->ca_file = member_path(route_node, "ca_file");
     bool local = read_proxy(route_node, route, hidden) && url && url_is_loopback(url);
     route->tls_required = read_tls(route_node, local);
-    if (route->tls_required && url && g_str_equal(g_uri_get_scheme(url), "http"))
-        node_defect(&node, "http:// has no TLS, which this route requires; use https://, or set "
-                           "\"tls\": \"none\"");
+    const char *exposed = "http:// has no TLS, which this route requires; use https://, or set "
+                          "\"tls\": \"none\"";
+    if (route->tls_required && url && g_str_equal(g_uri_get_scheme(url), "http")) {
+        if (json_is_object(node.value))
+            route_unusable(&node, route, exposed);
+        else
+            node_defect(&node, "%s", exposed);
+    }
     route->timeout = member_duration(route_node, "timeout", 1, 0);
     route->final_timeout = route->timeout ? route->timeout : FINAL_TIMEOUT;
     if (!route->timeout)
@@ -166,6 +174,8 @@ static void make_digest(const Node *node, Route *route)
     for (size_t i = 0; route->type->settings[i].name; i++)
         if (route->type->settings[i].kind == SETTING_ACCOUNT)
             g_ptr_array_add(parts, route->values[i].texts ? route->values[i].texts[0] : "");
+    if (route->url && json_is_object(node_member(node, "url").value))
+        g_ptr_array_add(parts, route->url);
     for (char **secret = route->hidden; *secret; secret++)
         g_ptr_array_add(parts, *secret);
     g_ptr_array_add(parts, NULL);
@@ -190,7 +200,7 @@ Route *route_read(const Node *node, const char *site)
     g_autoptr(GStrvBuilder) hidden = g_strv_builder_new();
     read_connection(node, route, hidden);
     route->connections = member_integer(node, "connections", 1, 0);
-    route->rate = read_rates(node, "rate", (Rates){0});
+    route->rate = read_rates(node, "rate", type->rate);
     route->per_recipient = read_rates(node, "per_recipient", route->channel->per_recipient);
     route->budget = read_rates(node, "budget", route->channel->budget);
     route->price = read_price(node);

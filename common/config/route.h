@@ -54,6 +54,8 @@ typedef struct {
 typedef enum {
     SETTING_LINE,
     SETTING_URL,
+    SETTING_FLAG, /* "true", or no value. Only the file may give this kind and the next */
+    SETTING_QUERY,
     SETTING_ACCOUNT, /* no secret, but may be kept like one */
     SETTING_SECRET,
     SETTING_SECRETS, /* one, or a list */
@@ -70,6 +72,13 @@ typedef struct {
 
 #define EXAMPLE_SECRET "{\"sealed\": ...} from \"notify-admin seal\""
 
+/* The templates/NAME.EXTENSION that a provider's text comes from. */
+typedef struct {
+    const char *extension;                              /* NULL if it takes none */
+    void (*escape)(GString *output, const char *value); /* keeps data inert; may be NULL */
+    bool (*is_code)(const char *name); /* whether a name is the provider's instead; may be NULL */
+} TemplateFile;
+
 /* The part of a provider's row that says how its routes are read. */
 typedef struct {
     const char *name;
@@ -78,6 +87,9 @@ typedef struct {
     const char *default_url;    /* NULL if the route must give one, */
     const char *example_url;    /* such as this */
     const Setting *settings;    /* up to a NULL name */
+    SettingKind url_kind;       /* a line, unless it may be a secret or is one */
+    Rates rate;                 /* the default */
+    TemplateFile file;
 
     /* Each may be NULL. What is wrong with the choice of keys, which is an error in the file. */
     const char *(*check_keys)(const Route *route);
@@ -100,8 +112,9 @@ struct Route {
     const char *provider;   /* the type's name, */
     const Channel *channel; /* and its channel */
     bool enabled;
+    const Route *base; /* for a customer's endpoint, as in endpoint.h; else NULL */
 
-    char *url;
+    char *url;         /* NULL if a query gives it, or it is a secret that is not open */
     bool tls_required; /* false only to loopback or with "tls":"none" */
     char *ca_file, *proxy;
     Millis timeout, final_timeout;

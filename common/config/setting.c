@@ -102,6 +102,25 @@ static char *secret_read(const Node *node, Route *route)
     return g_steal_pointer(&secret);
 }
 
+GUri *route_url_read(const Node *node, Route *route, GStrvBuilder *hidden)
+{
+    const RouteType *type = route->type;
+    const char *const *schemes = type->schemes ? type->schemes : HTTP_SCHEMES;
+    bool referred = type->url_kind != SETTING_LINE && json_is_object(node->value);
+    if (!referred && type->url_kind != SETTING_SECRET)
+        return url_read(node, schemes, false);
+    g_autofree char *text = secret_read(node, route);
+    g_autoptr(GError) error = NULL;
+    GUri *url = text ? url_parse(g_strstrip(text), schemes, &error) : NULL;
+    if (url)
+        url_hide(url, hidden);
+    if (error && referred)
+        route_unusable(node, route, error->message);
+    else if (error)
+        node_defect(node, "%s", error->message);
+    return url;
+}
+
 static char *from_environment(const Node *node, Route *route, const Setting *setting)
 {
     if (!node->reading->resolving)
@@ -155,7 +174,14 @@ static char **read_setting(const Node *route_node, Route *route, const Setting *
         return list_of(from_environment(&node, route, setting));
     if (setting->example)
         node_require(route_node, setting->name, setting->example);
+    if ((setting->kind == SETTING_FLAG || setting->kind == SETTING_QUERY) && node.value &&
+        node.reading->in_settings)
+        node_defect(&node, "can be given only in the file, not in a settings row");
     switch (setting->kind) {
+    case SETTING_FLAG:
+        return member_flag(route_node, setting->name, false) ? list_of(g_strdup("true")) : NULL;
+    case SETTING_QUERY:
+        return list_of(member_query(route_node, setting->name));
     case SETTING_LINE:
         return list_of(member_line(route_node, setting->name));
     case SETTING_URL: {

@@ -6,6 +6,7 @@
 
 #include "base/program.h"
 #include "base/worker.h"
+#include "config/endpoint.h"
 #include "ledger/internal.h"
 #include "policy/limit.h"
 #include "policy/words.h"
@@ -201,7 +202,7 @@ static Observation observe(Commit *commit, Change *change)
     for (int64_t n = intent->retried_after + 1; n < change->answer.attempt; n++) {
         const Attempt *before = intent_attempt(intent, n);
         g_autofree char *route_id = attempt_route_id(before);
-        if (!g_str_equal(route_id, change->route->id))
+        if (!g_str_equal(route_id, route_base(change->route)->id))
             continue;
         seen.excused_before |=
             verdict_in_run(&before->verdict) && intent_blame(intent, before) == BLAME_ROUTE;

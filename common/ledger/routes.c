@@ -1,6 +1,7 @@
 #include "ledger/routes.h"
 
 #include "base/text.h"
+#include "config/endpoint.h"
 #include "ledger/internal.h"
 #include "ledger/queues.h"
 
@@ -26,9 +27,11 @@ struct Statuses {
 
 char *scope_key(Scope scope, const char *route, const char *event)
 {
-    const char *slash = route ? strrchr(route, '/') : NULL;
-    if (scope == SCOPE_NAME)
-        return g_strconcat("*/", slash ? slash + 1 : route, NULL);
+    if (scope == SCOPE_NAME) {
+        const char *slash = route ? strrchr(route, '/') : NULL;
+        g_autofree char *name = route ? route_base_id(slash ? slash + 1 : route) : NULL;
+        return g_strconcat("*/", name, NULL);
+    }
     const char *first = scope == SCOPE_ALL || scope == SCOPE_EVENT ? "*" : route;
     if (scope == SCOPE_ALL || scope == SCOPE_ROUTE)
         return g_strdup(first);
@@ -270,7 +273,8 @@ bool ledger_resume(Ledger *ledger, const char *key, GError **error)
         g_ptr_array_add(within, add_row(table, key, own));
         for (const char **each = paused; *each; each++) {
             g_autofree char *route = route_of(*each);
-            if (g_str_equal(route, key))
+            g_autofree char *base = route_base_id(route);
+            if (g_str_equal(route, key) || g_str_equal(base, key))
                 g_ptr_array_add(within, add_row(table, *each, route));
         }
         statuses_lock(ledger, table);
@@ -292,11 +296,14 @@ void ledger_lift_outdated_pauses(Ledger *ledger)
     g_autofree const char **keys = table_names(pauses);
     for (const char **key = keys; *key; key++) {
         g_autofree char *id = route_of(*key);
-        const Route *route = config_route(ledger->config, id);
+        g_autofree char *base = route_base_id(id);
+        RouteStatus *seen = g_hash_table_lookup(pauses, *key);
+        /* An endpoint that nothing has probed for so long is no longer any customer's. */
+        bool forsaken = is_endpoint_id(id) && seen->probe_at && seen->probe_at < clock_wall() - DAY;
+        const Route *route = forsaken ? NULL : config_route(ledger->config, base);
         const char *event = strchr(*key, ' ');
         Digest settings =
             route ? settings_of(ledger->config, route, event ? event + 1 : NULL) : (Digest){"gone"};
-        RouteStatus *seen = g_hash_table_lookup(pauses, *key);
         route_review(seen, &settings, seen->saved_at);
         for (bool again = seen->state == ROUTE_OPEN; again;
              again = db_commit_or_retry(ledger->db)) {

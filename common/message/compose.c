@@ -150,6 +150,37 @@ const Channel mail_channel = {
     .compose = mail_compose,
 };
 
+const char *template_extension(const Route *route, const char *name)
+{
+    const TemplateFile *file = &route->type->file;
+    if (!name || (file->is_code && file->is_code(name)))
+        return NULL;
+    return route->channel->mime ? MAIL_TEXT : file->extension;
+}
+
+static bool file_compose(const Draft *draft, Message *message, GError **error)
+{
+    const TemplateFile *file = &draft->route->type->file;
+    g_autoptr(json_t) data = template_data(draft);
+    TemplateRequest request = {draft->template, draft->template_version, draft->locale, data};
+    const char *served = NULL;
+    message->body = templates_render_file(draft->templates, &request, file->extension, file->escape,
+                                          &served, error);
+    if (!message->body)
+        return false;
+    message->template = g_strdup(served);
+    message->from_file = true;
+    g_string_set_size(message->body, strlen(g_strchomp(message->body->str)));
+    return message->body->len || fail(error, EX_DATAERR, "template %s: the text is empty", served);
+}
+
+const Channel chat_channel = {
+    .contact = CONTACT_NONE,
+    .template = TEMPLATE_FILE,
+    .retry = {10, MINUTE, 2, 4 * HOUR, .unknown_resends = 1},
+    .compose = file_compose,
+};
+
 static bool add_variable(json_t *variables, const Draft *draft, const char *field, GError **error)
 {
     const json_t *value = json_object_get(draft->data, field);
@@ -168,6 +199,8 @@ static bool add_variable(json_t *variables, const Draft *draft, const char *fiel
 
 static bool sms_compose(const Draft *draft, Message *message, GError **error)
 {
+    if (template_extension(draft->route, draft->template))
+        return file_compose(draft, message, error);
     g_autoptr(json_t) variables = json_object();
     for (const char *const *field = draft->fields; *field; field++)
         if (!add_variable(variables, draft, *field, error))
@@ -189,8 +222,21 @@ const Channel sms_channel = {
     .compose = sms_compose,
 };
 
-static bool webhook_compose(const Draft *draft, Message *message, GError **error G_GNUC_UNUSED)
+static bool json_file_compose(const Draft *draft, Message *message, GError **error)
 {
+    if (!draft->template)
+        return fail(error, EX_CONFIG, "route %s " NEEDS_SECRET_OR_TEMPLATE, draft->route->id);
+    if (!file_compose(draft, message, error))
+        return false;
+    g_autoptr(json_t) parsed = json_parse(message->body->str, message->body->len, NULL);
+    return parsed ||
+           fail(error, EX_CONFIG, "template %s: the result is not JSON", message->template);
+}
+
+static bool webhook_compose(const Draft *draft, Message *message, GError **error)
+{
+    if (draft->template)
+        return json_file_compose(draft, message, error);
     const IntentKey *key = draft->key;
     g_autoptr(json_t) body = json_pack(
         "{so so so so so so so so}", "type", json_text_or_null(key->event), "timestamp",
@@ -208,4 +254,11 @@ const Channel webhook_channel = {
     .template = TEMPLATE_NONE,
     .retry = {10, MINUTE, 2, 4 * HOUR, .unknown_resends = INT64_MAX},
     .compose = webhook_compose,
+};
+
+const Channel unsigned_webhook_channel = {
+    .contact = CONTACT_NONE,
+    .template = TEMPLATE_NONE,
+    .retry = {10, MINUTE, 2, 4 * HOUR, .unknown_resends = 1},
+    .compose = json_file_compose,
 };

@@ -136,10 +136,14 @@ static EscapeResult write_value(Rendering *rendering, const char *value, const c
     write_indent(rendering);
     if (rendering->mustache->html)
         return html_append(&rendering->cursor, rendering->output, value, after);
-    if (rendering->escape)
-        rendering->escape(rendering->output, value);
-    else if (!link_append_in_text(rendering->output, value, after))
+    GString *output = rendering->output;
+    size_t start = output->len;
+    if (!link_append_in_text(output, value, after))
         return ESCAPE_BAD_HOST;
+    if (rendering->escape) {
+        g_autofree char *placed = g_strdup(output->str + start);
+        rendering->escape(g_string_truncate(output, start), placed);
+    }
     return ESCAPE_DONE;
 }
 

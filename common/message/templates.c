@@ -2,12 +2,10 @@
 
 #include "message/attachment.h"
 #include "message/folder.h"
+#include "message/message.h"
 #include "policy/digest.h"
 
 #include <inttypes.h>
-
-#define MAIL_TEXT "txt"
-#define MAIL_HTML "html"
 
 /* What serves one name, extension, version and locale. Another channel's has only form.text. */
 typedef struct {
@@ -250,10 +248,14 @@ void templates_check_file(Templates *templates, const char *name, const char *ex
 void templates_check(Templates *templates, const Event *event, const Route *route,
                      GHashTable *choices, GPtrArray *defects)
 {
-    if (!route || route->channel->template != TEMPLATE_FILE || !choices)
+    if (!route)
         return;
-    const TemplateChoice *choice = g_hash_table_lookup(choices, route->name);
-    if (!choice || !choice->name || !*choice->name)
+    const TemplateChoice *choice = choices ? g_hash_table_lookup(choices, route->name) : NULL;
+    const char *name = choice && !choice->unnamed ? choice->name : NULL;
+    if (!name && route->channel == &unsigned_webhook_channel)
+        g_ptr_array_add(defects, g_strdup_printf("route %s " NEEDS_SECRET_OR_TEMPLATE, route->id));
+    const char *extension = template_extension(route, name);
+    if (!name || !*name || !extension)
         return;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     char **fields = choice->fields ? choice->fields : event->fields;
@@ -263,6 +265,5 @@ void templates_check(Templates *templates, const Event *event, const Route *rout
     if (event->confirm_url)
         g_ptr_array_add(names, "confirm_url");
     g_ptr_array_add(names, NULL);
-    templates_check_file(templates, choice->name, MAIL_TEXT, (const char *const *)names->pdata,
-                         defects);
+    templates_check_file(templates, name, extension, (const char *const *)names->pdata, defects);
 }

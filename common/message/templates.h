@@ -13,6 +13,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Templates, templates_free)
 /* The one variable that a template may use beyond its event's fields. */
 #define UNSUBSCRIBE_VARIABLE "unsubscribe_url"
 
+#define MAIL_TEXT "txt"
+#define MAIL_HTML "html"
+
+#define NEEDS_SECRET_OR_TEMPLATE "needs \"secret\", or else a template that gives its body"
+
 typedef struct {
     const char *name;
     int64_t version;    /* may be 0 */

@@ -37,6 +37,13 @@ char *sha256_hex(const char *bytes, size_t length)
     return g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)bytes, length);
 }
 
+void hmac_sha256(const void *key, size_t key_size, const char *text, guint8 digest[static 32])
+{
+    g_autoptr(GHmac) hmac = g_hmac_new(G_CHECKSUM_SHA256, key, key_size);
+    g_hmac_update(hmac, (const guchar *)text, -1);
+    g_hmac_get_digest(hmac, digest, &(gsize){SHA256_BYTES});
+}
+
 char *canonical_request_hash(const CanonicalRequest *request, GString *header_names)
 {
     g_autoptr(GArray) headers = sorted(request->headers);

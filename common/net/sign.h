@@ -8,6 +8,9 @@ char *canonical_query(const Pair *parameters);
 
 char *sha256_hex(const char *bytes, size_t length);
 
+/* The digest may overwrite the key. */
+void hmac_sha256(const void *key, size_t key_size, const char *text, guint8 digest[static 32]);
+
 typedef struct {
     const char *method, *path;
     const Pair *query;

@@ -1,6 +1,7 @@
 #include "net/transport.h"
 
 #include "base/limits.h"
+#include "net/public.h"
 
 enum { CA_CACHE_SECONDS = 10 };
 
@@ -34,9 +35,25 @@ static int on_request(void *data, char *peer G_GNUC_UNUSED, char *local G_GNUC_U
     return CURL_PREREQFUNC_OK;
 }
 
+/* libcurl asks for each address that it is about to try, so a name cannot change after the check.
+ */
+static curl_socket_t open_if_public(void *data, curlsocktype purpose G_GNUC_UNUSED,
+                                    struct curl_sockaddr *to)
+{
+    Transport *transport = data;
+    if (!address_is_public(&to->addr)) {
+        transport->barred = true;
+        return CURL_SOCKET_BAD;
+    }
+    transport->dialled = true;
+    return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+}
+
 /* Our own words, where libcurl's would tell an operator nothing. */
 static const char *problem_with(const Transport *transport)
 {
+    if (transport->barred && !transport->dialled)
+        return "its address is not public, and the route has no \"allow_private\"";
     long tunnel = 0;
     curl_easy_getinfo(transport->curl, CURLINFO_HTTP_CONNECTCODE, &tunnel);
     if (tunnel >= 300)
@@ -133,6 +150,10 @@ Transport *transport_new(Loop *loop, const Route *route)
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, transport);
     curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, on_request);
     curl_easy_setopt(curl, CURLOPT_PREREQDATA, transport);
+    if (route->base && !route_setting(route, "allow_private")) {
+        curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_if_public);
+        curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, transport);
+    }
     return transport;
 }
 

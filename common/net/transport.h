@@ -15,6 +15,7 @@ typedef struct {
     bool requested;                /* whether any of the request may have left */
 
     /* Private. */
+    bool barred, dialled; /* of an endpoint: an address was refused, and one was tried */
     CURLSH *pool;
     Watch watch;
     Millis timeout;

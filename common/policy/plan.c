@@ -1,5 +1,7 @@
 #include "policy/plan.h"
 
+#include "config/endpoint.h"
+
 #include <math.h>
 
 #define JITTER 0.1
@@ -28,6 +30,19 @@ Millis plan_deadline(const Event *event, const Intent *intent)
     return MAX(start, intent->not_before) + life;
 }
 
+/* Whether it has been waiting for a customer's endpoint, whose outage is no defect of ours. */
+static bool waits_for_customer(const Config *config, const Event *event, const Intent *intent)
+{
+    if (!event || intent->reason != REASON_ROUTE_PAUSED)
+        return false;
+    for (char **name = event->send; *name; name++) {
+        const Route *route = config_route(config, *name);
+        if (!route || !endpoint_query(route))
+            return false;
+    }
+    return true;
+}
+
 Obstacle plan_gate(const Config *config, const Event *event, const Intent *intent, Millis now)
 {
     const Site *site = config_site(config, intent->site);
@@ -39,7 +54,7 @@ Obstacle plan_gate(const Config *config, const Event *event, const Intent *inten
     if (event && !event->enabled && !event->bad_switch)
         return by_rule(REASON_EVENT_DISABLED, NULL);
     if (deadline && now >= deadline)
-        return by_defect(REASON_EXPIRED, NULL);
+        return (Obstacle){REASON_EXPIRED, .defect = !waits_for_customer(config, event, intent)};
     if (intent->defect)
         return by_defect(REASON_BAD_DATA, intent->defect);
     if (!event)

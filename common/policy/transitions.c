@@ -181,7 +181,8 @@ void intent_close(Intent *intent, Reason reason, bool defect, const char *note, 
 {
     end_claim(intent, FACT_CLOSED, reason, note, now);
     give_up(intent, reason, now);
-    intent->troubled |= defect && intent->state == STATE_SKIPPED;
+    if (intent->state == STATE_SKIPPED || intent->state == STATE_EXPIRED)
+        intent->troubled = defect;
 }
 
 void intent_begin(Intent *intent, Attempt *attempt, Millis now)

@@ -48,17 +48,7 @@ static bool check(Route *route, GError **error)
     if (!route->site && !route_gives(route, "security_token") && token && *token && id &&
         g_strcmp0(id, g_getenv("ALIBABA_CLOUD_ACCESS_KEY_ID")) == 0)
         route_set(route, "security_token", token);
-
-    g_autofree char *copy = g_strdup(route_setting(route, "sign_name"));
-    if (!copy)
-        return true;
-    char *name = g_strstrip(copy);
-    if (g_str_has_prefix(name, "【") && g_str_has_suffix(name, "】")) {
-        name[strlen(name) - strlen("】")] = '\0';
-        name = g_strstrip(name + strlen("【"));
-    }
-    route_set(route, "sign_name", name);
-    return *name || fail(error, EX_CONFIG, "\"sign_name\" is empty");
+    return sign_name_check(route, error);
 }
 
 /* An E.164 number as Aliyun writes it. */

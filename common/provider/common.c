@@ -29,6 +29,20 @@ bool caller_ask(const Caller *caller, HttpRequest *request, HttpReply *reply, Ve
     return true;
 }
 
+bool sign_name_check(Route *route, GError **error)
+{
+    g_autofree char *copy = g_strdup(route_setting(route, "sign_name"));
+    if (!copy)
+        return true;
+    char *name = g_strstrip(copy);
+    if (g_str_has_prefix(name, "【") && g_str_has_suffix(name, "】")) {
+        name[strlen(name) - strlen("】")] = '\0';
+        name = g_strstrip(name + strlen("【"));
+    }
+    route_set(route, "sign_name", name);
+    return *name || fail(error, EX_CONFIG, "\"sign_name\" is empty");
+}
+
 char *scalar_member(const json_t *object, const char *name)
 {
     return json_scalar_text(json_object_get(object, name));

@@ -20,6 +20,9 @@ bool code_sort(const CodeRule *rules, Verdict *verdict);
 bool caller_ask(const Caller *caller, HttpRequest *request, HttpReply *reply, Verdict *verdict,
                 GError **error);
 
+/* Drops the brackets around the route's "sign_name", which the provider adds itself. */
+bool sign_name_check(Route *route, GError **error);
+
 /* A member as json_scalar_text gives it, or NULL. */
 char *scalar_member(const json_t *object, const char *name);
 

@@ -1,5 +1,6 @@
 #include "provider/connection.h"
 
+#include "config/endpoint.h"
 #include "net/http_client.h"
 #include "net/smtp_session.h"
 
@@ -122,7 +123,7 @@ Connection *connection_open(Network *network, Config *config, const Route *route
     Connection *connection = g_new(Connection, 1);
     *connection = (Connection){network,
                                config_ref(config),
-                               route,
+                               endpoint_ref(route),
                                .state = CONNECTION_WORKING,
                                .event.owner = owner,
                                .link.data = connection};
@@ -178,6 +179,7 @@ void connection_close(Connection *connection)
         g_queue_unlink(&connection->network->events, &connection->link);
     g_clear_pointer(&connection->smtp, smtp_close);
     http_free(connection->http);
+    endpoint_unref(connection->route);
     config_unref(connection->config);
     g_free(connection);
 }

@@ -1,4 +1,4 @@
-/* SMS through Twilio's Messages API, with Content templates. */
+/* SMS through Twilio's Messages API, with a Content template or our own text. */
 #include "base/limits.h"
 #include "provider/common.h"
 
@@ -9,7 +9,9 @@ enum { SHA1_IN_BASE64 = 28 };
 
 static const Setting SETTINGS[] = {
     {"account_sid", SETTING_ACCOUNT, .example = "\"AC...\""},
-    {"auth_token", SETTING_SECRET, .example = EXAMPLE_SECRET},
+    {"auth_token", .kind = SETTING_SECRET},
+    {"api_key", .kind = SETTING_ACCOUNT},
+    {"api_secret", .kind = SETTING_SECRET},
     {"from", .kind = SETTING_LINE},
     {"messaging_service_sid", .kind = SETTING_LINE},
     {"status_callback", .kind = SETTING_URL},
@@ -31,8 +33,18 @@ static const CodeRule RULES[] = {
 
 static const char *check_keys(const Route *route)
 {
+    if (route_gives(route, "api_key") != route_gives(route, "api_secret"))
+        return "needs both \"api_key\" and \"api_secret\", or neither";
+    if (!route_gives(route, "auth_token") && !route_gives(route, "api_key"))
+        return "needs \"auth_token\", or \"api_key\" and \"api_secret\"";
     bool has_sender = route_gives(route, "from") || route_gives(route, "messaging_service_sid");
     return has_sender ? NULL : "needs \"from\" or \"messaging_service_sid\"";
+}
+
+static bool is_content_sid(const char *name)
+{
+    return g_str_has_prefix(name, "HX") &&
+           !name[2 + strspn(name + 2, G_CSET_DIGITS "abcdefABCDEF")];
 }
 
 static void prepare(const Route *route, const char *resource, const char *form,
@@ -48,8 +60,9 @@ static void prepare(const Route *route, const char *resource, const char *form,
         {0},
     };
     http_request_set(request, url, headers, form);
-    http_request_login(request, route_setting(route, "account_sid"),
-                       route_setting(route, "auth_token"));
+    bool by_key = route_gives(route, "api_key");
+    http_request_login(request, route_setting(route, by_key ? "api_key" : "account_sid"),
+                       route_setting(route, by_key ? "api_secret" : "auth_token"));
 }
 
 /* A fragment, in which Twilio takes options for the callback, stays last. */
@@ -67,13 +80,15 @@ static void twilio_request(const Route *route, const Message *message, Millis no
 {
     g_autofree char *callback =
         callback_url(route_setting(route, "status_callback"), message->attempt_token);
-    const char *variables = message->body->str;
+    const char *body = message->body->str;
+    bool text = message->from_file;
     const Pair fields[] = {
         {"To", message->address},
         {"From", route_setting(route, "from")},
         {"MessagingServiceSid", route_setting(route, "messaging_service_sid")},
-        {"ContentSid", message->template},
-        {"ContentVariables", strcmp(variables, "{}") == 0 ? NULL : variables},
+        {"Body", text ? body : NULL},
+        {"ContentSid", text ? NULL : message->template},
+        {"ContentVariables", text || strcmp(body, "{}") == 0 ? NULL : body},
         {"StatusCallback", callback},
         {0},
     };
@@ -257,6 +272,7 @@ const Provider twilio_provider = {
              .channel = &sms_channel,
              .default_url = "https://api.twilio.com",
              .settings = SETTINGS,
+             .file = {"sms", .is_code = is_content_sid},
              .check_keys = check_keys},
     .request = twilio_request,
     .verdict = twilio_verdict,

@@ -1,10 +1,47 @@
 /* Standard Webhooks, with an Idempotency-Key. It has no probe: any request could have an effect. */
 #include "provider/common.h"
 
-static const Setting SETTINGS[] = {{"secret", SETTING_SECRETS, .example = EXAMPLE_SECRET}, {0}};
+static const Setting SETTINGS[] = {
+    {"secret", .kind = SETTING_SECRETS},
+    {"endpoint", .kind = SETTING_QUERY},
+    {"allow_private", .kind = SETTING_FLAG},
+    {0},
+};
+
+static const char *check_keys(const Route *route)
+{
+    bool by_query = route_gives(route, "endpoint");
+    if (route_gives(route, "allow_private") && !by_query)
+        return "\"allow_private\" has an effect only beside \"endpoint\"";
+    if (by_query && route->proxy && !route_setting(route, "allow_private"))
+        return "only the \"proxy\" can judge an endpoint's address; see that it refuses private "
+               "ones, and set \"allow_private\": true";
+    return NULL;
+}
+
+/* Outside the template's own quotes a value is a number, true or false, or gets quotes too. */
+static void json_escape(GString *output, const char *value)
+{
+    bool quoted = false;
+    const char *line = memrchr(output->str, '\n', output->len); /* no string spans two */
+    for (size_t i = line ? (size_t)(line - output->str) : 0; i < output->len;
+         i += output->str[i] == '\\' ? 2 : 1)
+        quoted ^= output->str[i] == '"';
+    g_autoptr(json_t) bare = quoted ? NULL : json_parse(value, strlen(value), NULL);
+    g_autoptr(json_t) string = json_text_or_null(value);
+    g_autofree char *text = json_text(string);
+    bool scalar =
+        (json_is_numeric(bare) && g_ascii_isdigit(value[*value == '-'])) || json_is_boolean(bare);
+    if (quoted)
+        g_string_append_len(output, text + 1, (gssize)strlen(text) - 2);
+    else
+        g_string_append(output, scalar ? value : text);
+}
 
 static bool check(Route *route, GError **error)
 {
+    if (!route_gives(route, "secret") && !route_gives(route, "endpoint"))
+        route->channel = &unsigned_webhook_channel;
     for (const char *const *secret = route_settings(route, "secret"); secret && *secret; secret++) {
         g_autoptr(GBytes) key = webhook_key(*secret);
         if (!key)
@@ -20,9 +57,11 @@ static void webhook_request(const Route *route, const Message *message, Millis n
 {
     int64_t seconds = now / SECOND;
     g_autofree char *timestamp = g_strdup_printf("%" PRId64, seconds);
-    g_autofree char *signature =
-        webhook_signature(route_settings(route, "secret"), message->message_id, seconds,
-                          message->body->str, message->body->len);
+    const char *const *secrets = route_settings(route, "secret");
+    g_autofree char *signature = secrets && *secrets
+                                     ? webhook_signature(secrets, message->message_id, seconds,
+                                                         message->body->str, message->body->len)
+                                     : NULL;
     g_autofree char *key = g_strconcat("\"", message->message_id, "\"", NULL);
     const Pair headers[] = {
         {"Content-Type", "application/json"},
@@ -49,15 +88,19 @@ static const char *status_advice(long status)
 }
 
 /* None of the body is kept: an application's error page may quote anything. */
-static void webhook_verdict(const Route *route G_GNUC_UNUSED, const Message *message G_GNUC_UNUSED,
+static void webhook_verdict(const Route *route, const Message *message G_GNUC_UNUSED,
                             const HttpReply *reply, Verdict *verdict)
 {
     if (reply->status < 300)
         verdict->outcome = OUTCOME_ACCEPTED;
     else
         http_sort(reply->status, verdict);
-    /* The standard retries every failure but "Gone". */
-    if (reply->status == 410) {
+    if (route->base && verdict->blame) {
+        /* Whatever a customer's endpoint refuses is for that customer to mend. */
+        verdict->outcome = OUTCOME_DEFERRED;
+        verdict->blame = BLAME_ROUTE;
+    } else if (reply->status == 410) {
+        /* The standard retries every failure but "Gone". */
         verdict->outcome = OUTCOME_REJECTED;
         verdict->blame = BLAME_MESSAGE;
     } else if (verdict->outcome == OUTCOME_REJECTED) {
@@ -71,6 +114,9 @@ const Provider webhook_provider = {
              .channel = &webhook_channel,
              .example_url = "\"https://erp.example.com/hook\"",
              .settings = SETTINGS,
+             .url_kind = SETTING_ACCOUNT,
+             .file = {"json", .escape = json_escape},
+             .check_keys = check_keys,
              .check = check},
     .request = webhook_request,
     .verdict = webhook_verdict,

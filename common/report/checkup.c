@@ -1,6 +1,7 @@
 #include "report/checkup.h"
 
 #include "app/app.h"
+#include "config/endpoint.h"
 #include "ledger/home.h"
 #include "ledger/install.h"
 #include "message/templates.h"
@@ -140,6 +141,13 @@ static void check_queries(Queries *queries)
         g_autofree char *files = g_strdup_printf("events.%s.attachments", *name);
         check_query(queries, QUERY_ATTACHMENTS, config_event(config, *name)->attachments, files);
         check_tenants(queries->checkup, config_event(config, *name)->attachments, files);
+    }
+    g_autoptr(GPtrArray) routes = config_routes(config);
+    for (guint i = 0; i < routes->len; i++) {
+        const Route *route = routes->pdata[i];
+        g_autofree char *place = g_strdup_printf("route %s: endpoint", route->id);
+        check_query(queries, QUERY_ENDPOINT, endpoint_query(route), place);
+        check_tenants(queries->checkup, endpoint_query(route), place);
     }
     g_autofree const char **scans = table_names(config->scans);
     for (const char **name = scans; *name; name++) {

@@ -1,5 +1,6 @@
 #include "report/status.h"
 
+#include "config/endpoint.h"
 #include "ledger/home.h"
 #include "policy/words.h"
 #include "report/pauses.h"
@@ -96,7 +97,12 @@ static void add_pauses(Status *status, const StatusRule *rule, bool spent)
     g_autoptr(GHashTable) pauses = counts_pauses(&status->counts);
     for (guint i = 0; i < status->counts.paused->len; i++) {
         const PausedRoute *route = &g_array_index(status->counts.paused, PausedRoute, i);
-        if (spent == (route->status.state == ROUTE_SPENT))
+        g_auto(PauseScope) scope = pause_scope(route->id);
+        RouteState state = route->status.state;
+        /* A customer's outage is only a remark, and only while something waits for it. */
+        bool theirs = is_endpoint_id(scope.route) && state != ROUTE_SPENT && state != ROUTE_STOPPED;
+        if (spent == (state == ROUTE_SPENT) && theirs == rule->remark &&
+            (!theirs || route->waiting.count))
             add_paused(status, rule, route, pauses);
     }
 }
@@ -379,6 +385,7 @@ const StatusRule status_rules[] = {
 
     {"due", .remark = true, BACKLOG(due), .what = "due",
      .metric = "due_intents", .help = "Pending intents whose time has come."},
+    {"endpoint", .remark = true, .find = find_paused},
     {"strays", .remark = true, .find = find_unmatched,
      .metric = "stray_evidence", .help = "Pieces of evidence that match nothing yet."},
     {"disabled", .remark = true, .find = find_disabled,

@@ -33,6 +33,7 @@ typedef struct {
 
     /* Set once its intent has been read. */
     Stream *stream;
+    bool aside; /* it waits for a slow endpoint, and so is no part of its stream's stock */
     char *tenant;
     int64_t priority;
     Millis lease, renew_at; /* on clock_steady */
@@ -80,6 +81,8 @@ Streams *streams_new(guint most_busy);
 void streams_free(Streams *streams);
 void streams_join(Streams *streams, Job *job);
 void streams_leave(Job *job);
+/* Makes room in its stream for others. False if too many are aside for it to stay as well. */
+bool stream_set_aside(Job *job);
 void stream_limit(Stream *stream, FeedLimit limit, int64_t burst);
 /* Whether, with so many queued for a rate, one more of the stream belongs in that rate's hold. */
 bool stream_overflows(const Stream *stream, guint queued);

@@ -5,6 +5,7 @@
 #include "ledger/routes.h"
 #include "policy/digest.h"
 #include "policy/token.h"
+#include "send/endpoints.h"
 #include "send/items.h"
 
 #define QUERIES_FOR                                                                                \
@@ -29,6 +30,7 @@ void preparation_reset(Preparation *work)
     message_free(work->message);
     json_decref(work->data);
     contact_clear(&work->contact);
+    endpoint_unref(work->endpoint);
     g_clear_pointer(&work->config, config_unref);
     g_clear_error(&work->trouble);
     g_free(work->trouble_key);
@@ -189,6 +191,11 @@ static void choose_route(const Batch *batch, Preparation *work)
     Millis until = NEVER;
     for (work->step = 0;; work->step++) {
         const Route *route = preparation_step(work)->route;
+        /* An operator's pause of a route stands before each of its endpoints. */
+        if (route->base && route_admit(statuses_scopes(batch->routes, route->base, event),
+                                       change->intent->id, batch->now)
+                                   .until == NEVER)
+            route = route->base;
         const RouteScopes *scopes = statuses_scopes(batch->routes, route, event);
         Admission admission = route_admit(scopes, change->intent->id, batch->now);
         change->has_backup = plan_has_backup(&work->plan, work->step);
@@ -358,6 +365,13 @@ static void choose_plans(const Batch *batch, GPtrArray *asking)
             continue;
         }
         work->plan = plan_steps(work->config, work->event, intent, &work->contact);
+        g_autoptr(GError) error = NULL;
+        if (!plan_endpoints(batch->context, work, &error)) {
+            hold_for_query(work, error);
+            continue;
+        }
+        if (work->endpoint)
+            statuses_scopes(batch->routes, work->endpoint->base, work->event->name);
         if (work->plan.count)
             pass_quiet_hours(work, batch->now);
         else
@@ -468,7 +482,8 @@ static Message *make_message(const Batch *batch, const Preparation *work, const 
                    .key = &intent->key,
                    .site = intent->site,
                    .address = step->address ? step->address->text : NULL,
-                   .template = step->address && step->template ? step->template->name : NULL,
+                   .template =
+                       step->template && !step->template->unnamed ? step->template->name : NULL,
                    .locale = work->contact.locale,
                    .template_version = intent->template_version,
                    .templates = batch->templates,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "app/context.h"
+#include "config/endpoint.h"
 #include "ledger/exchange.h"
 #include "message/compose.h"
 #include "policy/plan.h"
@@ -24,6 +25,7 @@ typedef struct {
     Contact contact;
     json_t *data;
     Plan plan;
+    const Route *endpoint; /* the route of the plan's last step, if that is a customer's own */
     int step;
     Message *message;
 

@@ -36,7 +36,7 @@ static void take_result(Preparation *work, Millis now, Preview *preview)
     *preview = (Preview){.reason = work->change.hold.reason};
     preview->note = g_strdup(work->message ? preparation_step(work)->why_main : work->change.note);
     if (work->message) {
-        preview->route = preparation_step(work)->route;
+        preview->route = route_base(preparation_step(work)->route);
         preview->message = g_steal_pointer(&work->message);
         if (work->change.intent->not_before > now)
             preview->reason = REASON_NOT_BEFORE;

@@ -1,6 +1,7 @@
 #include "send/results.h"
 
 #include "base/progress.h"
+#include "config/endpoint.h"
 #include "policy/words.h"
 
 #include <inttypes.h>
@@ -134,6 +135,10 @@ static int gravity(int status)
 
 void results_trouble(Results *results, const char *key, int status, const char *format, ...)
 {
+    /* A customer's outage is no trouble of ours, and not worth a mail from cron. */
+    if (is_endpoint_id(key) && results->quiet)
+        return;
+    status = is_endpoint_id(key) ? EX_OK : status;
     key = key ? key : "";
     if (gravity(status) > gravity(GPOINTER_TO_INT(g_hash_table_lookup(results->troubles, key))))
         g_hash_table_insert(results->troubles, g_strdup(key), GINT_TO_POINTER(status));

@@ -13,7 +13,10 @@
 #define CEILING_TRUSTED (5 * SECOND)
 #define CONNECTIONS_PATIENCE (5 * SECOND) /* while other senders hold them all */
 #define RECENTLY (SECOND / 2)
+#define SLOW_ENDPOINT (SECOND / 2)
+#define ENDPOINT_HOLD (10 * SECOND)
 
+enum { ENDPOINT_SHARE = 4 }; /* connections, unless its route says how many */
 enum { OTHER_DESCRIPTORS = 64, MOST_DELAYED = 256, LATENCY_SAMPLES = 32, MOST_BURST = 256 };
 
 /* How this sender stands with a route. Its pauses are everyone's, and are in the ledger. */
@@ -28,6 +31,7 @@ typedef struct {
     const Route *route;
     RouteUse use;
     bool listed; /* among the changed */
+    bool slow;   /* a customer's endpoint that keeps its jobs waiting */
 
     GQueue jobs;         /* by priority, then by turn */
     GQueue probes;       /* jobs for a pause that is due a probe */
@@ -91,6 +95,7 @@ static void queue_free(void *data)
     RouteQueue *queue = data;
     g_ptr_array_unref(queue->slots);
     g_hash_table_unref(queue->tenants);
+    endpoint_unref(queue->route);
     config_unref(queue->config);
     g_free((char *)queue->presence.route_id);
     g_free(queue);
@@ -174,9 +179,10 @@ static RouteQueue *queue_for(Routes *routes, const Preparation *work)
         if (queue->use == USE_PROVEN)
             use_enter(queue, USE_UNPROVEN);
     }
+    endpoint_unref(queue->route);
     g_clear_pointer(&queue->config, config_unref);
     queue->config = config_ref(work->config);
-    queue->route = route;
+    queue->route = endpoint_ref(route);
     return queue;
 }
 
@@ -215,6 +221,15 @@ static void enqueue(RouteQueue *queue, Job *job)
     }
 }
 
+static void hold_for_rate(Sender *sender, const RouteQueue *queue, Job *job, Millis until)
+{
+    Change *change = &job->work.change;
+    change->kind = CHANGE_HOLD;
+    change->hold = (Hold){REASON_RATE, g_strdup(queue->route->id), g_strdup(queue->route->id),
+                          until, change->hold.basis};
+    job_enter(sender, job, JOB_RECORDING);
+}
+
 void routes_add(Sender *sender, Job *job)
 {
     Routes *routes = sender->routes;
@@ -228,6 +243,11 @@ void routes_add(Sender *sender, Job *job)
     }
     if (!job->turn)
         job->turn = take_turn(queue, job);
+    if (queue->slow && !stream_set_aside(job) &&
+        queue->jobs.length + queue->probes.length > ENDPOINT_SHARE) {
+        hold_for_rate(sender, queue, job, clock_wall() + ENDPOINT_HOLD);
+        return;
+    }
     if (change->answer.kind == ANSWER_DELAYED)
         g_array_append_vals(routes->delayed, &(Delayed){job, clock_steady() + change->answer.wait},
                             1);
@@ -290,7 +310,9 @@ static bool may_connect(const Sender *sender, const RouteQueue *queue)
 {
     const Routes *routes = sender->routes;
     guint slots = queue->slots->len;
-    guint eighths = slots ? 4 : 8 - (queue->route->site != NULL);
+    guint eighths = slots ? 4 : 8 - (queue->route->site || queue->route->base);
+    if (queue->route->base && !queue->route->connections && slots >= ENDPOINT_SHARE)
+        return false;
     return slots < sender->most_busy && (slots == 0 || queue->use == USE_PROVEN) &&
            routes->slots < routes->most_slots * eighths / 8 &&
            (!queue->route->connections || slots < queue->granted) &&
@@ -433,12 +455,8 @@ static void hold_overflow(Sender *sender, RouteQueue *queue)
     for (Job *job; (job = g_queue_peek_tail(&queue->jobs)) &&
                    job->work.change.intent->reason != REASON_RATE &&
                    stream_overflows(job->stream, queue->jobs.length);) {
-        Change *change = &job->work.change;
         g_queue_pop_tail_link(&queue->jobs);
-        change->kind = CHANGE_HOLD;
-        change->hold = (Hold){REASON_RATE, g_strdup(queue->route->id), g_strdup(queue->route->id),
-                              0, change->hold.basis};
-        job_enter(sender, job, JOB_RECORDING);
+        hold_for_rate(sender, queue, job, 0);
     }
 }
 
@@ -693,6 +711,29 @@ static void pass_on_limit(Sender *sender, RouteQueue *queue, Millis now)
     }
 }
 
+static void set_aside(void *job, void *unused G_GNUC_UNUSED)
+{
+    stream_set_aside(job);
+}
+
+/* Endpoints share their event's stream, so the jobs of a slow one must not be taken for enough. */
+static void watch_endpoint(RouteQueue *queue, Millis now)
+{
+    const Job *next = g_queue_peek_head(queue->probes.length ? &queue->probes : &queue->jobs);
+    queue->slow = next && (queue->slow || now - next->work.planned_at > SLOW_ENDPOINT);
+    for (guint i = 0; i < queue->slots->len; i++) {
+        Job *job = ((Slot *)queue->slots->pdata[i])->job;
+        if (job && job->state == JOB_SENDING && now - job->work.change.sent_at > SLOW_ENDPOINT) {
+            queue->slow = true;
+            stream_set_aside(job);
+        }
+    }
+    if (queue->slow) {
+        g_queue_foreach(&queue->jobs, set_aside, NULL);
+        g_queue_foreach(&queue->probes, set_aside, NULL);
+    }
+}
+
 static gboolean forgotten(void *fingerprint G_GNUC_UNUSED, void *at, void *now)
 {
     return *(Millis *)now - *(Millis *)at > MINUTE;
@@ -725,7 +766,10 @@ void routes_tick(Sender *sender)
                 close_slot(routes, slot);
         }
         leave_slow_probe(sender, queue, now);
-        pass_on_limit(sender, queue, now);
+        if (queue->route->base)
+            watch_endpoint(queue, now);
+        else
+            pass_on_limit(sender, queue, now);
         review_presence(sender, queue,
                         now - queue->told_at > PRESENCE_LEASE / 3 ||
                             queue->granted < MIN(queue->told_wanted, queue->route->connections));

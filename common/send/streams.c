@@ -13,6 +13,7 @@
 enum {
     STOCK_PERIODS = 3, /* of work, beyond what is under way and as much again */
     MOST_STOCK = 1024,
+    MOST_ASIDE = 2048,
     UNHEEDED = 2 * MOST_STOCK, /* so the claims come from a file, and must wait there */
 };
 
@@ -21,6 +22,7 @@ struct Stream {
     char *name, *claimer;
     GHashTable *priorities; /* of its jobs: priority -> how many */
     int64_t count;          /* of its jobs */
+    int64_t aside;          /* jobs that are not in that count */
     int64_t done[2];        /* jobs in this period, and in the one before */
     int64_t burst;          /* what its route's rate may allow at once */
     FeedLimit limit;
@@ -137,8 +139,22 @@ void streams_join(Streams *streams, Job *job)
 
 void streams_leave(Job *job)
 {
+    if (job->aside) {
+        job->stream->aside--;
+        return;
+    }
     job->stream->done[0]++;
     review(job->stream, count_priority(job->stream, job->priority, -1) && job->stream->full);
+}
+
+bool stream_set_aside(Job *job)
+{
+    if (!job->aside) {
+        streams_leave(job);
+        job->aside = true;
+        job->stream->aside++;
+    }
+    return job->stream->aside <= MOST_ASIDE;
 }
 
 void stream_limit(Stream *stream, FeedLimit limit, int64_t burst)
@@ -176,7 +192,8 @@ void streams_tick(Streams *streams, bool fed)
         if (now >= stream->limited_until)
             stream->limit = FEED_UNLIMITED;
         review(stream, now - stream->told_at > PRESENCE_LEASE / 3);
-        if (!stream->count && !stream->done[1] && !stream->has_news && !stream->told.claimer)
+        if (!stream->count && !stream->aside && !stream->done[1] && !stream->has_news &&
+            !stream->told.claimer)
             g_hash_table_iter_remove(&each);
     }
 }

@@ -1,0 +1,9 @@
+/* Which addresses a stranger's URL may lead us to. Pure. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/socket.h>
+
+/* Whether it is a host on the internet. An IPv6 address that carries an IPv4 one is judged by it.
+ */
+bool address_is_public(const struct sockaddr *address);
