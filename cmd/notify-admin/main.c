@@ -10,7 +10,8 @@
 
 #include <unistd.h>
 
-extern const Command init_command, preview_command, pause_command, resume_command;
+extern const Command init_command, preview_command, pause_command, resume_command, copy_command,
+    rekey_command;
 
 static gboolean probe_option;
 
@@ -26,6 +27,9 @@ static void probe_routes(Config *config, Format format, GError **error)
     g_autoptr(GPtrArray) routes = config_routes(config);
     /* The checkup has reported a key that cannot be read. */
     g_autoptr(Key) key = config->key_file ? key_load(config->key_file, NULL) : NULL;
+    g_autoptr(Ledger) ledger = key && config->db ? ledger_open(config, NULL) : NULL;
+    if (ledger)
+        ledger_unlock_key(ledger, key, NULL);
     for (guint i = 0; i < routes->len; i++) {
         const Route *route = routes->pdata[i];
         if (!in_use(config, route) || !route->url)
@@ -157,8 +161,8 @@ static const Command seal_command = {
 };
 
 static const Command *const commands[] = {
-    &init_command,  &check_command,  &preview_command, &seal_command,
-    &pause_command, &resume_command, &prune_command,   NULL,
+    &init_command,   &check_command, &preview_command, &seal_command,  &pause_command,
+    &resume_command, &prune_command, &copy_command,    &rekey_command, NULL,
 };
 
 int main(int argc, char **argv)

@@ -74,7 +74,7 @@ bool context_require(Context *context, ContextNeeds needs, GError **error)
         return true;
     if (!context->key) {
         g_autoptr(Key) key = key_load(context->config->key_file, error);
-        if (!key || !ledger_verify_key(context->ledger, key, error))
+        if (!key || !ledger_unlock_key(context->ledger, key, error))
             return false;
         context->key = g_steal_pointer(&key);
     }
@@ -184,10 +184,21 @@ void context_catch_up(Context *context, Millis age)
     context->caught_up_at = now;
 }
 
+/* Takes up a new key once it is in the file and the ledger has it too. Says whether it did. */
+static bool follow_key(Context *context)
+{
+    g_autoptr(Key) key = context->key ? key_load(context->config->key_file, NULL) : NULL;
+    if (!key || g_str_equal(key_check(key).text, key_check(context->key).text) ||
+        !ledger_unlock_key(context->ledger, key, NULL))
+        return false;
+    key_become(context->key, g_steal_pointer(&key));
+    return true;
+}
+
 /* Building a Config is costly with many sites, so first see whether what it is made of changed. */
 static bool reload_if_changed(Context *context, GError **error)
 {
-    if (config_files_changed(context->config, context->invocation->config))
+    if (follow_key(context) || config_files_changed(context->config, context->invocation->config))
         return reload(context, error);
     return context->needs < NEED_SETTINGS || reload_if_settings_changed(context, error);
 }

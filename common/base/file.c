@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -67,4 +68,20 @@ char *file_text(const GString *content, const char *path, GError **error)
     const char *start = content->str + (g_str_has_prefix(content->str, BOM) ? strlen(BOM) : 0);
     g_auto(GStrv) lines = g_strsplit(start, "\r\n", -1);
     return g_strjoinv("\n", lines);
+}
+
+bool file_sync_folder(const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool synced = fsync(fd) == 0;
+    close(fd);
+    return synced;
+}
+
+bool file_replace(const char *from, const char *to)
+{
+    return rename(from, to) == 0 && file_sync_folder(to);
 }

@@ -19,3 +19,7 @@ bool fd_readable(int fd, int timeout);
 
 /* What text_file_read makes of the bytes that it has read. */
 char *file_text(const GString *content, const char *path, GError **error);
+
+/* Each sets errno if it fails. The first makes a file's name durable, the second a rename. */
+bool file_sync_folder(const char *path);
+bool file_replace(const char *from, const char *to);

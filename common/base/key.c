@@ -13,10 +13,35 @@ enum { NONCE_BYTES = crypto_secretbox_NONCEBYTES };
 enum { SEAL_OVERHEAD = NONCE_BYTES + crypto_secretbox_MACBYTES };
 
 /* Both are derived from the file's key, so that neither use can weaken the other. */
-struct Key {
+typedef struct {
     unsigned char digest[crypto_generichash_KEYBYTES];
     unsigned char seal[crypto_secretbox_KEYBYTES];
+} Subkeys;
+
+typedef struct {
+    Subkeys keys;
+    Millis replaced_at;
+} Generation;
+
+struct Key {
+    Generation *generations; /* the former keys, oldest first, and then its own */
+    size_t own;
+    GHashTable *spared;   /* plain hashes of sealed texts; may be NULL */
+    _Atomic(Key *) newer; /* if set, it stands in for all of the above */
 };
+
+static const Key *latest(const Key *key)
+{
+    for (const Key *newer; (newer = key->newer);)
+        key = newer;
+    return key;
+}
+
+static const Subkeys *own_keys(const Key *key)
+{
+    key = latest(key);
+    return &key->generations[key->own].keys;
+}
 
 static bool start_sodium(GError **error)
 {
@@ -29,9 +54,11 @@ static Key *key_from_hex(const char *hex)
     if (strlen(hex) != KEY_DIGITS ||
         sodium_hex2bin(master, sizeof master, hex, KEY_DIGITS, NULL, NULL, NULL) != 0)
         return NULL;
-    Key *key = g_new(Key, 1);
-    crypto_kdf_derive_from_key(key->digest, sizeof key->digest, 1, "notify-1", master);
-    crypto_kdf_derive_from_key(key->seal, sizeof key->seal, 2, "notify-1", master);
+    Key *key = g_new0(Key, 1);
+    key->generations = g_new0(Generation, 1);
+    Subkeys *keys = &key->generations->keys;
+    crypto_kdf_derive_from_key(keys->digest, sizeof keys->digest, 1, "notify-1", master);
+    crypto_kdf_derive_from_key(keys->seal, sizeof keys->seal, 2, "notify-1", master);
     sodium_memzero(master, sizeof master);
     return key;
 }
@@ -71,17 +98,6 @@ Key *key_load(const char *path, GError **error)
     return key;
 }
 
-static bool sync_folder_of(const char *path)
-{
-    g_autofree char *folder = g_path_get_dirname(path);
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool synced = fsync(fd) == 0;
-    close(fd);
-    return synced;
-}
-
 /* The file appears whole or not at all, and link(2) never replaces another. Returns an errno. */
 static int publish(const char *path, const char *line)
 {
@@ -93,7 +109,7 @@ static int publish(const char *path, const char *line)
     int cause = linked ? 0 : errno;
     close(fd);
     unlink(temporary);
-    return linked && !sync_folder_of(path) ? errno : cause;
+    return linked && !file_sync_folder(path) ? errno : cause;
 }
 
 Key *key_create(const char *path, GError **error)
@@ -113,14 +129,23 @@ Key *key_create(const char *path, GError **error)
     return key;
 }
 
-void key_free(Key *key)
+static void forget_generations(Key *key)
 {
-    if (key)
-        sodium_memzero(key, sizeof *key);
-    g_free(key);
+    sodium_memzero(key->generations, (key->own + 1) * sizeof(Generation));
+    g_free(key->generations);
+    g_clear_pointer(&key->spared, g_hash_table_unref);
 }
 
-Digest key_digest(const Key *key, const char *const *parts)
+void key_free(Key *key)
+{
+    for (Key *newer; key; key = newer) {
+        newer = key->newer;
+        forget_generations(key);
+        g_free(key);
+    }
+}
+
+static Digest digest_with(const Subkeys *key, const char *const *parts)
 {
     Digest digest;
     unsigned char hash[sizeof digest.text / 2];
@@ -132,6 +157,24 @@ Digest key_digest(const Key *key, const char *const *parts)
     crypto_generichash_final(&state, hash, sizeof hash);
     sodium_bin2hex(digest.text, sizeof digest.text, hash, sizeof hash);
     return digest;
+}
+
+Digest key_digest(const Key *key, const char *const *parts)
+{
+    return key_digest_by(key, 0, parts);
+}
+
+Digest key_digest_by(const Key *key, size_t generation, const char *const *parts)
+{
+    if (!key)
+        return digest_with(NULL, parts);
+    key = latest(key);
+    return digest_with(&key->generations[MIN(generation, key->own)].keys, parts);
+}
+
+Digest key_check(const Key *key)
+{
+    return digest_with(own_keys(key), (const char *const[]){"ledger", NULL});
 }
 
 Digest key_address(const Key *key, const char *address)
@@ -155,11 +198,12 @@ char *key_seal(const Key *key, const char *secret)
     size_t length = strlen(secret);
     g_autofree unsigned char *box = g_malloc(SEAL_OVERHEAD + length);
     randombytes_buf(box, NONCE_BYTES);
-    crypto_secretbox_easy(box + NONCE_BYTES, (const unsigned char *)secret, length, box, key->seal);
+    crypto_secretbox_easy(box + NONCE_BYTES, (const unsigned char *)secret, length, box,
+                          own_keys(key)->seal);
     return g_base64_encode(box, SEAL_OVERHEAD + length);
 }
 
-char *key_unseal(const Key *key, const char *sealed, GError **error)
+static char *unseal_with(const Subkeys *key, const char *sealed, GError **error)
 {
     size_t size = strlen(sealed) + 1;
     g_autofree unsigned char *box = g_malloc(size);
@@ -178,4 +222,96 @@ char *key_unseal(const Key *key, const char *sealed, GError **error)
         return NULL;
     }
     return g_steal_pointer(&secret);
+}
+
+bool key_spares(const Key *key, const char *sealed)
+{
+    key = latest(key);
+    return key->spared && g_hash_table_contains(key->spared, KEY_DIGEST(NULL, sealed).text);
+}
+
+char *key_unseal_former(const Key *key, const char *sealed)
+{
+    key = latest(key);
+    char *secret = NULL;
+    for (size_t i = 0; !secret && i < key->own; i++)
+        secret = unseal_with(&key->generations[i].keys, sealed, NULL);
+    return secret;
+}
+
+char *key_unseal(const Key *key, const char *sealed, GError **error)
+{
+    char *secret = key_spares(key, sealed) ? key_unseal_former(key, sealed) : NULL;
+    return secret ? secret : unseal_with(own_keys(key), sealed, error);
+}
+
+size_t key_generation(const Key *key)
+{
+    return key ? latest(key)->own : 0;
+}
+
+Millis key_replaced_at(const Key *key, size_t generation)
+{
+    key = latest(key);
+    return generation < key->own ? key->generations[generation].replaced_at : NEVER;
+}
+
+bool key_is_former(const Key *key, const Key *other)
+{
+    key = latest(key);
+    for (size_t i = 0; i < key->own; i++)
+        if (sodium_memcmp(&key->generations[i].keys, own_keys(other), sizeof(Subkeys)) == 0)
+            return true;
+    return false;
+}
+
+/*
+ * A line "TIME HEX" for each former key, and then one with a hash for each spared text. No route
+ * takes a secret that has a line end, so no settings row can have this sent anywhere.
+ */
+char *key_bequest(const Key *old, const Key *heir, Millis now, const char *const *spared)
+{
+    old = latest(old);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i <= old->own; i++) {
+        const Generation *each = &old->generations[i];
+        char hex[2 * sizeof each->keys + 1];
+        sodium_bin2hex(hex, sizeof hex, (const void *)&each->keys, sizeof each->keys);
+        g_string_append_printf(text, "%" PRId64 " %s\n", i < old->own ? each->replaced_at : now,
+                               hex);
+    }
+    for (; *spared; spared++)
+        g_string_append_printf(text, "%s\n", KEY_DIGEST(NULL, *spared).text);
+    return key_seal(heir, text->str);
+}
+
+bool key_inherit(Key *key, const char *bequest, GError **error)
+{
+    g_autofree char *text = key_unseal(key, bequest, NULL);
+    if (!text)
+        return fail(error, EX_CONFIG, "notify_ledger.former_keys is damaged; restore it");
+    GArray *all = g_array_new(false, false, sizeof(Generation));
+    GHashTable *spared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        const char *hex = strchr(line, ' ');
+        Generation former = {.replaced_at = g_ascii_strtoll(line, NULL, 10)};
+        if (!hex)
+            g_hash_table_add(spared, g_strdup(line));
+        else if (sodium_hex2bin((void *)&former.keys, sizeof former.keys, hex + 1, strlen(hex + 1),
+                                NULL, NULL, NULL) == 0)
+            g_array_append_val(all, former);
+    }
+    g_array_append_val(all, key->generations[key->own]);
+    forget_generations(key);
+    key->own = all->len - 1;
+    key->generations = (void *)g_array_free(all, false);
+    key->spared = spared;
+    return true;
+}
+
+void key_become(Key *key, Key *newer)
+{
+    while (key->newer)
+        key = key->newer;
+    key->newer = newer;
 }

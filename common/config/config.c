@@ -318,7 +318,8 @@ Config *config_resolve(const Config *config, const Key *key, const json_t *setti
     g_ptr_array_unref(resolved->errors);
     resolved->errors = g_ptr_array_ref(config->errors);
     g_autofree char *source = config->source ? json_text(config->source) : NULL;
-    resolved->digest = KEY_DIGEST(key, "configuration", digests->str, source);
+    resolved->digest =
+        KEY_DIGEST(key, "configuration", digests->str, key ? key_check(key).text : "", source);
     return resolved;
 }
 

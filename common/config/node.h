@@ -17,6 +17,7 @@ typedef struct {
 
     bool resolving; /* whether secrets are opened and digests made */
     const Key *key;
+    bool exposed;            /* it has met a secret that a former key sealed */
     GHashTable *main_sealed; /* the sealed texts of the main routes */
     GString *digests;        /* of everything read so far */
 } Reading;

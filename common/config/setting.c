@@ -72,6 +72,10 @@ static char *read_reference(const Node *node, Route *route)
     if (OPENERS[kind] == open_sealed && !route->site)
         g_hash_table_add(node->reading->main_sealed, (char *)reference);
 
+    const Key *key = node->reading->key;
+    if (OPENERS[kind] == open_sealed && key && key_spares(key, reference))
+        node->reading->exposed = true;
+
     g_autoptr(GError) error = NULL;
     g_autofree char *secret = OPENERS[kind](node->reading, reference, &error);
     if (!secret)

@@ -196,5 +196,11 @@ void settings_apply(Reading *reading, const json_t *rows, GHashTable *routes)
         /* A row that is not even JSON may have been meant to stop everything. */
         reading->config->bad_switch |= !row && strstr(text, "enabled") && !strstr(text, "sites");
         apply_row(&(Node){.reading = &settings, .value = row}, routes);
+        if (settings.exposed)
+            g_ptr_array_add(reading->config->warnings,
+                            g_strdup_printf("%s: the key that was replaced still opens a secret "
+                                            "here; see notify-admin rekey --reseal",
+                                            origin));
+        settings.exposed = false;
     }
 }

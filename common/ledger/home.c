@@ -18,8 +18,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define RETIRED "retired"
-
 enum { MARK_DIGITS = 19 };
 
 static char *mark_path(Db *db)
@@ -108,8 +106,12 @@ bool home_check(Db *db)
     if (!home)
         return false;
     g_autofree char *here = identity(db);
-    if (g_str_equal(home, RETIRED))
-        refuse_copy(db, "has handed its work to a copy");
+    if (g_str_equal(home, HOME_RETIRED))
+        db_fail(db, EX_CONFIG,
+                "this ledger has handed its work to a copy, so it sends nothing. Set \"db\" to the "
+                "copy; notify-admin copy, run again, brings over what is still enqueued here");
+    else if (g_str_equal(home, HOME_UNFINISHED))
+        db_fail(db, EX_CONFIG, "this ledger is an unfinished copy; run notify-admin copy again");
     else if (!g_str_equal(home, here))
         refuse_copy(db, "has been restored or copied");
     else
@@ -139,7 +141,13 @@ bool ledger_verify_home(Ledger *ledger, GError **error)
     return db_check(ledger->db, error);
 }
 
-bool ledger_make_home(Ledger *ledger, HomeChange change, GError **error)
+bool home_is(Db *db, const char *word)
+{
+    return db_query_integer(db, "SELECT 1 FROM notify_ledger WHERE home = ?",
+                            DB_ARGS(DB_STR(word)));
+}
+
+bool home_set(Ledger *ledger, HomeChange change, GError **error)
 {
     Db *db = ledger->db;
     for (bool again = change != HOME_FIRST || !home_check(db); again;
@@ -162,13 +170,10 @@ bool ledger_make_home(Ledger *ledger, HomeChange change, GError **error)
     return db_check(db, error);
 }
 
-bool ledger_retire(Ledger *ledger, GError **error)
+bool ledger_make_home(Ledger *ledger, HomeChange change, GError **error)
 {
-    do {
-        db_begin(ledger->db);
-        db_exec(ledger->db, "UPDATE notify_ledger SET home = '" RETIRED "'", DB_NO_ARGS);
-    } while (db_commit_or_retry(ledger->db));
-    return db_check(ledger->db, error);
+    return home_is(ledger->db, HOME_UNFINISHED) ? ledger_verify_home(ledger, error)
+                                                : home_set(ledger, change, error);
 }
 
 Millis ledger_adopted_at(Ledger *ledger)

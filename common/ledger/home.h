@@ -18,8 +18,5 @@ typedef enum {
 /* Records that the ledger belongs where it is now, and so lets it send. */
 bool ledger_make_home(Ledger *ledger, HomeChange change, GError **error);
 
-/* Keeps a ledger that has been copied elsewhere from making any more claims, until it is adopted. */
-bool ledger_retire(Ledger *ledger, GError **error);
-
 /* When it was last adopted, or 0. */
 Millis ledger_adopted_at(Ledger *ledger);

@@ -9,6 +9,7 @@
 #include "db/db.h"
 #include "ledger/contacts.h"
 #include "ledger/exchange.h"
+#include "ledger/home.h"
 #include "ledger/routes.h"
 
 struct Ledger {
@@ -122,6 +123,13 @@ void suppress_address(Db *db, const Intent *intent, const Attempt *attempt, cons
  */
 bool home_check(Db *db);
 void home_count_opening(Ledger *ledger);
+
+/* The homes of the two ends of a move. home_set is ledger_make_home, even for an unfinished copy.
+ */
+#define HOME_RETIRED "retired"
+#define HOME_UNFINISHED "unfinished"
+bool home_is(Db *db, const char *word);
+bool home_set(Ledger *ledger, HomeChange change, GError **error);
 
 /* The first view, trigger or function that is not as the SQL in `objects` makes it, or NULL. */
 char *definitions_differing(Db *db, const char *objects);

@@ -29,6 +29,9 @@ void ledger_set_config(Ledger *ledger, Config *config);
 /* Refuses, with EX_CONFIG, any key but the one that the ledger was made with. */
 bool ledger_verify_key(Ledger *ledger, const Key *key, GError **error);
 
+/* The same for a key that has just been loaded, which then inherits from any that it replaced. */
+bool ledger_unlock_key(Ledger *ledger, Key *key, GError **error);
+
 /* Its location, without any password. */
 const char *ledger_name(const Ledger *ledger);
 

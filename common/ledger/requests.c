@@ -216,6 +216,8 @@ Millis ledger_carry_out(Ledger *ledger, Millis now)
     Millis due = first_due(ledger->db);
     if (due > now)
         return due;
+    if (home_is(ledger->db, HOME_RETIRED)) /* they must stay until they have been forwarded */
+        return NEVER;
     requests_accept(ledger);
     inbox_drain(ledger);
     sweep(ledger, false, now);

@@ -323,11 +323,22 @@ bool ledger_verify_key(Ledger *ledger, const Key *key, GError **error)
     if (!recorded)
         return fail(error, EX_CONFIG, "%s: the ledger has no key yet; run notify-admin init",
                     db_name(db));
-    return g_str_equal(recorded, KEY_DIGEST(key, "ledger").text) ||
+    return g_str_equal(recorded, key_check(key).text) ||
            fail(error, EX_CONFIG,
                 "%s is not the key that the ledger in %s was made with; restore that one or set "
-                "\"key_file\"",
+                "\"key_file\". If notify-admin rekey was interrupted, run it again",
                 ledger->config->key_file, db_name(db));
+}
+
+bool ledger_unlock_key(Ledger *ledger, Key *key, GError **error)
+{
+    g_autoptr(Rows) rows =
+        db_query(ledger->db, "SELECT former_keys FROM notify_ledger WHERE key_check = ?",
+                 DB_ARGS(DB_STR(key_check(key).text)));
+    if (!rows_next(rows))
+        return ledger_verify_key(ledger, key, error) &&
+               fail(error, EX_TEMPFAIL, "the key is being replaced; try again");
+    return !rows_text(rows, 0) || key_inherit(key, rows_text(rows, 0), error);
 }
 
 static bool is_missing(const char *path)
@@ -361,13 +372,13 @@ bool ledger_establish_key(Ledger *ledger, bool *created, GError **error)
     if (recorded && is_missing(key_file))
         return fail(error, EX_CONFIG,
                     "%s is missing, and the ledger in %s was made with a key; restore the file or "
-                    "set \"key_file\" (notify-admin(1) says what to do if it is lost)",
+                    "set \"key_file\" (if it is lost for good: notify-admin rekey --lost)",
                     key_file, db_name(db));
     g_autoptr(Key) key = load_or_create(key_file, created, error);
     if (!key)
         return false;
     if (!recorded) {
-        Digest check = KEY_DIGEST(key, "ledger");
+        Digest check = key_check(key);
         do {
             db_begin(db);
             db_exec(db, "UPDATE notify_ledger SET key_check = ? WHERE key_check IS NULL",

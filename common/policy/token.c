@@ -2,15 +2,44 @@
 
 #include <sodium.h>
 
-Token token_make(const Key *key, TokenUse use, const Intent *intent)
+static Token token_by(const Key *key, size_t generation, TokenUse use, const Intent *intent)
 {
     static const char *const purposes[] = {[TOKEN_MESSAGE] = "message",
                                            [TOKEN_UNSUBSCRIBE] = "unsubscribe",
                                            [TOKEN_CONFIRM] = "confirm"};
     const IntentKey *of = &intent->key;
-    return (Token){.id = intent->id,
-                   .digest = KEY_DIGEST(key, purposes[use], of->tenant, of->event, of->object,
-                                        of->version, of->recipient)};
+    const char *const parts[] = {purposes[use], of->tenant,    of->event, of->object,
+                                 of->version,   of->recipient, NULL};
+    return (Token){.id = intent->id, .digest = key_digest_by(key, generation, parts)};
+}
+
+/*
+ * A key that has been replaced speaks only for what left under it, as the attempts' message ids
+ * tell. An intent that may have left without such a record is judged by its age.
+ */
+static bool speaks_for(const Key *key, size_t generation, const Intent *intent)
+{
+    if (generation >= key_generation(key))
+        return true;
+    if (!intent->attempts || !intent->attempts->len)
+        return (intent->pruned || intent->state == STATE_REVIEW) &&
+               intent->created_at <= key_replaced_at(key, generation);
+    Token token = token_by(key, generation, TOKEN_MESSAGE, intent);
+    for (guint i = 0; i < intent->attempts->len; i++) {
+        const Attempt *attempt = intent->attempts->pdata[i];
+        if (attempt->message_id && strstr(attempt->message_id, token.digest.text))
+            return true;
+    }
+    return false;
+}
+
+/* A message that is tried again keeps its id, so that a second copy is known for one. */
+Token token_make(const Key *key, TokenUse use, const Intent *intent)
+{
+    size_t generation = 0;
+    while (!speaks_for(key, generation, intent))
+        generation++;
+    return token_by(key, generation, use, intent);
 }
 
 char *token_link(const char *url, const Key *key, TokenUse use, const Intent *intent)
@@ -67,7 +96,11 @@ bool token_parse(const char *text, Token *token)
 
 bool token_verify(const Key *key, TokenUse use, const Intent *intent, const Token *token)
 {
-    Token ours = token_make(key, use, intent);
-    return token->id == ours.id &&
-           sodium_memcmp(token->digest.text, ours.digest.text, sizeof ours.digest.text) == 0;
+    for (size_t generation = 0; generation <= key_generation(key); generation++) {
+        Token ours = token_by(key, generation, use, intent);
+        if (token->id == ours.id &&
+            sodium_memcmp(token->digest.text, ours.digest.text, sizeof ours.digest.text) == 0)
+            return speaks_for(key, generation, intent);
+    }
+    return false;
 }

@@ -54,14 +54,14 @@ static Key *check_key(Checkup *checkup)
 }
 
 /* False if its database is busy or away. */
-static bool check_ledger(Checkup *checkup, const Key *key)
+static bool check_ledger(Checkup *checkup, Key *key)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Ledger) ledger = ledger_open(checkup->config, &error);
     if (ledger) {
         advise(checkup, ledger_advice(ledger));
         if (ledger_check(ledger, &error) && key)
-            ledger_verify_key(ledger, key, &error);
+            ledger_unlock_key(ledger, key, &error);
     }
     if (ledger && (!error || error->code == EX_CONFIG)) {
         g_autoptr(GError) altered = NULL, copied = NULL;

@@ -8,6 +8,10 @@
 ALTER TABLE notify_ledger ADD COLUMN home text;
 ALTER TABLE notify_ledger ADD COLUMN openings bigint NOT NULL DEFAULT 0;
 ALTER TABLE notify_ledger ADD COLUMN adopted_at bigint;
+ALTER TABLE notify_ledger ADD COLUMN retired_at bigint;
+ALTER TABLE notify_ledger ADD COLUMN copied_at bigint;
+ALTER TABLE notify_ledger ADD COLUMN copied_through bigint;
+ALTER TABLE notify_ledger ADD COLUMN former_keys longtext;
 ALTER TABLE notify_ledger ADD COLUMN views text;
 
 -- What an application writes. Nothing is unique but seq, so an INSERT waits for nobody, and unlike
@@ -54,6 +58,7 @@ CREATE TABLE IF NOT EXISTS notify_requests (
         DEFAULT (timestampdiff(microsecond, '1970-01-01', utc_timestamp(3)) DIV 1000),
     stage bigint NOT NULL DEFAULT 0,
     swept bigint NOT NULL DEFAULT 0,
+    forwarded bigint,
     due_at bigint NOT NULL DEFAULT 0,
     INDEX (due_at),
     INDEX (object(100)),

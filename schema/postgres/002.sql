@@ -4,6 +4,12 @@
 ALTER TABLE notify_ledger ADD COLUMN home text;
 ALTER TABLE notify_ledger ADD COLUMN openings bigint NOT NULL DEFAULT 0;
 ALTER TABLE notify_ledger ADD COLUMN adopted_at bigint;
+-- Of a move to another database: see ledger/copy.c.
+ALTER TABLE notify_ledger ADD COLUMN retired_at bigint;
+ALTER TABLE notify_ledger ADD COLUMN copied_at bigint;
+ALTER TABLE notify_ledger ADD COLUMN copied_through bigint;
+-- What the key inherits from those that it replaced, sealed: see base/key.h.
+ALTER TABLE notify_ledger ADD COLUMN former_keys text;
 
 DROP FUNCTION IF EXISTS notify_announce();
 ALTER TABLE notify_work RENAME COLUMN lane TO queue;
@@ -128,6 +134,7 @@ CREATE TABLE notify_requests (
     asked_at bigint NOT NULL,
     stage bigint NOT NULL DEFAULT 0,
     swept bigint NOT NULL DEFAULT 0,
+    forwarded bigint, -- the move that has passed it on; 0 if one brought it here
     due_at bigint NOT NULL DEFAULT 0
 );
 

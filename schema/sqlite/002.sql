@@ -4,6 +4,12 @@
 ALTER TABLE notify_ledger ADD COLUMN home TEXT;
 ALTER TABLE notify_ledger ADD COLUMN openings INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE notify_ledger ADD COLUMN adopted_at INTEGER;
+-- Of a move to another database: see ledger/copy.c.
+ALTER TABLE notify_ledger ADD COLUMN retired_at INTEGER;
+ALTER TABLE notify_ledger ADD COLUMN copied_at INTEGER;
+ALTER TABLE notify_ledger ADD COLUMN copied_through INTEGER;
+-- What the key inherits from those that it replaced, sealed: see base/key.h.
+ALTER TABLE notify_ledger ADD COLUMN former_keys TEXT;
 
 DROP INDEX IF EXISTS notify_work_lane;
 ALTER TABLE notify_work RENAME COLUMN lane TO queue;
@@ -141,6 +147,7 @@ CREATE TABLE notify_requests (
     asked_at INTEGER NOT NULL,
     stage INTEGER NOT NULL DEFAULT 0,
     swept INTEGER NOT NULL DEFAULT 0,
+    forwarded INTEGER, -- the move that has passed it on; 0 if one brought it here
     due_at INTEGER NOT NULL DEFAULT 0
 );
 

@@ -1,0 +1,41 @@
+/* The parts of ledger_copy. Errors stick in the Db that had them; a retry would clear one, so no
+ * transaction begins after it. */
+#pragma once
+
+#include "ledger/copy.h"
+#include "ledger/internal.h"
+
+typedef struct {
+    Ledger *source, *target;
+    Db *from, *to;
+    Millis began;    /* when the source stopped sending; both ledgers know the move by it */
+    int64_t through; /* the last id that keeps its number */
+    Copying *copying;
+} Move;
+
+static inline bool move_failed(const Move *move)
+{
+    return db_failed(move->from) || db_failed(move->to);
+}
+
+/* mirror.c. The first of the ledger's tables that has a row, notify_ledger aside; or NULL. */
+char *mirror_first_used(Db *db);
+
+/* Makes the target's tables the same as the source's. Says how many rows were not. */
+int64_t mirror_tables(Move *move);
+
+/* Within the target's transaction: the columns of notify_ledger that are not about its place. */
+void mirror_ledger_row(Move *move);
+
+/* A cell's text as the target can hold it, to free; or NULL. Sets *escaped if that is not as it is.
+ */
+char *mirror_text(const Move *move, const char *text, bool *escaped);
+
+/* The SQL that reads these columns of a table of the source, to free. */
+char *mirror_readers(const Move *move, const char *table, const char *const *columns);
+
+#define NOT_TEXT "data is not UTF-8 text"
+
+/* forward.c. Passes on the source's requests; or those, and the intents that the mirror lacks. */
+void forward_requests(Move *move);
+void forward_all(Move *move);
