@@ -3,7 +3,7 @@
 
 load helpers
 
-@test "the demo shows each outcome, settles the lost reply and leaves nothing behind" {
+@test "the demo shows each outcome, settles the lost reply, survives an incident and leaves nothing behind" {
     sqlite_only
     mkdir tmp
     TMPDIR=$PWD/tmp NOTIFY_BUILD=$(realpath --relative-base "$ROOT" "$BUILD") background demo "$ROOT/scripts/demo"
@@ -15,7 +15,8 @@ load helpers
     refute_output --partial order:1004
     assert_line '{"account":"east-account","sender":"Shop East","template":"SMS_200"}'
     assert_line '{"account":"main-account","sender":"Shop","template":"SMS_100"}'
-    assert_line --regexp '^accepted .* 1$'
+    assert_line --regexp ' added +accepted$'
+    assert_output --regexp 'An incident.*paused.*\(main\) +51 +51 .* 2\.55.*they agree'
     # An orphan that has ended counts as gone, however late init reaps it.
     running() { ps -eo pgid=,stat=,args= | awk -v group="$PID" '$1 == group && $2 !~ /^Z/'; }
     wait_until prints '' running

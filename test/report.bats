@@ -222,6 +222,21 @@ END
     refute_output --partial 'img src'
 }
 
+@test "the page names the day that stands out, and steps by weeks through a long period" {
+    sqlite_only
+    sql "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200)
+         INSERT INTO notify_keys SELECT i, 'default', 'e', i, 1, '' FROM n;
+         INSERT INTO notify_work (id, state, created_at)
+         SELECT id, CASE id % 10 WHEN 2 THEN 'failed' ELSE 'cancelled' END,
+                $(date -d 2020-03-01 +%s000) + id % 10 * 86400000 FROM notify_keys"
+    run -0 notify-reconcile report --format html --until 2020-03-11
+    assert_output --partial '20 of 200 (10%) failed or expired. On 3 Mar it was 100%.'
+    assert_output --partial '3 Mar · Failed or expired: 20'
+    run -0 notify-reconcile report --format html --until 2020-09-01
+    assert_output --partial '2 Mar · Failed or expired: 20'
+    assert_output --partial 'by week'
+}
+
 @test "prune refuses an age in m" {
     enqueue order:1
     pipeline -q

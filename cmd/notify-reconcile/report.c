@@ -1,8 +1,11 @@
 #include "reconcile.h"
 
+#include "base/terminal.h"
 #include "policy/words.h"
 #include "report/page.h"
 #include "report/plot.h"
+
+#include <unistd.h>
 
 static char **by_option;
 
@@ -19,9 +22,15 @@ static bool read_dimensions(Dimension *by, size_t *count, GError **error)
     return true;
 }
 
-static json_t *money_value(const Figures *figures, Money amount, int decimals)
+static json_t *money_value(const Figures *figures, Money amount)
 {
-    return figures->priced ? json_numeral(money_text(amount, decimals).text) : json_null();
+    return figures->priced ? json_numeral(money_text(amount, 0).text) : json_null();
+}
+
+static json_t *cents_value(const Figures *figures)
+{
+    return figures->priced ? json_numeral(money_text(money_rounded(figures->cost), 2).text)
+                           : json_null();
 }
 
 static json_t *wait_value(const Figures *figures, int percent)
@@ -50,14 +59,13 @@ static json_t *exact_figures(const Figures *figures)
     int64_t accepted = figures->states[STATE_ACCEPTED],
             unknown = figures->deliveries[DELIVERY_NONE];
     Money share = accepted ? (unknown * MONEY_UNIT + accepted / 2) / accepted : 0;
-    return json_pack("{sI so so so sI sI sI sI so so}", "unknown", (json_int_t)unknown,
-                     "unknown_share",
-                     accepted ? json_numeral(money_text(share, 0).text) : json_null(), "median_ms",
-                     wait_value(figures, 50), "p95_ms", wait_value(figures, 95), "copies_min",
-                     (json_int_t)figures->copies_min, "copies_max", (json_int_t)figures->copies_max,
-                     "parts", (json_int_t)figures->parts, "unpriced", (json_int_t)figures->unpriced,
-                     "cost", money_value(figures, figures->cost, 0), "cost_max",
-                     money_value(figures, figures->cost_max, 0));
+    return json_pack(
+        "{sI so so so sI sI sI sI so so}", "unknown", (json_int_t)unknown, "unknown_share",
+        accepted ? json_numeral(money_text(share, 0).text) : json_null(), "median_ms",
+        wait_value(figures, 50), "p95_ms", wait_value(figures, 95), "copies_min",
+        (json_int_t)figures->copies_min, "copies_max", (json_int_t)figures->copies_max, "parts",
+        (json_int_t)figures->parts, "unpriced", (json_int_t)figures->unpriced, "cost",
+        money_value(figures, figures->cost), "cost_max", money_value(figures, figures->cost_max));
 }
 
 static json_t *rounded_figures(const Figures *figures)
@@ -68,7 +76,7 @@ static json_t *rounded_figures(const Figures *figures)
              p95 = wait_text(figures_wait(figures, 95));
     return json_pack("{ss? ss? ss? so}", "unknown", accepted ? unknown.text : NULL, "median",
                      figures->waits ? median.text : NULL, "p95", figures->waits ? p95.text : NULL,
-                     "cost", money_value(figures, figures->cost, 2));
+                     "cost", cents_value(figures));
 }
 
 /* Adds to `record`, and returns it. */
@@ -92,10 +100,22 @@ static json_t *labels_record(const Breakdown *breakdown, const Group *group, For
     return record;
 }
 
+/* Shortened figures would mislead, so a narrow terminal gets fewer of them. */
+static Output *records_new(Format format, const Dimension *by, size_t count)
+{
+    enum { WIDE = 130 };
+    static const char *const chief[] = {"intents", "accepted", "failed", "bounced",
+                                        "median",  "p95",      "cost"};
+    static const char *columns[BY_COUNT + G_N_ELEMENTS(chief) + 1];
+    for (size_t i = 0; i < count + G_N_ELEMENTS(chief); i++)
+        columns[i] = i < count ? dimension_words[by[i]] : chief[i - count];
+    return output_new(format, isatty(STDOUT_FILENO) && terminal_width() < WIDE ? columns : NULL);
+}
+
 static bool print_records(Selection *selection, const Dimension *by, size_t count, GError **error)
 {
     Format format = selection->context->invocation->format;
-    g_autoptr(Output) output = output_new(format, NULL);
+    g_autoptr(Output) output = records_new(format, by, count);
     g_auto(Breakdown) breakdown;
     breakdown_start(&breakdown, by, count);
     g_auto(Figures) total = {0};

@@ -52,6 +52,11 @@ Millis figures_wait(const Figures *figures, int percent)
     return bucket->longest;
 }
 
+int64_t figures_lost(const Figures *figures)
+{
+    return figures->states[STATE_FAILED] + figures->states[STATE_EXPIRED];
+}
+
 void figures_add(Figures *sum, const Figures *part)
 {
     sum->intents += part->intents;
@@ -84,6 +89,12 @@ TimeText money_text(Money amount, int decimals)
         length--;
     result.text[length - (result.text[length - 1] == '.')] = '\0';
     return result;
+}
+
+Money money_rounded(Money amount)
+{
+    const Money cent = MONEY_UNIT / 100;
+    return amount < cent / 2 ? amount : (amount + cent / 2) / cent * cent;
 }
 
 int64_t day_of(Millis time)

@@ -17,6 +17,9 @@ void figures_add(Figures *sum, const Figures *part);
 void figures_clear(Figures *figures);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Figures, figures_clear)
 
+/* Those that failed or expired. */
+int64_t figures_lost(const Figures *figures);
+
 /* A wait that did occur, and is under 1% above that percentile. Negative if there was none. */
 Millis figures_wait(const Figures *figures, int percent);
 
@@ -77,3 +80,6 @@ char *group_label(const Breakdown *breakdown, const Group *group, size_t i);
 
 /* Exact, with at least so many decimals. */
 TimeText money_text(Money amount, int decimals);
+
+/* To the cent, unless that would make it nothing. */
+Money money_rounded(Money amount);

@@ -1,11 +1,10 @@
 #include "report/page.h"
 
+#include "report/attention.h"
 #include "report/plot.h"
-#include "report/prose.h"
 #include "report/status.h"
 
 enum { MOST_BARS = 62, MOST_BARS_ASKED = 1000, MOST_ROWS = 15, MOST_ROWS_ASKED = 500 };
-enum { MANY_BOUNCES = 5 }; /* in percent */
 
 static const char STYLE[] =
     ":root{color-scheme:light dark;--page:#fff;--card:#f4f6f8;--ink:#1b2430;--soft:#596573;"
@@ -23,7 +22,7 @@ static const char STYLE[] =
     ".blue{--c:var(--blue)}.green{--c:var(--green)}.amber{--c:var(--amber)}.red{--c:var(--red)}"
     ".violet{--c:var(--violet)}.grey{--c:var(--grey)}\n"
     ".alert{margin-top:8px;padding:8px 12px;border-left:4px solid var(--c);background:var(--card)}"
-    ".alert code{display:block}\n"
+    ".alert b{font-weight:600}.alert code{display:block}\n"
     ".tiles{display:grid;grid-template-columns:repeat(3,1fr);gap:10px}"
     ".tiles div{padding:10px 14px;background:var(--card);border-radius:6px}"
     ".tiles b{display:block;font-size:24px;line-height:1.25}\n"
@@ -54,7 +53,6 @@ typedef struct {
     int64_t first_day, last_day;
     Dimension step;
     bool table_asked;
-    int alerts;
 } Page;
 
 static void page_clear(Page *page)
@@ -72,25 +70,6 @@ static void print_text(const char *text)
     g_autofree char *printable = text_printable(valid);
     g_autofree char *escaped = g_markup_escape_text(printable, -1);
     printf("%s", escaped);
-}
-
-/* To the cent, unless that would make it nothing. */
-static TimeText cost_text(const Figures *figures, Money cost)
-{
-    const Money cent = MONEY_UNIT / 100;
-    Money cents = (cost + cent / 2) / cent;
-    TimeText result = {"–"};
-    if (figures->priced && cost && !cents)
-        result = money_text(cost, 2);
-    else if (figures->priced)
-        g_snprintf(result.text, sizeof result.text, "%s.%02d", count_text(cents / 100).text,
-                   (int)(cents % 100));
-    return result;
-}
-
-static int64_t lost(const Figures *figures)
-{
-    return figures->states[STATE_FAILED] + figures->states[STATE_EXPIRED];
 }
 
 static int64_t arrived(const Figures *figures)
@@ -117,10 +96,9 @@ static void print_head(const Page *page)
     printf("</p></header>\n");
 }
 
-static void print_alert(Page *page, const char *colour, const char *text, const char *command)
+static void print_alert(const char *colour, const char *lead, const char *text, const char *command)
 {
-    page->alerts++;
-    printf("<p class=\"alert %s\">", colour);
+    printf("<p class=\"alert %s\"><b>%s</b> ", colour, lead);
     print_text(text);
     if (command) {
         printf(" <code>");
@@ -130,37 +108,22 @@ static void print_alert(Page *page, const char *colour, const char *text, const 
     printf("</p>\n");
 }
 
-static void alert_count(Page *page, const char *colour, int64_t count, int64_t whole,
-                        const char *what)
-{
-    g_autofree char *text =
-        g_strdup_printf("%s of %s (%s) %s.", count_text(count).text, count_text(whole).text,
-                        share_text(count, whole).text, what);
-    if (count)
-        print_alert(page, colour, text, NULL);
-}
-
 /* `status` may be NULL. */
-static void print_attention(Page *page, const Status *status)
+static void print_attention(const Page *page, const Status *status)
 {
-    const Figures *total = &page->total;
-    int64_t accepted = total->states[STATE_ACCEPTED], bounced = total->deliveries[DELIVERY_BOUNCED];
     printf("<section><h2>What needs attention</h2>\n");
-    for (guint i = 0; status && i < status->problems; i++) {
+    guint problems = status ? status->problems : 0;
+    for (guint i = 0; i < problems; i++) {
         const StatusFinding *finding = &g_array_index(status->findings, StatusFinding, i);
-        print_alert(page, "red", finding->message, finding->next);
+        print_alert("red", "Now:", finding->message, finding->next);
     }
-    if (!status)
-        alert_count(page, "red", total->states[STATE_REVIEW], total->intents,
-                    "may or may not have been sent, and await a decision");
-    alert_count(page, "amber", lost(total), total->intents, "failed or expired in this period");
-    if (bounced * 100 >= accepted * MANY_BOUNCES)
-        alert_count(page, "amber", bounced, accepted, "bounced after they were accepted");
-    alert_count(page, "amber", total->deliveries[DELIVERY_COMPLAINED], accepted,
-                "drew a complaint of spam");
-    if (!page->alerts)
-        print_alert(page, "green",
-                    total->intents ? "Nothing." : "Nothing was enqueued in this period.", NULL);
+    g_autoptr(GPtrArray) days = breakdown_groups(&page->breakdowns[DAYS]);
+    g_auto(GStrv) remarks = attention_remarks(&page->total, days, !status);
+    for (char **remark = remarks; *remark; remark++)
+        print_alert("amber", "In this period:", *remark, NULL);
+    if (!problems && !*remarks)
+        print_alert("green", "Nothing.",
+                    page->total.intents ? "" : "Nothing was enqueued in this period.", NULL);
     printf("</section>\n");
 }
 
@@ -180,15 +143,15 @@ static void print_tiles(const Page *page)
     print_tile("Notifications", count_text(total->intents), "in ", count_text(days),
                days == 1 ? " day" : " days");
     print_tile("Accepted", share_text(accepted, total->intents), "", count_text(accepted),
-               " taken by a server");
+               " of them");
     print_tile("Known delivered", share_text(arrived(total), accepted), "no news of ",
                share_text(total->deliveries[DELIVERY_NONE], accepted), "");
     print_tile("Bounced", share_text(total->deliveries[DELIVERY_BOUNCED], accepted), "",
-               count_text(total->deliveries[DELIVERY_BOUNCED]), " of the accepted");
+               count_text(total->deliveries[DELIVERY_BOUNCED]), " of accepted");
     print_tile("Median wait", wait_text(figures_wait(total, 50)), "95% within ",
                wait_text(figures_wait(total, 95)), "");
-    print_tile("Cost", cost_text(total, total->cost), "",
-               count_text(total->copies_min - total->unpriced), " sent at a price");
+    print_tile("Cost", cost_text(total->priced, total->cost), "",
+               count_text(total->copies_min - total->unpriced), " messages");
     printf("</section>\n");
 }
 
@@ -205,7 +168,7 @@ static PlotColumn volume_column(const Figures *figures)
     const int64_t *in = figures->states;
     return (PlotColumn){
         .values = {in[STATE_ACCEPTED], in[STATE_SKIPPED] + in[STATE_CANCELLED] + in[STATE_MERGED],
-                   in[STATE_PENDING] + in[STATE_CLAIMED], in[STATE_REVIEW], lost(figures)}};
+                   in[STATE_PENDING] + in[STATE_CLAIMED], in[STATE_REVIEW], figures_lost(figures)}};
 }
 
 static const Plot DELIVERY = {
@@ -278,7 +241,7 @@ static void print_cost_cells(const Figures *figures, Money most)
         printf("<i style=\"width:%.1f%%\"></i>", 100 * (double)figures->cost / (double)most);
     printf("</td><td>%s</td><td class=\"wide\">%s</td><td>%s</td>",
            count_text(figures->copies_min).text, count_text(figures->parts).text,
-           cost_text(figures, figures->cost).text);
+           cost_text(figures->priced, figures->cost).text);
 }
 
 static void print_volume_cells(const Figures *figures, Money most G_GNUC_UNUSED)
@@ -286,9 +249,10 @@ static void print_volume_cells(const Figures *figures, Money most G_GNUC_UNUSED)
     printf("<td>%s</td><td class=\"wide\">%s</td><td>%s</td><td>%s</td><td class=\"wide\">%s</td>"
            "<td class=\"wide\">%s</td><td>%s</td>",
            count_text(figures->intents).text, count_text(figures->states[STATE_ACCEPTED]).text,
-           count_text(lost(figures)).text, count_text(figures->deliveries[DELIVERY_BOUNCED]).text,
+           count_text(figures_lost(figures)).text,
+           count_text(figures->deliveries[DELIVERY_BOUNCED]).text,
            wait_text(figures_wait(figures, 50)).text, wait_text(figures_wait(figures, 95)).text,
-           cost_text(figures, figures->cost).text);
+           cost_text(figures->priced, figures->cost).text);
 }
 
 static void print_labels(const Breakdown *breakdown, const Group *group)
@@ -345,7 +309,7 @@ static void print_costs(const Page *page)
                count_text(total->unpriced).text);
     if (total->cost_max > total->cost)
         printf(" Sends that got no answer may add up to %s.",
-               cost_text(total, total->cost_max - total->cost).text);
+               cost_text(total->priced, total->cost_max - total->cost).text);
     printf("</p>\n<table><thead><tr><th>Site</th><td></td><th>Messages</th>"
            "<th class=\"wide\">Billed parts</th><th>Cost</th></tr></thead>");
     print_rows(page, &page->breakdowns[SITES], by_cost, MOST_ROWS, print_cost_cells);
@@ -431,9 +395,8 @@ bool page_print(const PageRequest *request, GError **error)
 
     /* The status speaks of the whole ledger, which a page for one tenant must not show. */
     g_autoptr(Status) status = NULL;
-    if (!request->narrowed &&
-        !(status = status_new(context, STATUS_PROBLEMS, page.now, request->filter->since,
-                              USUAL_MAX_AGE, error)))
+    if (!request->narrowed && !(status = status_new(context, STATUS_PROBLEMS, page.now,
+                                                    request->filter->since, USUAL_MAX_AGE, error)))
         return false;
 
     print_head(&page);

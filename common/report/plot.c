@@ -32,6 +32,16 @@ TimeText share_text(int64_t part, int64_t whole)
     return result;
 }
 
+TimeText cost_text(bool priced, Money cost)
+{
+    Money rounded = money_rounded(cost);
+    TimeText result = {"–"}, fraction = money_text(rounded % MONEY_UNIT, 2);
+    if (priced)
+        g_snprintf(result.text, sizeof result.text, "%s%s", count_text(rounded / MONEY_UNIT).text,
+                   fraction.text + 1);
+    return result;
+}
+
 TimeText wait_text(Millis wait)
 {
     static const struct {

@@ -1,7 +1,7 @@
 /* Plots as inline SVG. They stretch to the page while their text keeps its size. */
 #pragma once
 
-#include "base/clock.h"
+#include "report/figures.h"
 
 enum { MOST_SERIES = 5 };
 
@@ -28,7 +28,8 @@ typedef struct {
 /* Prints the legend and the plot. */
 void plot_print(const Plot *plot, const PlotColumn *columns, size_t count);
 
-/* "12,345", "4.2%", "1.3 s" */
+/* "12,345", "4.2%", "1.3 s", "1,204.50" */
 TimeText count_text(int64_t count);
 TimeText share_text(int64_t part, int64_t whole);
 TimeText wait_text(Millis wait);
+TimeText cost_text(bool priced, Money cost);
