@@ -44,7 +44,7 @@ made() {
     assert_equal "$(copies)" 2
 
     run -0 notify-reconcile report --by tenant --by route --format table
-    assert_line --regexp '^default +mail +3 .* 50\.0%'
+    assert_line --regexp '^default +mail +3 .* 50%'
     assert_line --regexp '^\(total\) +6 '
     run -64 notify-reconcile report --by hour
     assert_output --partial 'event, route, site, tenant, day, week, month'
