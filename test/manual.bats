@@ -7,12 +7,13 @@ load helpers
 
 ## Reading the pages
 
-# blocks PAGE: its examples, each ended by a NUL.
+# blocks PAGE: its examples, each ended by a NUL; with $SECTION, only those under that heading.
 blocks() {
     if [[ $1 == README.md ]]; then
         sed -n '/^```[a-z]/,/^```$/{ /^```[a-z]/d; s/^```$/\x00/; p }' "$ROOT/$1"
     else
-        sed -n '/^\.Bd -literal/,/^\.Ed/{ /^\.Bd/d; s/^\.Ed/\x00/; p }' "$ROOT/man/$1" |
+        awk -v only="${SECTION:-}" '/^\.Sh / { on = only == "" || $0 == ".Sh " only } on' "$ROOT/man/$1" |
+            sed -n '/^\.Bd -literal/,/^\.Ed/{ /^\.Bd/d; s/^\.Ed/\x00/; p }' |
             sed 's/\\&//g; s/\\(aq/\x27/g; s/\\(dq/"/g; s/\\e/\\/g'
     fi | sed -z 's/^\n//'
 }
@@ -59,6 +60,8 @@ session() {
 
 sessions() { session "$(blocks "$1" | grep -z '^\$ ' | tr -d '\0')"; }
 
+runbook() { SECTION=$1 sessions notify-runbook.7; }
+
 # crontab_of PAGE: its lines must succeed, in silence.
 crontab_of() {
     local command commands
@@ -103,11 +106,14 @@ order_of() {
 @test "notify-outbox(7): from nothing to a mail, an SMS and a webhook" {
     sqlite_only
     local page=notify-outbox.7 secret
-    start_sink --account smtp:outbox:secret --account aliyun:LTAI...:secret
+    start_sink
     for secret in smtp aliyun; do echo secret >$secret.secret; done
     echo "$WEBHOOK_SECRET" >erp.secret
 
     session "$(block $page 'init --db')"
+    assert_output --partial 'Order PO-1001'
+    stop_sink
+    start_sink --account smtp:outbox:secret --account aliyun:LTAI...:secret
     add routes $page mail
     session "$(block $page 'check --probe')"
     add routes $page sms
@@ -116,9 +122,9 @@ order_of() {
     add routes $page erp
     add events $page order_paid
     session "$(block $page '--event order_paid')"
+    DB=app.db sql "$(block $page INSERT)"
     crontab_of $page
-    session "$(block $page --adopt)"
-    assert_equal "$(taken .channel)" $'mail\nsms\nwebhook'
+    assert_equal "$(taken .channel | paste -sd ' ')" 'mail sms webhook mail'
 }
 
 @test "notify.json(5): the configuration, its template and the settings row" {
@@ -238,12 +244,139 @@ order_of() {
     assert_line 'ann@example.com: Hello'
 }
 
-@test "notify-runbook(7)" {
+# texting: an outbox in which u42 has a phone, and two events are texts.
+texting() {
+    setup_outbox
+    add_contact u42 phone=13800000042
+    configure '.routes.sms = aliyun + {price: 0.045}
+        | .events.shipped = {fields: ["order_no"], send: ["sms"], templates: {sms: "SMS_1"}}
+        | .events.login_code = .events.shipped'
+}
+
+@test "runbook: stopping everything, and maintenance" {
+    local page=notify-runbook.7
+    setup_outbox
+    enqueue order:1
+    runbook DESCRIPTION
+    session "$(block $page 'pause --all')"
+    run pipeline -q
+    session "$(block $page 'resume --all')"
+    assert_equal "$(states) $(copies)" 'cancelled=1 0'
+
+    enqueue order:2
+    runbook MAINTENANCE
+    pipeline -q
+    assert_equal "$(intent order:2 state)" accepted
+}
+
+@test "runbook: the relay was down" {
+    setup_outbox
+    configure '.events.order_created.unknown_resends = 0 | .events.login_code = .events.order_created'
+    fault lose times=1
+    enqueue doubtful
+    pipeline -q
+    stop_sink
+    enqueue waiting
+    enqueue late expires_at=2020-01-01T00:00:00Z event=login_code
+    run -69 pipeline -q
+    start_sink
+    runbook 'THE RELAY WAS DOWN ALL NIGHT'
+    pipeline -q
+    assert_equal "$(states) $(copies)" 'accepted=2 cancelled=1 3'
+    notify-reconcile status --check
+}
+
+@test "runbook: an empty balance" {
+    texting
+    fault refuse via=aliyun code=isv.AMOUNT_NOT_ENOUGH
+    enqueue order:1 event=shipped
+    run -69 pipeline -q
+    clear_faults
+    runbook 'A REFUSED QUOTA OR AN EMPTY BALANCE'
+    pipeline -q
+    assert_equal "$(states)" accepted=1
+}
+
+@test "runbook: he got no mail, and the month-end count" {
     order_of u11
-    sql "INSERT INTO owed VALUES ('order:1001', 'u11', 2, '2026-12-15')"
-    sessions notify-runbook.7
+    runbook 'HE GOT NO MAIL'
     assert_equal "$(intent order:1001 version)" $'1\n2'
-    assert [ -s books.csv ]
+    sql "INSERT INTO owed VALUES ('order:1001', 'u11', 2, '2026-12-15')"
+    runbook 'THE MONTH-END COUNT'
+    assert_equal "$(wc -l <books.csv)" 2
+}
+
+@test "runbook: she got no text, and the bill" {
+    texting
+    configure '.sites.east = {enabled: true, routes: {sms: (aliyun + {price: 0.5})}, templates: {shipped: {sms: "SMS_2"}}}'
+    fault undelivered times=1
+    enqueue order:1 event=shipped recipient=u42
+    pipeline -q
+    enqueue order:2 event=shipped site=east
+    pipeline -q
+    runbook 'SHE GOT NO TEXT'
+    assert_output --regexp '"object":"order:1",[^}]*"delivery":"bounced"'
+
+    session "$(SECTION='THE BILL BY SITE' blocks notify-runbook.7 | tr -d '\0' |
+        sed 's/2026-12-01 --until 2027-01-01/1d/')"
+    grep -q '^,sms,1,.*,0\.045,' bill.csv
+    grep -q '^east,sms,1,.*,0\.5,' bill.csv
+    grep -q '<svg' week.html
+}
+
+@test "runbook: alerts reach a chat group, also when the ledger is away" {
+    sqlite_only
+    local page=notify-runbook.7
+    setup_outbox
+    mkdir alerts
+    echo "$HTTP_URL/services/T1/B1/token" >alerts/robot.url
+    block $page robot.url >alerts/notify.json
+    runbook 'ALERTS TO A CHAT GROUP'
+    block $page '#!/bin/sh' >alert
+    sh alert
+    notify-admin pause mail
+    sh alert
+    mv app.db away.db
+    at_time '+1 minute' sh alert
+    run taken .text
+    assert_equal "$(copies)" 2
+    assert_output --regexp '^Outbox: ! Route mail has been paused.*Outbox: .*app\.db'
+}
+
+@test "runbook: upgrading, restoring and moving" {
+    sqlite_only
+    local page=notify-runbook.7
+    order_of u42
+    runbook UPGRADING
+    enqueue order:2
+    sql '.backup copy.db'
+    rm app.db* && mv copy.db app.db
+    run -78 pipeline -q
+    runbook RESTORING
+    pipeline -q
+    assert_equal "$(states)" accepted=2
+
+    sql '.backup copy.db'
+    rm app.db* && mv copy.db app.db
+    session "$(block $page 'init --moved')"
+    session "$(block $page 'copy --to' | sed 's/postgresql:.*/new.db/')"
+    configure '.db = "new.db"'
+    enqueue order:3
+    session "$(block $page 'copy --db' | sed 's/postgresql:.*/new.db/')"
+    pipeline -q
+    assert_equal "$(DB=new.db states) $(copies)" 'accepted=3 3'
+}
+
+@test "runbook: a leaked key, and a lost one" {
+    setup_outbox
+    cp notify.key leaked.key
+    runbook 'A LEAKED KEY'
+    run -1 cmp -s notify.key leaked.key
+    rm notify.key
+    enqueue order:1
+    runbook 'A LOST KEY'
+    pipeline -q
+    assert_equal "$(states)" accepted=1
 }
 
 @test "every command and option in --help is in the program's page, or is a common one" {
