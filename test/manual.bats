@@ -319,8 +319,8 @@ texting() {
 
     session "$(SECTION='THE BILL BY SITE' blocks notify-runbook.7 | tr -d '\0' |
         sed 's/2026-12-01 --until 2027-01-01/1d/')"
-    grep -q '^,sms,1,.*,0\.045,' bill.csv
-    grep -q '^east,sms,1,.*,0\.5,' bill.csv
+    grep -q '^,"sms",1,.*,0\.045,' bill.csv
+    grep -q '^"east","sms",1,.*,0\.5,' bill.csv
     grep -q '<svg' week.html
 }
 
