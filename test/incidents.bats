@@ -8,7 +8,7 @@ suppressed() { sql 'SELECT count(*) FROM notify_suppressions WHERE attempt_at > 
 
 # Runs from cron, a quarter of an hour apart, until nothing is pending.
 MINUTES=0
-next_run() { at_time "+$((MINUTES += 16)) minutes" pipeline -q "$@"; }
+next_run() { at_time "+$((MINUTES += 16)) minutes" pipeline -q; }
 drain_at_times() {
     for _ in 1 2 3 4; do
         next_run || true

@@ -9,7 +9,7 @@ backlog() {
                          data: {order_no: .}} + ${2:-{\}}" | notify-enqueue >/dev/null
 }
 
-service() { background service eval "notify-claim --follow | notify-send -q $*"; }
+service() { background service eval 'notify-claim --follow | notify-send -q'; }
 rewritten() { sql "SELECT count(*) FROM notify_work WHERE claim > $1"; }
 
 # How many attempts began between the enqueue of this object and its own first.

@@ -41,7 +41,7 @@ balance() { picked '[.objects, .expected, .intents, .missing, .unexpected]'; }
     run -0 notify-reconcile books
     run -0 notify-reconcile missing --all
     assert_output ''
-    run -0 pipeline -q
+    run -78 pipeline -q # for the intent of an unknown event
     assert_equal "$(copies '.recipient == "u3@example.com" and .subject == "Order PO-5"')" 1
 }
 
@@ -89,7 +89,7 @@ balance() { picked '[.objects, .expected, .intents, .missing, .unexpected]'; }
     assert_output --partial 'object and recipient'
 
     expect "SELECT 'order:2' AS object, 'u1' AS recipient, 'last week' AS at, '{}' AS data
-            UNION ALL SELECT NULL, 'u1', NULL, NULL UNION ALL SELECT 'order:3', 'u1', NULL, '[]'
+            UNION ALL SELECT NULL, 'u1', NULL, NULL UNION ALL SELECT 'order:3', 'u1', NULL, '[1]'
             UNION ALL SELECT 'order:4', 'u1', NULL, NULL"
     run -65 --separate-stderr notify-reconcile missing --all
     assert_equal "$(picked .object)" 'order:2 order:4'

@@ -101,7 +101,8 @@ void preparers_add(Preparers *preparers, Job *job);
 void preparers_start(Sender *sender);
 void preparers_collect(Sender *sender);
 bool preparers_reading(const Preparers *preparers);
-bool preparers_busy(const Preparers *preparers);
+bool preparers_busy(const Preparers *preparers); /* a thread is */
+bool preparers_idle(const Preparers *preparers); /* they have no job */
 /* The configuration that the latest jobs were planned under. */
 Config *preparers_config(const Preparers *preparers);
 

@@ -47,6 +47,7 @@ struct Preparers {
     Preparer each[THREADS];
     Config *config;
     GQueue unread;
+    guint count;        /* of its jobs */
     guint reading;      /* jobs whose intents have yet to come */
     GHashTable *events; /* name -> EventQueue */
     GQueue turns;       /* of the EventQueues that have jobs */
@@ -100,9 +101,15 @@ bool preparers_busy(const Preparers *preparers)
     return false;
 }
 
+bool preparers_idle(const Preparers *preparers)
+{
+    return preparers->count == 0;
+}
+
 void preparers_add(Preparers *preparers, Job *job)
 {
     const Intent *intent = job->work.change.intent;
+    preparers->count++;
     if (!intent) {
         g_queue_push_tail_link(&preparers->unread, &job->link);
         preparers->reading++;
@@ -228,7 +235,7 @@ void preparers_start(Sender *sender)
 {
     Preparers *preparers = sender->preparers;
     for (GList *at = preparers->turns.head; sender->stopping && at; at = at->next)
-        for (GQueue *jobs = &((EventQueue *)at->data)->jobs; jobs->length;)
+        for (GQueue *jobs = &((EventQueue *)at->data)->jobs; jobs->length; preparers->count--)
             job_hand_back(sender, g_queue_pop_head_link(jobs)->data);
 
     Preparer *first_idle = NULL;
@@ -291,6 +298,7 @@ static void collect(Sender *sender, Preparer *preparer)
         config_unref(preparers->config);
         preparers->config = config_ref(preparer->context->config);
     }
+    preparers->count -= preparer->jobs->len;
     if (event) {
         event->threads--;
         event->slow = clock_steady() - preparer->began > SLOW;

@@ -40,6 +40,7 @@ typedef struct {
     guint readying;      /* jobs that left the head to have their messages made */
     const Job *probe;    /* the one that is under way */
     Millis probing_since;
+    bool gathering;   /* a better probe may still be with the preparers */
     Millis closed_at; /* plans from before this did not know of its pause */
 
     GPtrArray *slots;
@@ -289,13 +290,18 @@ static guint count_slots(const RouteQueue *queue, bool ready, bool used)
     return count;
 }
 
+static bool probe_due(const RouteQueue *queue)
+{
+    return queue->probes.length && !queue->probe && !queue->gathering;
+}
+
 static Slot *idle_slot(Routes *routes, RouteQueue *queue)
 {
     for (guint i = queue->slots->len; i-- > 0;) {
         Slot *slot = queue->slots->pdata[i];
         if (!slot->ready || slot->job)
             continue;
-        bool probe_next = queue->probes.length && !queue->probe;
+        bool probe_next = probe_due(queue);
         if (connection_usable(slot->connection) &&
             (!probe_next || connection_may_probe(slot->connection)) &&
             g_str_equal(slot->settings.text, queue->route->digest.text))
@@ -346,7 +352,7 @@ static GList *best_probe(const RouteQueue *queue)
 
 static Job *take_next(RouteQueue *queue)
 {
-    bool probing = queue->probes.length && !queue->probe;
+    bool probing = probe_due(queue);
     GList *link = probing ? best_probe(queue) : queue->jobs.head;
     if (link)
         g_queue_unlink(probing ? &queue->probes : &queue->jobs, link);
@@ -423,7 +429,7 @@ static void refuse_unusable(Sender *sender, RouteQueue *queue)
 
 static guint startable(const RouteQueue *queue)
 {
-    return queue->jobs.length + (queue->probes.length && !queue->probe);
+    return queue->jobs.length + probe_due(queue);
 }
 
 static void pair_jobs(Sender *sender, RouteQueue *queue)
@@ -495,6 +501,9 @@ static void assign(Sender *sender, RouteQueue *queue)
         move_all(sender, &queue->jobs, job_hand_back);
         move_all(sender, &queue->probes, job_hand_back);
     }
+    queue->gathering =
+        queue->probes.length && !preparers_idle(sender->preparers) &&
+        (!queue->probing_since || clock_steady() - queue->probing_since < PROBE_PATIENCE / 2);
     hold_overflow(sender, queue);
     if (queue->use != USE_FAULTED && queue->route->unusable_because && startable(queue))
         refuse_unusable(sender, queue);
@@ -503,7 +512,8 @@ static void assign(Sender *sender, RouteQueue *queue)
     /* Idle connections give way when descriptors run short, and at the end. */
     bool over = sender->stopping || (!sender->fed && !g_hash_table_size(sender->jobs));
     bool spare = over || routes->slots > routes->most_slots / 2;
-    for (guint i = queue->slots->len; spare && !startable(queue) && !queue->readying && i-- > 0;)
+    for (guint i = queue->slots->len;
+         spare && !startable(queue) && !queue->gathering && !queue->readying && i-- > 0;)
         if (!((Slot *)queue->slots->pdata[i])->job)
             close_slot(routes, queue->slots->pdata[i]);
     review_presence(sender, queue, false);

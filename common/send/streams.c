@@ -13,6 +13,7 @@
 enum {
     STOCK_PERIODS = 3, /* of work, beyond what is under way and as much again */
     MOST_STOCK = 1024,
+    STOCK_BYTES = 2 * 1024 * 1024, /* of data */
     MOST_ASIDE = 2048,
     UNHEEDED = 2 * MOST_STOCK, /* so the claims come from a file, and must wait there */
 };
@@ -24,6 +25,7 @@ struct Stream {
     int64_t count;          /* of its jobs */
     int64_t aside;          /* jobs that are not in that count */
     int64_t done[2];        /* jobs in this period, and in the one before */
+    int64_t data_size;      /* of its last intent */
     int64_t burst;          /* what its route's rate may allow at once */
     FeedLimit limit;
     Millis limited_since, limited_until;
@@ -73,6 +75,7 @@ static int64_t stock(const Stream *stream)
     int64_t flow = MAX(stream->done[0], stream->done[1]) * STOCK_PERIODS;
     if (stream->limit && stream->burst)
         flow = 2 * stream->burst;
+    flow = MIN(flow, STOCK_BYTES / (stream->data_size + 1));
     return MIN(2 * stream->all->most_busy + flow, MOST_STOCK);
 }
 
@@ -133,6 +136,7 @@ void streams_join(Streams *streams, Job *job)
     }
     if (!stream->claimer)
         stream->claimer = g_strdup(intent->claimer);
+    stream->data_size = intent->data ? (int64_t)strlen(intent->data) : 0;
     job->stream = stream;
     review(stream, count_priority(stream, job->priority, 1) && stream->full);
 }

@@ -101,11 +101,13 @@ incident() { # NUMBER
     notify-reconcile status --check &>/dev/null || echo "the check still fails after $WHAT"
 }
 
-run_incidents() ( # COUNT SEED
-    mkdir incidents && cd incidents || exit
+# Call it in a subshell: it changes the folder, the variables and the traps.
+run_incidents() { # COUNT SEED
+    local number
+    mkdir incidents && cd incidents || return
     export NOTIFY_CONFIG=$PWD/notify.json
-    RANDOM=$2
     trap 'sink_stop sink' EXIT
     incident_set_up whsec_Y2hhb3Mtd2ViaG9vay1zZWNyZXQtMDAwMQ==
+    RANDOM=$2
     for ((number = 0; number < $1; number++)); do incident "$number"; done
-)
+}
