@@ -28,6 +28,18 @@ setup() {
     assert_output --partial 'SENDER is not set'
 }
 
+@test "the strings within oauth2 may come from variables, and its secret is read only to send" {
+    configure '.routes.mail += {username: "shop", oauth2: {token_url: {env: "TOKENS"}, client_id: "shop",
+        client_secret: {env: "SECRET"}, scope: {file: "scope"}}}'
+    echo mail.send >scope
+    export NOTIFY_DB=$DB
+    run -0 notify-admin preview --to ann@example.com --event order_created --data '{"order_no":"7"}'
+    TOKENS=$HTTP_URL/oauth2/token run -0 notify-enqueue --event order_created --object order:1 \
+        --recipient u1 --data '{"order_no":"7"}'
+    TOKENS=$HTTP_URL/oauth2/token SECRET=secret run -0 pipeline
+    assert_equal "$(copies) $(traced token '.scope == "mail.send"')" '1 1'
+}
+
 @test "init --sql needs only to know the kind of database" {
     configure '.routes.mail.url = {env: "RELAY"}'
     run -0 notify-admin init --sql --db postgresql://

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The Django application in scripts/examples/saas.
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load helpers
 
@@ -16,7 +17,6 @@ setup() {
     new_database plank
     start_sink --maildir Maildir
     export DATABASE_URL=$DB SMTP_URL
-    # shellcheck disable=SC2016
     sed -n '/^```sh/,/^```$/{/^```/!p}' README.md >commands
     echo 'declare -p NOTIFY_KEY NOTIFY_CONFIG >variables' >>commands
     run -0 bash -e -o pipefail commands

@@ -55,19 +55,35 @@ static bool is_table(const Node *node)
     return named(node, WORDS("templates", "headers"));
 }
 
-static bool opened_later(const Node *node)
+static const RouteType *type_of(const Node *route)
+{
+    return provider_named(route->reading->config,
+                          json_string_value(json_object_get(route->value, "provider")));
+}
+
+/* The provider's setting that it gives, in a route or in an object of one; NULL if none. */
+static const Setting *setting_of(const Node *node)
 {
     const Node *owner = node->parent;
-    if (!owner->parent)
+    bool nested = !type_of(owner);
+    const RouteType *type = nested && owner->parent ? type_of(owner->parent) : type_of(owner);
+    g_autofree char *name =
+        nested ? g_strconcat(owner->name, ".", node->name, NULL) : g_strdup(node->name);
+    for (const Setting *setting = type ? type->settings : NULL; setting && setting->name; setting++)
+        if (g_strcmp0(setting->name, name) == 0)
+            return setting;
+    return NULL;
+}
+
+static bool opened_later(const Node *node)
+{
+    if (!node->parent->parent)
         return named(node, WORDS("key", "key_file"));
-    const RouteType *type = provider_named(
-        node->reading->config, json_string_value(json_object_get(owner->value, "provider")));
+    const RouteType *type = type_of(node->parent);
     if (type && named(node, WORDS("url")))
         return type->url_kind != SETTING_LINE;
-    for (const Setting *setting = type ? type->settings : NULL; setting && setting->name; setting++)
-        if (g_strcmp0(setting->name, node->name) == 0)
-            return setting->kind >= SETTING_ACCOUNT;
-    return false;
+    const Setting *setting = setting_of(node);
+    return setting && setting->kind >= SETTING_ACCOUNT && setting->kind != SETTING_OBJECT;
 }
 
 /* What takes the place of a reference that this run has no use for, or NULL if it has one. */
@@ -81,8 +97,10 @@ static json_t *stand_in(const Node *node)
         return NULL;
     if (top)
         return named(node, WORDS("app_db", "attachment_dir")) ? json_null() : NULL;
-    const RouteType *type =
-        provider_named(config, json_string_value(json_object_get(node->parent->value, "provider")));
+    const Setting *setting = setting_of(node);
+    if (setting && setting->kind == SETTING_URL)
+        return json_string("https://offline.invalid");
+    const RouteType *type = type_of(node->parent);
     if (type && named(node, WORDS("url")))
         return json_sprintf("%s://offline.invalid", type->schemes ? type->schemes[0] : "https");
     return type && named(node, WORDS("proxy", "ca_file")) ? json_null() : NULL;
