@@ -29,6 +29,8 @@ setup() {
 }
 
 @test "the strings within oauth2 may come from variables, and its secret is read only to send" {
+    stop_sink
+    start_sink --account oauth2:shop:secret --account smtp:shop:unused
     configure '.routes.mail += {username: "shop", oauth2: {token_url: {env: "TOKENS"}, client_id: "shop",
         client_secret: {env: "SECRET"}, scope: {file: "scope"}}}'
     echo mail.send >scope
