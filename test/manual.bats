@@ -29,7 +29,7 @@ rendered() { mandoc -Tascii -O width=1000 "$ROOT/man/$1" | sed 's/.\x08//g'; }
 aimed() {
     jq --arg smtp "$SMTP_URL" --arg http "$HTTP_URL" '
         (.routes[]?, .sites[]?.routes[]?) |=
-            del(.proxy) + {url: (if .provider == "smtp" then $smtp else $http end)}'
+            del(.proxy) + if .endpoint then {} else {url: (if .provider == "smtp" then $smtp else $http end)} end'
 }
 
 aim() {
@@ -139,11 +139,12 @@ order_of() {
     notify-admin init
     sql "CREATE TABLE users (id TEXT, email TEXT, phone TEXT);
          INSERT INTO users VALUES ('u1', 'u1@example.com', NULL), ('u2', NULL, '13800000002');
-         CREATE TABLE orders (id INTEGER, applicant TEXT);
          CREATE TABLE settings (value TEXT);
          INSERT INTO settings VALUES ('$(block $page '"sites"' | aimed |
         jq --argjson sealed "$(echo secret | notify-admin seal)" '(.. | select(.sealed?)) = $sealed')')"
-    configure '.settings = "SELECT value FROM settings"'
+    configure --argjson limits "{$(block $page '"per_recipient"')}" '.routes.sms += $limits
+        | .settings = "SELECT value FROM settings"'
+    add events $page login_code
     notify-admin check
 
     enqueue order:1
@@ -151,6 +152,21 @@ order_of() {
     enqueue order:3 recipient=u2 site=east
     pipeline -q
     assert_equal "$(taken '.subject // .template' | sort)" $'Order PO-1\nSMS_100000002\nSMS_200000001'
+}
+
+@test "notify-providers(7): each route is sound" {
+    sqlite_only
+    local page=notify-providers.7 entry name count=0
+    setup_outbox
+    for name in $(grep -oP '"env": "\K\w+' "$ROOT/man/$page"); do export "$name=$WEBHOOK_SECRET"; done
+    while read -rd '' entry; do
+        configure --argjson entry "{${entry/'"MFkwEwYH..."'/null}}" --arg n $((++count)) --arg http "$HTTP_URL" '
+            .routes += ($entry | with_entries(.key += $n) | (.[].oauth2.token_url? | values) = $http + "/oauth2/token")'
+    done < <(blocks $page | grep -z '"provider"' | sed "s/AC\.\.\./$TWILIO_SID/")
+    aim
+    assert [ "$count" -ge 15 ]
+    sql 'CREATE TABLE hooks (tenant, url, secret)'
+    notify-admin check
 }
 
 @test "notify-ledger(5): the transaction and the trigger enqueue" {
