@@ -238,9 +238,8 @@ order_of() {
 
 @test "notify-enqueue(1)" {
     setup_outbox
-    configure ".events.order_created.expect = \"SELECT 'order:1' AS object, 'u1' AS recipient\""
     sessions notify-enqueue.1
-    assert_equal "$(states)" pending=5
+    assert_equal "$(states)" pending=4
 }
 
 @test "the pages of the other programs" {
