@@ -148,6 +148,10 @@ start_unit() {
     assert_equal "$(offers notify-admin --config '')" ''
     assert_equal "$(offers notify-scan-stale --format '')" 'json table csv'
     assert_equal "$(offers notify-send --j)" --jobs
+    assert_equal "$(offers notify-reconcile report --format '')" 'json table csv html'
+    assert_equal "$(offers notify-reconcile status --format p)" prometheus
+    assert_equal "$(offers notify-reconcile report --by site,r)" site,route
+    assert_equal "$(offers notify-reconcile list --state c)" 'claimed cancelled'
     desktop_in desktop
     assert_equal "$(PATH=$PWD/desktop:$PATH offers notify-send --)" ''
 }

@@ -158,7 +158,7 @@ order_of() {
     sqlite_only
     local page=notify-providers.7 entry name count=0
     setup_outbox
-    for name in $(grep -oP '"env": "\K\w+' "$ROOT/man/$page"); do export "$name=$WEBHOOK_SECRET"; done
+    while read -r name; do export "$name=$WEBHOOK_SECRET"; done < <(grep -oP '"env": "\K\w+' "$ROOT/man/$page")
     while read -rd '' entry; do
         configure --argjson entry "{${entry/'"MFkwEwYH..."'/null}}" --arg n $((++count)) --arg http "$HTTP_URL" '
             .routes += ($entry | with_entries(.key += $n) | (.[].oauth2.token_url? | values) = $http + "/oauth2/token")'

@@ -16,17 +16,22 @@ _notify_outbox() {
         fi
     done
 
-    local options words=$commands
+    local options words=$commands before=''
     options=$(sed -n '/^Options:/,/^$/s/^  \(-., \)\?--/--/p' <<<"$help")
-    if [[ $previous == --format ]]; then
-        words='json table csv'
-        [[ $help != *prometheus* ]] || words+=' prometheus'
+    if [[ $previous == --format || $previous == --by ]]; then
+        # Their help is the list of their words.
+        words=$(sed -nE "s/^$previous [^ ]+ +//p" <<<"$options" | sed -E 's/[,;]|\bor\b//g')
+    elif [[ $previous == --state ]]; then
+        words='pending claimed accepted failed review skipped expired cancelled merged'
+    elif [[ $previous == --delivery ]]; then
+        words='delivered bounced confirmed complained none'
     elif [[ $previous == --* && $'\n'$options == *$'\n'"$previous "[A-Z]* ]]; then
         return 0
     elif [[ $current == -* ]]; then
         words=$(cut -d' ' -f1 <<<"$options")
     fi
-    mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+    [[ $current != *,* ]] || before=${current%,*},
+    mapfile -t COMPREPLY < <(compgen -P "$before" -W "$words" -- "${current##*,}")
 }
 
 complete -o default -F _notify_outbox notify-{admin,claim,contact,enqueue,feedback,reconcile} \
