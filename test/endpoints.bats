@@ -47,6 +47,9 @@ point() { sql "UPDATE hooks SET url = '$2' WHERE customer = '$1'"; }
     run -0 notify-reconcile status
     assert_output --partial 'Route hook#127.0.0.1#'
 
+    run -0 notify-admin resume "$(grep -om 1 'hook#[0-9.]*#[0-9a-f]*' <<<"$output" | head -n 1)"
+    run -0 pipeline
+
     clear_faults
     run -0 notify-admin resume hook
     run -0 pipeline
@@ -118,7 +121,7 @@ point() { sql "UPDATE hooks SET url = '$2' WHERE customer = '$1'"; }
 }
 
 @test "only_to, a faulty query and a proxy are heeded" {
-    configure --arg url "$HTTP_URL/b" '.only_to = [$url]'
+    configure ".only_to = [\"$HTTP_URL/b\"]"
     for who in a b; do enqueue "order:$who" "recipient=$who"; done
     run -0 pipeline
     assert_equal "$(intent order:a reason) $(taken .recipient)" 'not_allowed /b'
@@ -129,7 +132,7 @@ point() { sql "UPDATE hooks SET url = '$2' WHERE customer = '$1'"; }
     run -78 pipeline
     assert_equal "$(intent order:2 state reason)" 'pending|query_failed'
 
-    configure --arg url "$HTTP_URL" '.routes.hook |= (del(.allow_private) | .proxy = $url)'
+    configure ".routes.hook |= (del(.allow_private) | .proxy = \"$HTTP_URL\")"
     run -78 notify-admin check
     assert_output --partial 'only the "proxy" can judge'
 }

@@ -243,8 +243,10 @@ WEBHOOK_SECRET=whsec_bm90aWZ5LW91dGJveC10ZXN0LXNlY3JldC0wMQ==
 # start_sink [OPTION...]: sets SMTP_URL, HTTP_URL and their _PORTs; after stop_sink, the same ones.
 # It knows the accounts of `configure`, and lets a signature's time be as far off as at_time likes.
 start_sink() {
+    local skew=--skew=30000d
+    [[ $* != *--skew* ]] || skew=
     sink_start "$SINK" --account aliyun:main-key:main-secret --account "twilio:$TWILIO_SID:twilio-token" \
-        --account "webhook:main:$WEBHOOK_SECRET" --skew 30000d "$@"
+        --account "webhook:main:$WEBHOOK_SECRET" ${skew:+"$skew"} "$@"
     SINKS+=("$PWD/$SINK")
 }
 

@@ -81,8 +81,7 @@ END
     run -78 notify-admin check
     refute_output --partial "$TOKEN"
     run -78 pipeline
-    configure --arg url "$(echo "$HTTP_URL/cgi-bin/webhook/send?key=$TOKEN" | notify-admin seal)" \
-        '.routes.out.url = ($url | fromjson)'
+    configure ".routes.out.url = $(echo "$HTTP_URL/cgi-bin/webhook/send?key=$TOKEN" | notify-admin seal)"
     run -0 pipeline
     assert_equal "$(states)" accepted=1
 }

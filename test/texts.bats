@@ -8,7 +8,7 @@ load listen
 setup() {
     setup_outbox --account tencent:main-id:main-key --account tencent:east-id:east-key \
         --account twilio:SK1:key-secret
-    configure --arg url "$HTTP_URL" '.routes = {sms: {provider: "tencent", url: $url,
+    configure '.routes = {sms: {provider: "tencent", url: aliyun.url,
             secret_id: "main-id", secret_key: "main-key", app_id: "1400000000", sign_name: "【小店】"}}
         | .events.order_created += {send: ["sms"], templates: {sms: "100001"}}'
 }

@@ -132,6 +132,8 @@ static void tencent_verdict(const Route *route, const Message *message, const Ht
         http_sort(reply->status, verdict);
     if (id && verdict->outcome == OUTCOME_ACCEPTED)
         code_copy(verdict->remote_id, sizeof verdict->remote_id, id);
+    if (verdict->outcome == OUTCOME_ACCEPTED)
+        verdict->parts = parts_member(status, "Fee");
     if (verdict->blame == BLAME_THROTTLE)
         verdict->retry_after = MAX(verdict->retry_after, limit_window(verdict->code));
     const char *words = code ? json_member_text(status, "Message") : "the answer is not Tencent's";
