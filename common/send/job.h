@@ -107,7 +107,7 @@ bool preparers_idle(const Preparers *preparers); /* they have no job */
 Config *preparers_config(const Preparers *preparers);
 
 /* routes.c: each route's queue and connections. */
-Routes *routes_new(const Key *key);
+Routes *routes_new(const Key *key, guint most_busy);
 void routes_free(Routes *routes);
 void routes_add(Sender *sender, Job *job);
 /* Gives queued jobs connections. Says when a limit will next allow more, on clock_steady. */

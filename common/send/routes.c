@@ -1,37 +1,22 @@
-/* Each route's queue of jobs and its connections. No route waits for another. */
-#include "send/job.h"
+/* Each route's queue of jobs, which it pairs with its connections. No route waits for another. */
+#include "send/pool.h"
 
 #include "base/text.h"
 #include "send/grant.h"
 
-#include <sys/resource.h>
-
 #define PLAN_TRUSTED SECOND
 #define PROBE_PATIENCE SECOND /* then jobs that have a backup stop waiting for the probe */
-#define IDLE_LIMIT (5 * SECOND)
-#define SHARED_IDLE_LIMIT (SECOND / 2) /* where "connections" makes others wait for it */
-#define CEILING_TRUSTED (5 * SECOND)
-#define CONNECTIONS_PATIENCE (5 * SECOND) /* while other senders hold them all */
 #define RECENTLY (SECOND / 2)
 #define SLOW_ENDPOINT (SECOND / 2)
 #define ENDPOINT_HOLD (10 * SECOND)
 
-enum { ENDPOINT_SHARE = 4 }; /* connections, unless its route says how many */
-enum { OTHER_DESCRIPTORS = 64, MOST_DELAYED = 256, LATENCY_SAMPLES = 32, MOST_BURST = 256 };
+enum { MOST_DELAYED = 256, LATENCY_SAMPLES = 32, MOST_BURST = 256 };
 
-/* How this sender stands with a route. Its pauses are everyone's, and are in the ledger. */
-typedef enum {
-    USE_UNPROVEN, /* one connection goes first, so that a wrong password costs one login */
-    USE_PROVEN,
-    USE_FAULTED, /* nothing starts until the fault is on record */
-} RouteUse;
-
-typedef struct {
-    Config *config; /* holds the route */
-    const Route *route;
-    RouteUse use;
-    bool listed; /* among the changed */
-    bool slow;   /* a customer's endpoint that keeps its jobs waiting */
+struct RouteQueue {
+    Pool *pool;
+    const Route *route; /* the pool's */
+    bool listed;        /* among the changed */
+    bool slow;          /* a customer's endpoint that keeps its jobs waiting */
 
     GQueue jobs;         /* by priority, then by turn */
     GQueue probes;       /* jobs for a pause that is due a probe */
@@ -43,28 +28,9 @@ typedef struct {
     bool gathering;   /* a better probe may still be with the preparers */
     Millis closed_at; /* plans from before this did not know of its pause */
 
-    GPtrArray *slots;
-    guint ceiling; /* the server refused a connection beyond so many */
-    Millis ceiling_until;
     Millis resume_at;  /* when its rate allows the next send */
     Millis fastest[2]; /* of the latest sends, and of those before */
     guint samples;
-
-    Presence presence; /* the recorder's while `telling` */
-    bool telling;
-    int64_t told_open, told_wanted, granted;
-    Millis told_at, starved_since;
-} RouteQueue;
-
-/* A connection, and what it is being used for. */
-struct Slot {
-    Connection *connection;
-    RouteQueue *queue;
-    Digest settings; /* of the route, when it was opened */
-    bool ready;
-    Job *job;
-    char *recipient_scope; /* of that job */
-    Millis idle_since;
 };
 
 typedef struct {
@@ -73,56 +39,32 @@ typedef struct {
 } Delayed;
 
 struct Routes {
-    Network *network;
+    Pools pools;
     GHashTable *queues;   /* route id -> RouteQueue */
     GPtrArray *changed;   /* the queues that routes_assign should look at */
     GPtrArray *throttled; /* and those that it should at their resume_at */
-    GPtrArray *untold;    /* the queues whose presence is out of date */
     GArray *delayed;      /* of Delayed: jobs that wait a moment for their recipient's limits */
     GHashTable *dead;     /* fingerprint -> when its suppression was recorded, or NEVER */
-    guint slots, most_slots, sending;
+    guint sending;
 };
-
-static void slot_free(void *data)
-{
-    Slot *slot = data;
-    connection_close(slot->connection);
-    g_free(slot->recipient_scope);
-    g_free(slot);
-}
 
 static void queue_free(void *data)
 {
     RouteQueue *queue = data;
-    g_ptr_array_unref(queue->slots);
+    pool_free(queue->pool);
     g_hash_table_unref(queue->tenants);
-    endpoint_unref(queue->route);
-    config_unref(queue->config);
-    g_free((char *)queue->presence.route_id);
     g_free(queue);
 }
 
-/* A connection may need two descriptors while it is being made. */
-static guint allowed_slots(void)
-{
-    struct rlimit limit = {1024, 1024};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
-        limit.rlim_cur = limit.rlim_max;
-    return (guint)(CLAMP(limit.rlim_cur, OTHER_DESCRIPTORS + 8, 65536) - OTHER_DESCRIPTORS) / 2;
-}
-
-Routes *routes_new(const Key *key)
+Routes *routes_new(const Key *key, guint most_busy)
 {
     Routes *routes = g_new0(Routes, 1);
-    routes->network = network_new(grant_source(key));
-    routes->queues = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, queue_free);
+    pools_init(&routes->pools, network_new(grant_source(key)), most_busy);
+    routes->queues = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, queue_free);
     routes->changed = g_ptr_array_new();
     routes->throttled = g_ptr_array_new();
-    routes->untold = g_ptr_array_new();
     routes->delayed = g_array_new(false, false, sizeof(Delayed));
     routes->dead = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    routes->most_slots = allowed_slots();
     return routes;
 }
 
@@ -132,9 +74,8 @@ void routes_free(Routes *routes)
     g_hash_table_unref(routes->dead);
     g_ptr_array_unref(routes->changed);
     g_ptr_array_unref(routes->throttled);
-    g_ptr_array_unref(routes->untold);
     g_array_unref(routes->delayed);
-    network_free(routes->network);
+    pools_clear(&routes->pools);
     g_free(routes);
 }
 
@@ -155,13 +96,6 @@ static void touch(Routes *routes, RouteQueue *queue)
     queue->listed = true;
 }
 
-/* The only place where the use of a route changes. */
-static void use_enter(RouteQueue *queue, RouteUse use)
-{
-    g_assert(use != USE_PROVEN || queue->use == USE_UNPROVEN);
-    queue->use = use;
-}
-
 /* The queue follows the settings of the last job to come. */
 static RouteQueue *queue_for(Routes *routes, const Preparation *work)
 {
@@ -170,20 +104,14 @@ static RouteQueue *queue_for(Routes *routes, const Preparation *work)
     if (!queue) {
         queue = g_new0(RouteQueue, 1);
         queue->tenants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-        queue->slots = g_ptr_array_new_with_free_func(slot_free);
-        queue->presence.route_id = g_strdup(route->id);
-        g_hash_table_insert(routes->queues, (char *)queue->presence.route_id, queue);
-    } else if (queue->route == route) {
-        return queue;
-    } else if (!g_str_equal(queue->route->digest.text, route->digest.text)) {
-        queue->resume_at = queue->ceiling_until = 0;
-        if (queue->use == USE_PROVEN)
-            use_enter(queue, USE_UNPROVEN);
+        queue->pool = pool_new(&routes->pools, queue, work->config, route);
+        g_hash_table_insert(routes->queues, g_strdup(route->id), queue);
+    } else if (queue->route != route) {
+        if (!g_str_equal(queue->route->digest.text, route->digest.text))
+            queue->resume_at = 0;
+        pool_follow(queue->pool, work->config, route);
     }
-    endpoint_unref(queue->route);
-    g_clear_pointer(&queue->config, config_unref);
-    queue->config = config_ref(work->config);
-    queue->route = endpoint_ref(route);
+    queue->route = route;
     return queue;
 }
 
@@ -273,67 +201,9 @@ static void decline(Sender *sender, Job *job)
     job_hand_back(sender, job);
 }
 
-static void close_slot(Routes *routes, Slot *slot)
-{
-    routes->slots--;
-    touch(routes, slot->queue);
-    g_ptr_array_remove_fast(slot->queue->slots, slot);
-}
-
-static guint count_slots(const RouteQueue *queue, bool ready, bool used)
-{
-    guint count = 0;
-    for (guint i = 0; i < queue->slots->len; i++) {
-        const Slot *slot = queue->slots->pdata[i];
-        count += slot->ready == ready && (slot->job != NULL) == used;
-    }
-    return count;
-}
-
 static bool probe_due(const RouteQueue *queue)
 {
     return queue->probes.length && !queue->probe && !queue->gathering;
-}
-
-static Slot *idle_slot(Routes *routes, RouteQueue *queue)
-{
-    for (guint i = queue->slots->len; i-- > 0;) {
-        Slot *slot = queue->slots->pdata[i];
-        if (!slot->ready || slot->job)
-            continue;
-        bool probe_next = probe_due(queue);
-        if (connection_usable(slot->connection) &&
-            (!probe_next || connection_may_probe(slot->connection)) &&
-            g_str_equal(slot->settings.text, queue->route->digest.text))
-            return slot;
-        close_slot(routes, slot);
-    }
-    return NULL;
-}
-
-/* Half the descriptors are kept for routes that have none, and the last of those for main's. */
-static bool may_connect(const Sender *sender, const RouteQueue *queue)
-{
-    const Routes *routes = sender->routes;
-    guint slots = queue->slots->len;
-    guint eighths = slots ? 4 : 8 - (queue->route->site || queue->route->base);
-    if (queue->route->base && !queue->route->connections && slots >= ENDPOINT_SHARE)
-        return false;
-    return slots < sender->most_busy && (slots == 0 || queue->use == USE_PROVEN) &&
-           routes->slots < routes->most_slots * eighths / 8 &&
-           (!queue->route->connections || slots < queue->granted) &&
-           (slots < queue->ceiling || clock_steady() >= queue->ceiling_until);
-}
-
-static void open_slot(Routes *routes, RouteQueue *queue)
-{
-    Slot *slot = g_new0(Slot, 1);
-    slot->queue = queue;
-    slot->settings = queue->route->digest;
-    slot->connection = connection_open(routes->network, queue->config, queue->route,
-                                       queue->probes.length > 0, slot);
-    g_ptr_array_add(queue->slots, slot);
-    routes->slots++;
 }
 
 /* Those that have been tried least are the least likely to be at fault; and of them the newest. */
@@ -378,9 +248,10 @@ static void weigh_recipient(const Routes *routes, const RouteQueue *queue, Chang
             g_strcmp0(g_array_index(routes->delayed, Delayed, i).job->work.change.recipient_scope,
                       change->recipient_scope) != 0;
     change->behind_own = false;
-    for (guint i = 0; i < queue->slots->len; i++)
-        change->behind_own |= g_strcmp0(((Slot *)queue->slots->pdata[i])->recipient_scope,
-                                        change->recipient_scope) == 0;
+    for (guint i = 0; i < pool_slots(queue->pool)->len; i++)
+        change->behind_own |=
+            g_strcmp0(((Slot *)pool_slots(queue->pool)->pdata[i])->recipient_scope,
+                      change->recipient_scope) == 0;
 }
 
 static void start(Sender *sender, Slot *slot, Job *job)
@@ -397,9 +268,7 @@ static void start(Sender *sender, Slot *slot, Job *job)
         queue->probing_since = queue->probing_since ? queue->probing_since : clock_steady();
     }
     queue->turn = MAX(queue->turn, job->turn);
-    slot->recipient_scope = g_strdup(change->recipient_scope);
-    slot->job = job;
-    job->slot = slot;
+    slot_take(slot, job);
     job_enter(sender, job, JOB_OPENING);
 }
 
@@ -408,7 +277,7 @@ static void refuse(Sender *sender, RouteQueue *queue, const Verdict *verdict)
     Job *job = take_next(queue);
     if (job && !g_str_equal(job->work.change.route->digest.text, queue->route->digest.text))
         job_replan(sender, g_steal_pointer(&job));
-    use_enter(queue, job ? USE_FAULTED : USE_UNPROVEN);
+    pool_set_faulted(queue->pool, job != NULL);
     if (!job)
         return;
     job->faulted = true;
@@ -435,8 +304,8 @@ static guint startable(const RouteQueue *queue)
 static void pair_jobs(Sender *sender, RouteQueue *queue)
 {
     Routes *routes = sender->routes;
-    for (Slot *slot; startable(queue) && (slot = idle_slot(routes, queue)) &&
-                     (!queue->readying || count_slots(queue, true, false) > queue->readying);) {
+    for (Slot *slot; startable(queue) && (slot = pool_idle_slot(queue->pool, probe_due(queue))) &&
+                     (!queue->readying || pool_count_idle(queue->pool) > queue->readying);) {
         Job *job = take_next(queue);
         bool current = plan_current(routes, &job->work) &&
                        g_str_equal(job->work.change.route->digest.text, slot->settings.text);
@@ -450,9 +319,7 @@ static void pair_jobs(Sender *sender, RouteQueue *queue)
         queue->readying++;
         job_enter(sender, job, JOB_PREPARING);
     }
-    for (guint coming = count_slots(queue, false, false);
-         coming < startable(queue) && may_connect(sender, queue); coming++)
-        open_slot(routes, queue);
+    pool_grow(queue->pool, startable(queue), queue->probes.length > 0);
 }
 
 /* Behind a rate, what is beyond a stream's stock waits in the ledger, and says why. */
@@ -466,34 +333,6 @@ static void hold_overflow(Sender *sender, RouteQueue *queue)
     }
 }
 
-/* Without "connections", others need only know whether this sender has any. */
-static Presence wanted_presence(const Sender *sender, const RouteQueue *queue)
-{
-    Presence presence = {queue->presence.route_id, .most = queue->route->connections};
-    int64_t work = startable(queue) + queue->readying + count_slots(queue, true, true);
-    presence.present =
-        queue->slots->len || queue->jobs.length || queue->probes.length || queue->readying;
-    presence.open =
-        presence.most ? queue->slots->len : queue->slots->len > count_slots(queue, false, false);
-    if (presence.most)
-        presence.wanted = MIN(MAX(work, presence.open), sender->most_busy);
-    return presence;
-}
-
-static void review_presence(Sender *sender, RouteQueue *queue, bool ask_again)
-{
-    Presence wanted = wanted_presence(sender, queue);
-    bool changed =
-        wanted.present != (queue->told_at != 0) ||
-        (wanted.most ? wanted.wanted != queue->told_wanted : wanted.open != queue->told_open);
-    if (queue->telling || !(changed || (ask_again && wanted.present)))
-        return;
-    queue->presence = wanted;
-    queue->granted = MIN(queue->granted, MAX(wanted.wanted, wanted.open));
-    queue->telling = true;
-    g_ptr_array_add(sender->routes->untold, queue);
-}
-
 static void assign(Sender *sender, RouteQueue *queue)
 {
     Routes *routes = sender->routes;
@@ -505,18 +344,16 @@ static void assign(Sender *sender, RouteQueue *queue)
         queue->probes.length && !preparers_idle(sender->preparers) &&
         (!queue->probing_since || clock_steady() - queue->probing_since < PROBE_PATIENCE / 2);
     hold_overflow(sender, queue);
-    if (queue->use != USE_FAULTED && queue->route->unusable_because && startable(queue))
+    if (!pool_faulted(queue->pool) && queue->route->unusable_because && startable(queue))
         refuse_unusable(sender, queue);
-    if (queue->use != USE_FAULTED && queue->resume_at <= clock_steady())
+    if (!pool_faulted(queue->pool) && queue->resume_at <= clock_steady())
         pair_jobs(sender, queue);
     /* Idle connections give way when descriptors run short, and at the end. */
     bool over = sender->stopping || (!sender->fed && !g_hash_table_size(sender->jobs));
-    bool spare = over || routes->slots > routes->most_slots / 2;
-    for (guint i = queue->slots->len;
-         spare && !startable(queue) && !queue->gathering && !queue->readying && i-- > 0;)
-        if (!((Slot *)queue->slots->pdata[i])->job)
-            close_slot(routes, queue->slots->pdata[i]);
-    review_presence(sender, queue, false);
+    bool waiting = queue->jobs.length || queue->probes.length || queue->readying;
+    if (!waiting && (over || routes->pools.slots > routes->pools.most_slots / 2))
+        pool_trim(queue->pool, true);
+    pool_ask(queue->pool, startable(queue) + queue->readying, waiting);
 }
 
 Millis routes_assign(Sender *sender)
@@ -556,15 +393,6 @@ void routes_send(Sender *sender, Job *job)
     connection_send(job->slot->connection, job->work.message);
 }
 
-static void release(Routes *routes, Job *job)
-{
-    Slot *slot = g_steal_pointer(&job->slot);
-    slot->job = NULL;
-    slot->idle_since = clock_steady();
-    g_clear_pointer(&slot->recipient_scope, g_free);
-    touch(routes, slot->queue);
-}
-
 static void note_dead(Routes *routes, const Job *job, Millis recorded_at)
 {
     const Address *address = preparation_step(&job->work)->address;
@@ -589,44 +417,30 @@ static void take_verdict(Sender *sender, Slot *slot, const Verdict *verdict)
     queue->fastest[0] = MIN(queue->fastest[0], took);
     job->faulted = verdict->blame == BLAME_ROUTE;
     if (job->faulted)
-        use_enter(queue, USE_FAULTED);
-    else if (queue->use == USE_UNPROVEN)
-        use_enter(queue, USE_PROVEN);
+        pool_set_faulted(queue->pool, true);
+    else
+        slot_works(slot);
     sender->routes->sending--;
     note_dead(sender->routes, job, NEVER);
-    release(sender->routes, job);
+    slot_release(slot);
     g_clear_pointer(&job->work.message, message_free);
     job_enter(sender, job, JOB_RECORDING);
-}
-
-static void fail_to_connect(Sender *sender, Slot *slot, const Verdict *verdict)
-{
-    RouteQueue *queue = slot->queue;
-    close_slot(sender->routes, slot);
-    /* Beside connections that work, this is the server's limit on them, and no fault. */
-    queue->ceiling = queue->slots->len - count_slots(queue, false, false);
-    queue->ceiling_until = queue->ceiling ? clock_steady() + CEILING_TRUSTED : 0;
-    if (!queue->ceiling && queue->use != USE_FAULTED)
-        refuse(sender, queue, verdict);
 }
 
 void routes_wait(Sender *sender, struct pollfd *others, size_t count, int64_t micros)
 {
     Routes *routes = sender->routes;
-    network_wait(routes->network, others, count, micros);
-    for (ConnectionEvent event; network_next(routes->network, &event);) {
+    network_wait(routes->pools.network, others, count, micros);
+    for (ConnectionEvent event; network_next(routes->pools.network, &event);) {
         Slot *slot = event.owner;
-        touch(routes, slot->queue);
-        if (event.kind == CONNECTION_READY) {
-            slot->ready = true;
-            slot->idle_since = clock_steady();
-            if (slot->queue->use == USE_UNPROVEN)
-                use_enter(slot->queue, USE_PROVEN);
-        } else if (slot->job) {
+        RouteQueue *queue = slot->queue;
+        touch(routes, queue);
+        if (event.kind == CONNECTION_READY)
+            slot_works(slot);
+        else if (slot->job)
             take_verdict(sender, slot, &event.verdict);
-        } else {
-            fail_to_connect(sender, slot, &event.verdict);
-        }
+        else if (!slot_refused(slot) && !pool_faulted(queue->pool))
+            refuse(sender, queue, &event.verdict);
     }
 }
 
@@ -652,7 +466,7 @@ void routes_answered(Sender *sender, Job *job)
         return;
     touch(routes, queue);
     if (job->slot)
-        release(routes, job);
+        slot_release(job->slot);
     note_dead(routes, job, clock_steady());
     if (answer->kind == ANSWER_THROTTLED) {
         if (!g_ptr_array_find(routes->throttled, queue, NULL))
@@ -661,8 +475,8 @@ void routes_answered(Sender *sender, Job *job)
     }
     bool fault = job->faulted;
     job->faulted = false;
-    if (fault && queue->use == USE_FAULTED)
-        use_enter(queue, USE_UNPROVEN);
+    if (fault && pool_faulted(queue->pool))
+        pool_set_faulted(queue->pool, false);
     if (answer->kind == ANSWER_CROWDED) {
         stream_limit(job->stream, FEED_DECLINED, 0);
         move_all(sender, &queue->jobs, decline);
@@ -704,18 +518,14 @@ static void pass_on_limit(Sender *sender, RouteQueue *queue, Millis now)
 {
     const Route *route = queue->route;
     bool throttled = queue->resume_at && now < queue->resume_at + RECENTLY;
-    bool capped = route->connections && queue->told_at &&
-                  (queue->granted < queue->told_wanted || queue->granted == route->connections);
+    bool limited = throttled || pool_limited(queue->pool);
     int64_t burst = throttled ? MOST_BURST : 0;
     for (int i = 0; throttled && i < route->rate.count; i++)
         burst = MIN(burst, route->rate.each[i].count);
-    for (GList *at = queue->jobs.head; at && (throttled || capped || now < queue->ceiling_until);
-         at = at->next)
+    for (GList *at = queue->jobs.head; at && limited; at = at->next)
         stream_limit(((Job *)at->data)->stream, throttled ? FEED_HOLDING : FEED_LIMITED, burst);
 
-    if (!capped || queue->granted || !startable(queue))
-        queue->starved_since = now;
-    if (now - queue->starved_since > CONNECTIONS_PATIENCE) {
+    if (pool_starved(queue->pool)) {
         move_all(sender, &queue->jobs, decline);
         move_all(sender, &queue->probes, decline);
     }
@@ -731,8 +541,8 @@ static void watch_endpoint(RouteQueue *queue, Millis now)
 {
     const Job *next = g_queue_peek_head(queue->probes.length ? &queue->probes : &queue->jobs);
     queue->slow = next && (queue->slow || now - next->work.planned_at > SLOW_ENDPOINT);
-    for (guint i = 0; i < queue->slots->len; i++) {
-        Job *job = ((Slot *)queue->slots->pdata[i])->job;
+    for (guint i = 0; i < pool_slots(queue->pool)->len; i++) {
+        Job *job = ((Slot *)pool_slots(queue->pool)->pdata[i])->job;
         if (job && job->state == JOB_SENDING && now - job->work.change.sent_at > SLOW_ENDPOINT) {
             queue->slow = true;
             stream_set_aside(job);
@@ -759,8 +569,7 @@ void routes_tick(Sender *sender)
     for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
         RouteQueue *queue = value;
         bool waiting = queue->jobs.length || queue->probes.length;
-        if (!waiting && !queue->slots->len && !queue->told_at && !queue->telling &&
-            !queue->listed && queue->use != USE_FAULTED && !queue->probe &&
+        if (!waiting && pool_unused(queue->pool) && !queue->listed && !queue->probe &&
             (now - queue->closed_at > PLAN_TRUSTED || !g_hash_table_size(sender->jobs))) {
             g_ptr_array_remove_fast(routes->throttled, queue);
             g_hash_table_iter_remove(&each);
@@ -769,48 +578,29 @@ void routes_tick(Sender *sender)
         queue->readying = 0; /* those may have gone elsewhere, or be slow */
         if (!waiting || g_hash_table_size(queue->tenants) > 4 * queue->jobs.length + 64)
             g_hash_table_remove_all(queue->tenants);
-        Millis idle_limit = queue->route->connections ? SHARED_IDLE_LIMIT : IDLE_LIMIT;
-        for (guint i = queue->slots->len; i-- > 0;) {
-            Slot *slot = queue->slots->pdata[i];
-            if (slot->ready && !slot->job && now - slot->idle_since > idle_limit)
-                close_slot(routes, slot);
-        }
+        pool_trim(queue->pool, false);
         leave_slow_probe(sender, queue, now);
         if (queue->route->base)
             watch_endpoint(queue, now);
         else
             pass_on_limit(sender, queue, now);
-        review_presence(sender, queue,
-                        now - queue->told_at > PRESENCE_LEASE / 3 ||
-                            queue->granted < MIN(queue->told_wanted, queue->route->connections));
         touch(routes, queue);
     }
 }
 
 bool routes_have_presences(const Routes *routes)
 {
-    return routes->untold->len > 0;
+    return routes->pools.untold->len > 0;
 }
 
 void routes_take_presences(Routes *routes, GPtrArray *presences)
 {
-    for (guint i = 0; i < routes->untold->len; i++)
-        g_ptr_array_add(presences, &((RouteQueue *)routes->untold->pdata[i])->presence);
-    g_ptr_array_set_size(routes->untold, 0);
+    g_ptr_array_extend(presences, routes->pools.untold, NULL, NULL);
+    g_ptr_array_set_size(routes->pools.untold, 0);
 }
 
 void routes_presences_recorded(Routes *routes, const GPtrArray *presences)
 {
-    for (guint i = 0; i < presences->len; i++) {
-        const Presence *told = presences->pdata[i];
-        RouteQueue *queue = g_hash_table_lookup(routes->queues, told->route_id);
-        queue->telling = false;
-        queue->told_at = told->present ? clock_steady() : 0;
-        queue->told_open = told->open;
-        queue->told_wanted = told->wanted;
-        queue->granted = told->granted;
-        if (!queue->starved_since)
-            queue->starved_since = clock_steady();
-        touch(routes, queue);
-    }
+    for (guint i = 0; i < presences->len; i++)
+        touch(routes, presence_recorded(presences->pdata[i]));
 }

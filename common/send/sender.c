@@ -168,7 +168,7 @@ bool sender_run(Context *context, const SendOptions *options, GError **error)
                                                  (GDestroyNotify)job_free),
                    .streams = streams_new((guint)options->jobs),
                    .preparers = preparers_new(context),
-                   .routes = routes_new(context->key),
+                   .routes = routes_new(context->key, (guint)options->jobs),
                    .recorder = recorder_new(context),
                    .results = results_new(context->invocation->format, options->quiet),
                    .fed = true},
