@@ -124,7 +124,7 @@ order_of() {
     session "$(block $page '--event order_paid')"
     DB=app.db sql "$(block $page INSERT)"
     crontab_of $page
-    assert_equal "$(taken .channel | paste -sd ' ')" 'mail sms webhook mail'
+    assert_equal "$(taken .channel | paste -sd ' ')" 'mail mail sms webhook mail'
 }
 
 @test "notify.json(5): the configuration, its template and the settings row" {
