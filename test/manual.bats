@@ -414,6 +414,16 @@ texting() {
     done
 }
 
+@test "every metric is in the page" {
+    local metric metrics
+    order_of u42
+    mapfile -t metrics < <(notify-reconcile status --format prometheus | sed -n 's/^# TYPE \([a-z_]*\).*/\1/p')
+    assert [ "${#metrics[@]}" -gt 0 ]
+    for metric in "${metrics[@]}"; do
+        grep -qw "$metric" "$ROOT/man/notify-reconcile.1" || fail "notify-reconcile(1) lacks $metric"
+    done
+}
+
 @test "every page that is referred to exists, and README lists them all" {
     local name section page
     while read -r name section; do
