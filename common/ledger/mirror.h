@@ -32,7 +32,7 @@ void mirror_ledger_row(Move *move);
 char *mirror_text(const Move *move, const char *text, bool *escaped);
 
 /* The SQL that reads these columns of a table of the source, to free. */
-char *mirror_readers(const Move *move, const char *table, const char *const *columns);
+char *mirror_readers(const Move *move, const char *name, const char *const *columns);
 
 #define NOT_TEXT "data is not UTF-8 text"
 
