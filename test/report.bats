@@ -104,7 +104,28 @@ made() {
     notify-feedback json <<<'{"kind": "accepted", "id": 2, "attempt": 1}'
     assert_equal "$(figures '[.route, .intents, .copies_min, .cost]' --by route)" '["mail",1,2,2] ["sms",1,1,0.0079]'
     assert_equal "$(copies)" 3
-    assert_equal "$(sql "SELECT parts FROM notify_attempt_log WHERE route = 'sms'")" 1
+}
+
+@test "a long text costs the parts that Twilio or Tencent bills, and a settings row can give the price" {
+    sql "CREATE TABLE settings (value text)"
+    configure --arg url "$HTTP_URL" '.routes.us = twilio + {price: 0.0079}
+        | .routes.cn = {provider: "tencent", url: $url, secret_id: "id", secret_key: "key",
+                        app_id: "1400000000", sign_name: "Shop", price: 0.04}
+        | .events.us = {fields: ["order_no"], send: ["us"], templates: {us: "HX1"}}
+        | .events.cn = {fields: ["order_no"], send: ["cn"], templates: {cn: "100001"}}
+        | .settings = "SELECT value FROM settings"'
+    local site
+    site=$(jq -c --argjson key "$(notify-admin seal <<<key)" '{sites: {east: {enabled: true, routes: {cn: (.routes.cn | del(.price) | .secret_key = $key)},
+                                  templates: {cn: {cn: "2"}}}}}' notify.json)
+    sql "INSERT INTO settings VALUES ('$site')"
+    printf -v data '{"order_no":"%0100d"}' 1
+    enqueue a event=us data="$data"
+    enqueue b event=cn data="$data"
+    enqueue c event=cn site=east
+    pipeline -q
+    sql "UPDATE settings SET value = '$(jq -c '.sites.east.routes.cn.price = 0.03' <<<"$site")'"
+    assert_equal "$(figures '[.site, .route, .parts, .cost]' --by site,route)" \
+        '[null,"cn",2,0.08] [null,"us",2,0.0158] ["east","cn",1,0.03]'
 }
 
 @test "a price is an exact amount, or is refused" {
@@ -128,9 +149,10 @@ made() {
 }
 
 @test "periods, dates and tables are in the configured time zone" {
-    configure '.timezone = "America/New_York"'
     # Summer time ends on 1 November, which has 25 hours.
     made 2020-11-01T03:59:59Z 2020-11-01T04:00:00Z 2020-11-02T04:59:59Z 2020-11-02T05:00:00Z 2021-01-03T12:00:00Z
+    assert_equal "$(TZ=America/New_York listed --since 2020-11-01 --until 2020-11-02)" '1 2'
+    configure '.timezone = "America/New_York"'
     assert_equal "$(figures '"\(.day)=\(.intents)"' --by day)" '2020-10-31=1 2020-11-01=2 2020-11-02=1 2021-01-03=1'
     assert_equal "$(figures '"\(.week)=\(.intents)"' --by week)" '2020-W44=3 2020-W45=1 2020-W53=1'
     assert_equal "$(figures '"\(.month)=\(.intents)"' --by month)" '2020-10=1 2020-11=3 2021-01=1'

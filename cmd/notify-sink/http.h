@@ -68,3 +68,4 @@ bool sms_variables_valid(const char *variables);
 /* JSON strings: when it was sent, and a stand-in for its text, since the sink has no templates. */
 json_t *sms_time(const Sms *sms, int hours_east, const char *format);
 json_t *sms_content(const Sms *sms);
+int sms_parts(const Sms *sms); /* that it is billed as */

@@ -81,3 +81,11 @@ json_t *sms_content(const Sms *sms)
         g_strjoin(" ", sms->template ? sms->template : "", sms->variables, NULL);
     return json_text_or_null(content);
 }
+
+int sms_parts(const Sms *sms)
+{
+    enum { ALONE = 70, AS_PART = 67 }; /* characters of UCS-2 */
+    g_autoptr(json_t) content = sms_content(sms);
+    int length = (int)g_utf8_strlen(json_string_value(content), -1);
+    return length <= ALONE ? 1 : (length + AS_PART - 1) / AS_PART;
+}

@@ -79,9 +79,9 @@ static bool send_sms(Request *request, const json_t *body)
         return false;
     sms_take(request, &sms, sms.out_id);
     return request_answer(request, 200,
-                          json_pack("{s{s[{ss ss ss ss}]}}", "Response", "SendStatusSet", "Code",
+                          json_pack("{s{s[{ss ss ss ss si}]}}", "Response", "SendStatusSet", "Code",
                                     "Ok", "Message", "send success", "SerialNo", serial,
-                                    "PhoneNumber", to));
+                                    "PhoneNumber", to, "Fee", sms_parts(&sms)));
 }
 
 /* It lists only what has a receipt, with the SessionContext that Tencent gives on request. */

@@ -37,12 +37,13 @@ static bool authenticate(Request *request, const char *account, const char *reci
 static json_t *resource(const Sms *sms, const char *status, json_t *error_code)
 {
     g_autoptr(json_t) time = sms_time(sms, 0, "%a, %d %b %Y %T +0000");
+    g_autofree char *parts = g_strdup_printf("%d", sms_parts(sms));
     return json_pack(
         "{ss so so so so ss so sn ss ss sO sO sO}", "sid", sms->remote_id, "account_sid",
         json_text_or_null(sms->target.account), "to", json_text_or_null(sms->target.recipient),
         "from", json_text_or_null(sms->sender), "body", sms_content(sms), "status", status,
-        "error_code", error_code, "error_message", "direction", "outbound-api", "num_segments", "1",
-        "date_created", time, "date_sent", time, "date_updated", time);
+        "error_code", error_code, "error_message", "direction", "outbound-api", "num_segments",
+        parts, "date_created", time, "date_sent", time, "date_updated", time);
 }
 
 static json_t *current_resource(const Sms *sms)

@@ -39,7 +39,8 @@ static const char STYLE[] =
     "white-space:nowrap}thead th{color:var(--soft);font-size:12px}th{font-weight:400}"
     "tr>:first-child{padding-left:0;text-align:left;white-space:normal}tfoot *{font-weight:600}"
     ".bar{width:38%}.bar i{display:block;height:12px;min-width:1px;background:var(--blue)}\n"
-    "@media (max-width:560px){.wide{display:none}.tiles{grid-template-columns:1fr 1fr}"
+    "@media "
+    "(max-width:560px){.wide{display:none}bdi{display:block}.tiles{grid-template-columns:1fr 1fr}"
     "table{font-size:13px}th,td{padding-left:8px}.bar{width:26%}}\n"
     "@media print{body{padding:0;font-size:13px}section{margin-top:20px}}\n";
 
@@ -144,7 +145,7 @@ static void print_tiles(const Page *page)
                days == 1 ? " day" : " days");
     print_tile("Accepted", share_text(accepted, total->intents), "", count_text(accepted),
                " of them");
-    print_tile("Known delivered", share_text(arrived(total), accepted), "no news of ",
+    print_tile("Delivered", share_text(arrived(total), accepted), "no news of ",
                share_text(total->deliveries[DELIVERY_NONE], accepted), "");
     print_tile("Bounced", share_text(total->deliveries[DELIVERY_BOUNCED], accepted), "",
                count_text(total->deliveries[DELIVERY_BOUNCED]), " of accepted");
@@ -246,7 +247,8 @@ static void print_cost_cells(const Figures *figures, Money most)
 
 static void print_volume_cells(const Figures *figures, Money most G_GNUC_UNUSED)
 {
-    printf("<td>%s</td><td class=\"wide\">%s</td><td>%s</td><td>%s</td><td class=\"wide\">%s</td>"
+    printf("<td>%s</td><td class=\"wide\">%s</td><td>%s</td><td class=\"wide\">%s</td><td "
+           "class=\"wide\">%s</td>"
            "<td class=\"wide\">%s</td><td>%s</td>",
            count_text(figures->intents).text, count_text(figures->states[STATE_ACCEPTED]).text,
            count_text(figures_lost(figures)).text,
@@ -255,15 +257,15 @@ static void print_volume_cells(const Figures *figures, Money most G_GNUC_UNUSED)
            cost_text(figures->priced, figures->cost).text);
 }
 
-static void print_labels(const Breakdown *breakdown, const Group *group)
+static void print_labels(const Breakdown *breakdown, const Group *group, const char *no_site)
 {
     for (size_t i = 0; i < breakdown->count; i++) {
         const char *name = group->labels[i].name;
-        printf("%s<bdi>", i ? " · " : "");
+        printf("%s<bdi>", i ? "<span class=\"wide\"> · </span>" : "");
         if (name)
             print_text(name);
         else
-            printf("<em>%s</em>", breakdown->by[i] == BY_SITE ? "Main account" : "Not tried");
+            printf("<em>%s</em>", breakdown->by[i] == BY_SITE ? no_site : "Not tried");
         printf("</bdi>");
     }
 }
@@ -284,7 +286,8 @@ static void print_rows(const Page *page, const Breakdown *breakdown, GCompareFun
             continue;
         }
         printf("<tr><th>");
-        print_labels(breakdown, group);
+        print_labels(breakdown, group,
+                     breakdown == &page->breakdowns[SITES] ? "Main account" : "Main, or not tried");
         printf("</th>");
         print_cells(&group->figures, ((const Group *)groups->pdata[0])->figures.cost);
         printf("</tr>\n");
@@ -321,7 +324,7 @@ static void print_table(const Page *page, const Breakdown *breakdown, guint show
     for (size_t i = 0; i < breakdown->count; i++)
         printf("%s %s", i ? " and" : "", dimension_words[breakdown->by[i]]);
     printf("</h2>\n<table><thead><tr><td></td><th>All</th><th class=\"wide\">Accepted</th>"
-           "<th>Failed</th><th>Bounced</th><th class=\"wide\">Median</th>"
+           "<th>Failed</th><th class=\"wide\">Bounced</th><th class=\"wide\">Median</th>"
            "<th class=\"wide\">95%% within</th><th>Cost</th></tr></thead>");
     print_rows(page, breakdown, by_volume, shown, print_volume_cells);
 }

@@ -114,6 +114,8 @@ void results_unrecorded(Results *results, const Change *change)
                   "reply", json_text_or_null(unless_empty(verdict->reply)), "remote_id",
                   json_text_or_null(unless_empty(verdict->remote_id)), "retry_after",
                   (json_int_t)verdict->retry_after));
+    if (verdict->parts)
+        json_object_set_new(line, "parts", json_integer(verdict->parts));
     /* Always JSON, whatever the format, since notify-feedback has to read it back. */
     output_flush(results->output, NULL);
     g_autoptr(Output) json = output_new(FORMAT_JSON, NULL);
