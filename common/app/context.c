@@ -97,7 +97,8 @@ static Context *open_with(const Invocation *invocation, Config *config, ContextN
     if (!context->ledger)
         return NULL;
     context->app = app_new();
-    if (config->timezone)
+    /* Never the machine's own: a date must mean the same wherever the command is run. */
+    if (config->timezone_given)
         local_zone_set(config->timezone);
     return context_require(context, needs, error) ? g_steal_pointer(&context) : NULL;
 }

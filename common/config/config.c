@@ -111,8 +111,9 @@ static void read_main(const Node *root, Config *config)
     read_places(root, config);
     config->enabled = member_flag(root, "enabled", false);
     config->country_code = read_country_code(root);
-    config->timezone = member_given(root, "timezone") ? member_timezone(root, "timezone")
-                                                      : g_time_zone_new_local();
+    config->timezone_given = member_given(root, "timezone");
+    config->timezone =
+        config->timezone_given ? member_timezone(root, "timezone") : g_time_zone_new_local();
     config->directory = member_query(root, "directory");
     config->settings = member_query(root, "settings");
     Node only_to = node_member(root, "only_to");

@@ -64,7 +64,8 @@ typedef struct {
     Millis db_timeout, query_timeout;
     bool enabled, bad_switch;
     char *country_code;
-    GTimeZone *timezone;
+    GTimeZone *timezone; /* the machine's, unless it is given */
+    bool timezone_given;
     char *directory, *settings;
     char **only_to; /* NULL: anyone. Normalised addresses, "@domain"s and webhook URLs */
     GHashTable *routes, *events, *sites, *scans; /* each by name */

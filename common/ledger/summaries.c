@@ -44,23 +44,25 @@ static Rows *cursor_next(Cursor *cursor, int64_t id)
     return cursor->taken ? cursor->rows : NULL;
 }
 
-#define SELECT_INTENTS                                                                             \
-    "SELECT w.id, k.tenant, k.event, w.state, w.delivery, w.created_at, w.not_before,"             \
-    " w.copies_min, w.copies_max FROM notify_work w JOIN notify_keys k ON k.id = w.id WHERE w.id"
+/* They are not joined, since PostgreSQL would bound only one side by a range. */
+#define SELECT_KEYS "SELECT id, tenant, event FROM notify_keys WHERE id"
+#define SELECT_WORK                                                                                \
+    "SELECT id, state, delivery, created_at, not_before, copies_min, copies_max"                   \
+    " FROM notify_work WHERE id"
 
-static Summary read_summary(Rows *row)
+static Summary read_summary(Rows *key, Rows *row)
 {
     Summary summary = {
-        .tenant = rows_text(row, 1),
-        .event = rows_text(row, 2),
+        .tenant = rows_text(key, 1),
+        .event = rows_text(key, 2),
         .state = STATE_REVIEW,
-        .created_at = rows_integer(row, 5),
-        .due_at = MAX(rows_integer(row, 5), rows_integer(row, 6)),
-        .copies_min = rows_integer(row, 7),
-        .copies_max = rows_integer(row, 8),
+        .created_at = rows_integer(row, 3),
+        .due_at = MAX(rows_integer(row, 3), rows_integer(row, 4)),
+        .copies_min = rows_integer(row, 5),
+        .copies_max = rows_integer(row, 6),
     };
-    state_parse(rows_text(row, 3), &summary.state);
-    delivery_parse(rows_text(row, 4), &summary.delivery);
+    state_parse(rows_text(row, 1), &summary.state);
+    delivery_parse(rows_text(row, 2), &summary.delivery);
     return summary;
 }
 
@@ -134,7 +136,8 @@ static void summarize(Db *db, const GArray *ids, TakeSummary *take, void *data)
 {
     /* In this order, an intent that is pruned meanwhile is whole in the last. */
     const char *order = "ORDER BY intent_id, n";
-    g_auto(Cursor) intents = cursor_open(db, SELECT_INTENTS, ids, "ORDER BY w.id");
+    g_auto(Cursor) keys = cursor_open(db, SELECT_KEYS, ids, "ORDER BY id");
+    g_auto(Cursor) work = cursor_open(db, SELECT_WORK, ids, "ORDER BY id");
     g_auto(Cursor) attempts = cursor_open(db, SELECT_ATTEMPTS, ids, order);
     g_auto(Cursor) facts = cursor_open(db, SELECT_FACTS, ids, order);
     g_auto(Cursor) pruned = cursor_open(db, SELECT_PRUNED, ids, order);
@@ -144,10 +147,10 @@ static void summarize(Db *db, const GArray *ids, TakeSummary *take, void *data)
     g_autoptr(GArray) sends = g_array_new(false, false, sizeof(Send));
     for (guint i = 0; i < ids->len && !db_failed(db); i++) {
         int64_t id = g_array_index(ids, int64_t, i);
-        Rows *row = cursor_next(&intents, id);
-        if (!row)
+        Rows *key = cursor_next(&keys, id), *row = cursor_next(&work, id);
+        if (!key || !row)
             continue;
-        Summary summary = read_summary(row);
+        Summary summary = read_summary(key, row);
         g_ptr_array_set_size(own_attempts, 0);
         g_ptr_array_set_size(own_facts, 0);
         g_array_set_size(sends, 0);
