@@ -93,7 +93,8 @@ static json_t *labels_record(const Breakdown *breakdown, const Group *group, For
     json_t *record = json_object();
     for (size_t i = 0; i < breakdown->count; i++) {
         g_autofree char *label = group_label(breakdown, group, i);
-        const char *none = breakdown->by[i] == BY_SITE ? "(main)" : "(none)";
+        const char *none =
+            breakdown->by[i] == BY_SITE && group->figures.copies_max ? "(main)" : "(none)";
         json_object_set_new(record, dimension_words[breakdown->by[i]],
                             json_text_or_null(!label && format == FORMAT_TABLE ? none : label));
     }
