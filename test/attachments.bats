@@ -4,7 +4,7 @@
 load helpers
 
 setup() {
-    setup_outbox --maildir maildir --size 40000000
+    setup_outbox --maildir maildir
     local binary=LONGBLOB
     ! on_postgres || binary=bytea
     sql "CREATE TABLE files (object VARCHAR(40), name TEXT, type TEXT, content $binary, path TEXT)"

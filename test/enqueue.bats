@@ -113,7 +113,7 @@ orders() {
 {"event":"order_created"}
 not json
 
-{"event":"order_created","object":"order:8","not_before":"2027-01-01 08:00"}
+{"event":"order_created","object":"order:8","not_before":"01/02/2027 08:00"}
 {"event":"order_created","object":true}
 {"event":"order_created","object":"order:10","priority":1.5}
 {"event":"order_created","object":"order:1","data":{"a":"secret"}}
@@ -127,7 +127,7 @@ END
     assert_output --partial 'line 4: data must be a JSON object'
     assert_output --partial 'line 5: object is required'
     assert_output --partial 'line 6: not JSON'
-    assert_output --partial 'line 8: not_before must be a time with its zone'
+    assert_output --partial 'line 8: not_before must be a time, such as'
     assert_output --partial 'line 9: object must be a string or a number'
     assert_output --partial 'line 10: priority must be a whole number'
     assert_output --partial 'line 11: warning: intent 1 has this key and other data'

@@ -19,8 +19,44 @@ setup() { setup_outbox; }
     RELAY='' run -78 notify-admin check
     assert_output --partial 'routes.file.url: the environment variable RELAY is empty'
     rm from
-    run -78 notify-claim
+    run -78 notify-admin preview --to ann@example.com --event order_created --data '{"order_no":1}'
     assert_output --partial 'routes.file.from: '
+    STEP='' run -78 notify-claim
+    assert_output --partial 'send[0]: the environment variable STEP is empty'
+}
+
+@test "a string that is missing holds its own route, and no other" {
+    configure --arg http "$HTTP_URL" '.events.order_created as $event |
+        .routes += {a: (.routes.mail + {url: {env: "RELAY"}}), b: (.routes.mail + {from: {file: "from"}}),
+                    c: (.routes.mail + {service: {env: "SERVICE"}, configuration_set: "set", rate: [{env: "RATE"}]}),
+                    d: (twilio + {url: {env: "GATEWAY"}, proxy: $http})} |
+        .sites.east = {enabled: true, tenant: {env: "TENANT"}} |
+        reduce ("a", "b", "c") as $r (.; .events[$r] = $event + {send: [$r], templates: {($r): "order_created"}})'
+    for event in a b c order_created; do notify-enqueue -q --event $event --object 1 --recipient u1 --data '{"order_no":1}'; done
+    run -78 pipeline
+    assert_equal "$(states)" 'accepted=1 pending=3'
+    run -78 notify-admin check
+    assert_output --partial 'routes.a.url: the environment variable RELAY is not set'
+    assert_output --partial 'routes.d.url: the environment variable GATEWAY is not set'
+    assert_output --partial 'sites.east.tenant: the environment variable TENANT is not set'
+    refute_output --partial needs
+    run -1 notify-reconcile status --check
+    echo shop@example.com >from
+    RELAY=$SMTP_URL SERVICE=ses RATE=9/s run -0 pipeline
+    assert_equal "$(states)" accepted=4
+}
+
+@test "a route sends without the secrets that only its callbacks need" {
+    source "$ROOT/test/listen.bash"
+    configure '.routes.mail += {service: "mailgun", signing_key: {env: "NO_KEY"}, callback_secret: {file: "none"}}'
+    enqueue order:1
+    run -0 pipeline
+    assert_equal "$(copies)" 1
+    run -78 notify-admin check
+    assert_output --partial 'routes.mail.signing_key: '
+    start_listener
+    assert_equal "$(post /callback/mail <<<'{}')" 503
+    stop_listener
 }
 
 @test "a secret that is missing still stops nothing but its route" {

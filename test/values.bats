@@ -110,7 +110,8 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)' >megabyte
 
 @test "the enqueue, its view, scans and expect read the same times" {
     local time n=0 times=("$T0" "${T0}000" "${T0}000000" "${T0}000000000" 639355968000000000
-        2461420.8333333335 '2027-01-15 08:00:00.000 +00:00' '2027-01-15 16:00:00+08'
+        2461420.8333333335 '2027-01-15 08:00:00.000000' 2027-01-15T08:00
+        '2027-01-15 08:00:00.000 +00:00' '2027-01-15 16:00:00+08'
         '2027-01-15T13:30:00.0000000+0530' '2027-01-15 08:00:00 UTC' 2027-01-15t08:00z
         '2027-01-15 03:00:00 -0500 EST m=+0.01' '2027-01-15T17:00+09:00[Asia/Tokyo]')
     sql 'CREATE TABLE things (id text, at text)'

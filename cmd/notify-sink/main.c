@@ -37,7 +37,7 @@ static const GOptionEntry serve_options[] = {
     LIST_OPTION("fault", &given.faults, "FAULT", "Start with this 'ACTION KEY=VALUE...'"),
     TEXT_OPTION("seed", &given.seed, "N", "Seed the faults that have a chance= (1)"),
     TEXT_OPTION("without", &given.without, "WORD,...", "Withhold SMTP extensions or mechanisms"),
-    TEXT_OPTION("size", &given.size, "BYTES", "The largest message to take (32 MiB)"),
+    TEXT_OPTION("size", &given.size, "BYTES", "The largest message to take (64 MiB)"),
     TEXT_OPTION("skew", &given.skew, "DURATION", "How far off a signature's time may be (5m)"),
     G_OPTION_ENTRY_NULL,
 };

@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 Sink sink = {
-    .size_limit = INT64_C(32) * 1024 * 1024,
+    .size_limit = INT64_C(64) * 1024 * 1024,
     .skew = 5 * MINUTE,
     .log = {"standard output", STDOUT_FILENO},
     .trace.fd = -1,

@@ -28,6 +28,7 @@ static Config *config_new(const RouteType *const *providers, const char *path)
     config->sites = TABLE_BY_NAME(site_free);
     config->scans = TABLE_BY_NAME(scan_free);
     config->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    config->unread = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     config->errors = g_ptr_array_new_with_free_func(g_free);
     config->warnings = g_ptr_array_new_with_free_func(g_free);
     return config;
@@ -55,6 +56,7 @@ static void config_clear(gpointer data)
     g_ptr_array_unref(config->warnings);
     json_decref(config->source);
     g_hash_table_unref(config->files);
+    g_hash_table_unref(config->unread);
 }
 
 Config *config_ref(Config *config)
@@ -302,6 +304,8 @@ Config *config_resolve(const Config *config, const Key *key, const json_t *setti
     Config *resolved = config_new(config->providers, config->path);
     resolved->db = g_strdup(config->db);
     resolved->source = json_incref(config->source);
+    g_hash_table_unref(resolved->unread);
+    resolved->unread = g_hash_table_ref(config->unread);
     GHashTableIter each;
     g_hash_table_iter_init(&each, config->files);
     for (void *file, *sum; g_hash_table_iter_next(&each, &file, &sum);)

@@ -73,7 +73,8 @@ typedef struct {
     GPtrArray *errors;   /* of char *: defects that make the file unusable */
     GPtrArray *warnings; /* of char *: parts of sites and settings that were dropped */
     json_t *source;
-    GHashTable *files; /* path -> a checksum of what was read there, or why nothing was */
+    GHashTable *unread; /* a reference that is still in the source -> why it cannot be read */
+    GHashTable *files;  /* path -> a checksum of what was read there, or why nothing was */
     Digest digest; /* set by config_resolve; changes with the file, the settings or any secret */
 } Config;
 

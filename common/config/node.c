@@ -92,9 +92,16 @@ char *node_path(const Node *node)
 
 bool node_defect(const Node *node, const char *format, ...)
 {
+    const char *unread = g_hash_table_lookup(node->reading->config->unread, node->value);
+    Route *route = node->reading->route;
+    if (unread && route) {
+        route->incomplete = true;
+        route_unusable(node, route, unread);
+        return false;
+    }
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *cause = g_strdup_vprintf(format, arguments);
+    g_autofree char *cause = unread ? g_strdup(unread) : g_strdup_vprintf(format, arguments);
     va_end(arguments);
     g_autofree char *path = node_path(node);
     g_autofree char *line =

@@ -14,6 +14,7 @@ typedef struct {
     bool in_settings;   /* rows come from the application's database, and are trusted less */
     bool offline;       /* for config_load_offline */
     GPtrArray *defects; /* the configuration's errors or its warnings */
+    Route *route;       /* being read */
 
     bool resolving; /* whether secrets are opened and digests made */
     const Key *key;
@@ -52,7 +53,10 @@ Node node_item(const Node *list, size_t index);
 /* "routes.mail.rate[0]" */
 char *node_path(const Node *node);
 
-/* Records a defect. Returns false. */
+/*
+ * Records a defect. Returns false. Of a reference that could not be read it records the cause
+ * instead, and within a route that only makes the route unusable.
+ */
 bool node_defect(const Node *node, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Records that `name` is not a known `what`, with its likely spelling among `known`. */

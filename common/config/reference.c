@@ -1,7 +1,8 @@
 /*
  * {"env": NAME} and {"file": PATH} in place of a string. They are replaced as the file is read, so
- * no reader knows of them, and a settings row can have none. Routes' secrets and the key are left
- * for the programs that need them.
+ * no reader knows of them, and a settings row can have none. One that cannot be read stays, for its
+ * reader to refuse: see node_defect. Routes' secrets and the key are left for the programs that
+ * need them.
  */
 #include "config/node.h"
 
@@ -106,7 +107,7 @@ static json_t *stand_in(const Node *node)
     return type && named(node, WORDS("proxy", "ca_file")) ? json_null() : NULL;
 }
 
-/* The string that it stands for, or null after a defect; NULL if it is no reference. */
+/* The string that it stands for; NULL if it is no reference, or cannot be read. */
 static json_t *follow(const Node *node)
 {
     const char *variable = reference(node, "env"), *file = reference(node, "file");
@@ -120,8 +121,9 @@ static json_t *follow(const Node *node)
                                      : reference_file(node->reading, file, &error);
     json_t *string = text ? json_string(text) : NULL;
     if (!string)
-        node_defect(node, "%s", text ? "its value is not UTF-8" : error->message);
-    return string ? string : json_null();
+        g_hash_table_insert(node->reading->config->unread, node->value,
+                            g_strdup(text ? "its value is not UTF-8" : error->message));
+    return string;
 }
 
 static void replace(const Node *node) // NOLINT(misc-no-recursion): jansson bounds the depth

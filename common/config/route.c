@@ -105,13 +105,15 @@ static void read_connection(const Node *route_node, Route *route, GStrvBuilder *
     if (!type->default_url && !by_query)
         node_require(route_node, "url", type->example_url);
     g_autoptr(GUri) url = route_url_read(&node, route, hidden);
-    route->url = url ? g_uri_to_string(url) : g_strdup(type->default_url);
+    route->url =
+        url ? g_uri_to_string(url) : g_strdup(route->incomplete ? NULL : type->default_url);
     route->ca_file = member_path(route_node, "ca_file");
     bool local = read_proxy(route_node, route, hidden) && url && url_is_loopback(url);
     route->tls_required = read_tls(route_node, local);
     const char *exposed = "http:// has no TLS, which this route requires; use https://, or set "
                           "\"tls\": \"none\"";
-    if (route->tls_required && url && g_str_equal(g_uri_get_scheme(url), "http")) {
+    if (route->tls_required && !route->incomplete && url &&
+        g_str_equal(g_uri_get_scheme(url), "http")) {
         if (json_is_object(node.value))
             route_unusable(&node, route, exposed);
         else
@@ -162,6 +164,15 @@ static GString *read_certificates(const Node *route_node, Route *route)
     return certificates;
 }
 
+static bool is_inbound(const Route *route, const char *secret)
+{
+    for (size_t i = 0; route->type->settings[i].name; i++)
+        if (route->type->settings[i].inbound && route->values[i].texts &&
+            g_strv_contains((const char *const *)route->values[i].texts, secret))
+            return true;
+    return false;
+}
+
 static void make_digest(const Node *node, Route *route)
 {
     g_autoptr(GString) certificates = route->ca_file ? read_certificates(node, route) : NULL;
@@ -176,8 +187,13 @@ static void make_digest(const Node *node, Route *route)
             g_ptr_array_add(parts, route->values[i].texts ? route->values[i].texts[0] : "");
     if (route->url && json_is_object(node_member(node, "url").value))
         g_ptr_array_add(parts, route->url);
+    /* A sender that lacks an inbound secret has the same route as one that has it. */
     for (char **secret = route->hidden; *secret; secret++)
-        g_ptr_array_add(parts, *secret);
+        if (is_inbound(route, *secret))
+            g_string_append(node->reading->digests,
+                            KEY_DIGEST(node->reading->key, "inbound", *secret).text);
+        else
+            g_ptr_array_add(parts, *secret);
     g_ptr_array_add(parts, NULL);
     route->digest = key_digest(node->reading->key, (const char *const *)parts->pdata);
     g_string_append(node->reading->digests, route->digest.text);
@@ -197,6 +213,7 @@ Route *route_read(const Node *node, const char *site)
     route->site = g_strdup(site);
     route->id = site ? g_strconcat(site, "/", node->name, NULL) : g_strdup(node->name);
     route->enabled = member_flag(node, "enabled", true);
+    node->reading->route = route;
     g_autoptr(GStrvBuilder) hidden = g_strv_builder_new();
     read_connection(node, route, hidden);
     route->connections = member_integer(node, "connections", 1, 0);
@@ -205,6 +222,7 @@ Route *route_read(const Node *node, const char *site)
     route->budget = read_rates(node, "budget", route->channel->budget);
     route->price = read_price(node);
     route_settings_read(node, route, hidden);
+    node->reading->route = NULL;
     route->hidden = g_strv_builder_end(hidden);
     if (node->reading->resolving)
         make_digest(node, route);
@@ -227,6 +245,7 @@ void route_free(Route *route)
     g_free(route->ca_file);
     g_free(route->proxy);
     g_free(route->unusable_because);
+    g_free(route->deaf_because);
     g_free(route->fault);
     g_strfreev(route->hidden);
     g_free(route);

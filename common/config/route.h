@@ -68,6 +68,7 @@ typedef struct {
     SettingKind kind;
     const char *example;      /* if the key is required */
     const char *variables[2]; /* of the environment, where a main route looks for it instead */
+    bool inbound;             /* it serves only to believe callbacks, so sending goes on without */
 } Setting;
 
 #define EXAMPLE_SECRET "{\"sealed\": ...} from \"notify-admin seal\""
@@ -112,6 +113,7 @@ struct Route {
     const char *provider;   /* the type's name, */
     const Channel *channel; /* and its channel */
     bool enabled;
+    bool incomplete; /* a string other than a secret could not be read from its variable or file */
     const Route *base; /* for a customer's endpoint, as in endpoint.h; else NULL */
 
     char *url;         /* NULL if a query gives it, or it is a secret that is not open */
@@ -126,6 +128,7 @@ struct Route {
 
     /* Set by config_resolve. */
     char *unusable_because; /* a secret or ca_file that cannot be read, else the fault, else NULL */
+    char *deaf_because;     /* an inbound secret that cannot be read, or NULL */
     char *fault;            /* what the provider's check found, or NULL */
     char **hidden;          /* every secret, for redact() */
     Digest digest;          /* changes with any setting or secret, and with ca_file's content */

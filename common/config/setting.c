@@ -222,16 +222,22 @@ void route_settings_read(const Node *node, Route *route, GStrvBuilder *hidden)
             continue;
         member.name = dot ? dot + 1 : member.name;
         const Node *owner = dot ? &object : node;
-        route->values[i] =
-            (SettingValue){member_given(owner, member.name),
-                           read_setting(owner, route, dot ? &member : &type->settings[i])};
+        Route listener = {.site = route->site};
+        route->values[i] = (SettingValue){member_given(owner, member.name),
+                                          read_setting(owner, member.inbound ? &listener : route,
+                                                       dot ? &member : &type->settings[i])};
+        if (route->deaf_because)
+            g_free(listener.unusable_because);
+        else
+            route->deaf_because = listener.unusable_because;
     }
 
-    const char *defect = type->check_keys ? type->check_keys(route) : NULL;
+    const char *defect = type->check_keys && !route->incomplete ? type->check_keys(route) : NULL;
     if (defect)
         node_defect(node, "%s", defect);
     g_autoptr(GError) error = NULL;
-    if (node->reading->resolving && type->check && !type->check(route, &error))
+    if (node->reading->resolving && !route->incomplete && type->check &&
+        !type->check(route, &error))
         route->fault = g_strdup(error->message);
 
     for (size_t i = 0; i < count; i++) {

@@ -124,11 +124,20 @@ static const char *why_refused(const Route *route, const Callback *callback)
                                                  : "the route has no \"callback_secret\"";
 }
 
+/* What cannot be read may be what would admit the call, and a 4xx can end the retries. */
+static Answer put_off(const Route *route, const char *why)
+{
+    complain_seldom("%s: a call must wait: %s", route->id, why);
+    return answer_text(503, "Try again later.");
+}
+
 Answer callback_serve(Clerk *clerk, Request *request, const char *rest)
 {
     g_autoptr(Config) config = clerk_config(clerk);
     const Route *route = config_route(config, rest);
     Admission admission = {.callback = route ? callback_of(route) : NULL};
+    if (route && route->incomplete && !admission.callback)
+        return put_off(route, route->unusable_because);
     if (!route || !admission.callback) {
         complain_seldom("a call was refused: its path names no route that takes callbacks");
         return answer_text(404, "Not found.");
@@ -136,12 +145,9 @@ Answer callback_serve(Clerk *clerk, Request *request, const char *rest)
     if (!g_str_equal(request->method, "POST"))
         return answer_text(405, "Use POST.");
     if (!shows_secret(route, request) && !shows_signature(route, request, &admission)) {
-        if (!route->unusable_because)
-            return refuse(route->id, why_refused(route, admission.callback));
-        /* The secret that cannot be read may be the one it showed, and a 4xx can end the retries.
-         */
-        complain_seldom("%s: a call must wait: %s", route->id, route->unusable_because);
-        return answer_text(503, "Try again later.");
+        const char *lack = route->deaf_because ? route->deaf_because : route->unusable_because;
+        return lack ? put_off(route, lack)
+                    : refuse(route->id, why_refused(route, admission.callback));
     }
     g_strlcpy(admission.route, route->id, sizeof admission.route);
     g_strlcpy(admission.site, route->site ? route->site : "", sizeof admission.site);

@@ -39,6 +39,10 @@ void message_free(Message *message)
 /* Fills in the letterhead, and returns the envelope's sender. */
 static char *read_sender(const Route *route, Letterhead *letterhead, GError **error)
 {
+    if (!route_setting(route, "from")) { /* only a preview comes this far */
+        fail(error, EX_CONFIG, "%s", route->unusable_because);
+        return NULL;
+    }
     if (!letterhead_make(letterhead, route_setting(route, "from"), route_setting(route, "reply_to"),
                          error))
         return NULL;

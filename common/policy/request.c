@@ -113,10 +113,10 @@ static bool read_time(const json_t *object, const char *name, Millis *time, GErr
     if (!value)
         return true;
     g_autofree char *text = json_id_text(value);
-    if (!text || !time_parse(text, NULL, time) || *time > NEVER)
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    if (!text || !time_parse(text, utc, time) || *time > NEVER)
         return fail(error, EX_DATAERR,
-                    "%s must be a time with its zone, as 2027-01-31T08:00:00Z, or epoch seconds",
-                    name);
+                    "%s must be a time, such as 2027-01-31T08:00:00Z, or epoch seconds", name);
     *time = MAX(*time, 1); /* 0 would mean none */
     return true;
 }

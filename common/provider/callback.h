@@ -55,7 +55,7 @@ typedef struct {
 /* The row that a provider with a callback adds to its settings. */
 #define CALLBACK_SECRET_SETTING                                                                    \
     {                                                                                              \
-        "callback_secret", .kind = SETTING_SECRETS                                                 \
+        "callback_secret", .kind = SETTING_SECRETS, .inbound = true                                \
     }
 
 /* That of the route's provider or mail service, or NULL. */

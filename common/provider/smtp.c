@@ -18,7 +18,7 @@ static const Setting SETTINGS[] = {
     {"oauth2.refresh_token", .kind = SETTING_SECRET},
     {"service", .kind = SETTING_LINE},
     {"configuration_set", .kind = SETTING_LINE},
-    {"signing_key", .kind = SETTING_SECRETS},
+    {"signing_key", .kind = SETTING_SECRETS, .inbound = true},
     CALLBACK_SECRET_SETTING,
     {0},
 };

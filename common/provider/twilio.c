@@ -15,7 +15,7 @@ static const Setting SETTINGS[] = {
     {"from", .kind = SETTING_LINE},
     {"messaging_service_sid", .kind = SETTING_LINE},
     {"status_callback", .kind = SETTING_URL},
-    {"signing_key", .kind = SETTING_SECRET},
+    {"signing_key", .kind = SETTING_SECRET, .inbound = true},
     CALLBACK_SECRET_SETTING,
     {0},
 };

@@ -178,6 +178,8 @@ static void check_routes(Checkup *checkup)
         const Route *route = routes->pdata[i];
         if (route->enabled && g_strcmp0(route->unusable_because, route->fault) != 0)
             add_defect(checkup, EX_CONFIG, "%s", route->unusable_because);
+        if (route->enabled && route->deaf_because)
+            add_defect(checkup, EX_CONFIG, "%s", route->deaf_because);
         if (route->fault)
             add_defect(checkup, EX_CONFIG, "route %s: %s", route->id, route->fault);
     }
