@@ -61,7 +61,9 @@ by_path() {
         "$(printf '%s|pending|no_attachment|0\n' row file content)"
     assert_equal "$(mail .shape)" text/plain
     run -0 notify-reconcile status --check
-    run -1 at_time '+3 hours' notify-reconcile status --check
+    run -0 at_time '+3 hours' pipeline
+    run -1 at_time '+3 hours' notify-reconcile status --check --format table
+    assert_output --partial 'list --reason no_attachment'
 
     echo here >files/later
     sql "INSERT INTO files (object, name, path) VALUES ('row', 'a', 'later');

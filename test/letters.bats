@@ -190,3 +190,10 @@ a@example.com
     run -0 "${preview[@]}" --to ann@example.com
     assert_equal "$(copies)" 0
 }
+
+@test "a path keeps its query after a host and after a folder, but not within a query" {
+    printf '<a href="https://shop.example%s{{order_no}}">' '' /app '/?next=' >templates/order_created.html
+    run -0 notify-admin preview --to ann@example.com --event order_created --data '{"order_no":"/r?t=a&id=7"}'
+    assert_equal "$(jq -r .html <<<"$output")" \
+        "$(printf '<a href="https://shop.example%s">' '/r?t=a&amp;id=7' '/app/r?t=a&amp;id=7' '/?next=%2Fr%3Ft%3Da%26id%3D7')"
+}

@@ -19,7 +19,7 @@ setup() { setup_outbox; }
     RELAY='' run -78 notify-admin check
     assert_output --partial 'routes.file.url: the environment variable RELAY is empty'
     rm from
-    run -78 notify-admin preview --to ann@example.com --event order_created --data '{"order_no":1}'
+    run -1 notify-admin preview --to ann@example.com --event order_created --data '{"order_no":1}'
     assert_output --partial 'routes.file.from: '
     STEP='' run -78 notify-claim
     assert_output --partial 'send[0]: the environment variable STEP is empty'

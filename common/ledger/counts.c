@@ -197,7 +197,8 @@ static void add_holds(Counts *counts, Ledger *ledger, GHashTable *paused_by_key)
     g_autoptr(Rows) rows = db_query(
         ledger->db,
         "SELECT h.name, h.reason, h.cause, h.opens_at, count(*), min(w.due_at), min(w.created_at),"
-        " count(CASE WHEN w.due_at <= ? THEN 1 END), h.why, h.since"
+        " count(CASE WHEN w.due_at <= ? THEN 1 END), h.why, h.since,"
+        " min(CASE WHEN w.not_before > w.created_at THEN w.not_before ELSE w.created_at END)"
         " FROM notify_holds h CROSS JOIN notify_work w WHERE w.queue = h.name"
         " GROUP BY 1, 2, 3, 4, 9, 10 ORDER BY 2, 1",
         DB_ARGS(DB_INT(late)));
@@ -219,8 +220,10 @@ static void add_holds(Counts *counts, Ledger *ledger, GHashTable *paused_by_key)
             merge(&paused->waiting, all);
         } else if (reason != REASON_ROUTE_PAUSED &&
                    (opens_at == HOLD_POLLED || opens_at == NEVER)) {
-            all.oldest =
-                MIN(rows_integer(rows, 5), MAX(rows_integer(rows, 6), rows_integer(rows, 9)));
+            /* A hold is made anew when all its intents are tried at once, so a file's lateness
+             * goes by the intent alone. */
+            Millis since = reason == REASON_NO_ATTACHMENT ? 0 : rows_integer(rows, 9);
+            all.oldest = MIN(rows_integer(rows, 5), MAX(rows_integer(rows, 10), since));
             causes_add(counts->held,
                        (Cause){reason, event, (char *)rows_text(rows, 8), .backlog = all});
         } else if (all.oldest <= late) {

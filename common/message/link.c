@@ -81,6 +81,10 @@ bool link_append(GString *output, const char *before, const char *value, const c
         g_string_append(output, value);
         return true;
     }
+    if (*value == '/' && strstr(before, "://") && !strpbrk(before, "?#")) {
+        g_string_append_uri_escaped(output, value, URL_MARKS, false);
+        return true;
+    }
     /* A second slash at the start would begin a host. */
     bool whole = !*before || strpbrk(before, "?#") || (*value == '/' && g_str_equal(before, "/"));
     g_string_append_uri_escaped(output, value, whole ? NULL : "/@+", false);

@@ -149,14 +149,16 @@ static void find_held(Status *status, const StatusRule *rule)
     for (guint i = 0; i < status->counts.held->len; i++) {
         const Cause *held = &g_array_index(status->counts.held, Cause, i);
         /* A file is often written just after its intent. */
-        if (g_str_equal(reason_word(held->reason), "no_attachment") &&
-            held->backlog.oldest > status->counts.now - status->counts.max_age)
+        bool for_file = held->reason == REASON_NO_ATTACHMENT;
+        if (for_file && held->backlog.oldest > status->counts.now - status->counts.max_age)
             continue;
-        StatusFinding finding = {.rule = rule,
-                                 .state = state_word(STATE_PENDING),
-                                 .event = held->name,
-                                 .reason = reason_word(held->reason),
-                                 .backlog = held->backlog};
+        StatusFinding finding = {
+            .rule = rule,
+            .next = for_file ? g_strdup("notify-reconcile list --reason no_attachment") : NULL,
+            .state = state_word(STATE_PENDING),
+            .event = held->name,
+            .reason = reason_word(held->reason),
+            .backlog = held->backlog};
         add(status, finding, "%s of %s held for %s: %s. What is held goes once that is mended.",
             prose_count(held->backlog.count, "intent").text, held->name,
             prose_span(status->counts.now - held->backlog.oldest).text,
