@@ -244,3 +244,21 @@ sent() {
     assert_equal "$status $output$(states)" '0 accepted=1'
     run ! kill -0 -- "-$PID"
 }
+
+@test "pause ROUTE --event falls through to no backup, and covers a site that is added later" {
+    configure '.routes.spare = .routes.mail | .events.order_created +=
+        {send: ["mail", "spare"], templates: {mail: "order_created", spare: "order_created"}} |
+        .events.other = .events.order_created'
+    notify-admin pause mail --event order_created
+    notify-admin pause mail --main-only
+    configure '.sites.east = {enabled: true, routes: {mail: .routes.mail},
+                              templates: {order_created: {mail: "order_created"}}}'
+    enqueue main
+    enqueue east site=east
+    enqueue other event=other
+    pipeline -q
+    assert_equal "$(states) $(attempts other route)" 'accepted=1 pending=2 spare'
+    notify-admin resume mail --event order_created
+    pipeline -q
+    assert_equal "$(attempts main route) $(attempts east site route)" 'spare east|mail'
+}

@@ -114,22 +114,13 @@ static bool check_names(Request *request, GError **error)
 }
 
 /* Here and below, a NULL route or event means every one. */
-static GPtrArray *keys_to_pause(const Request *request, const char *route, const char *event)
+static char *key_to_pause(const char *route, const char *event)
 {
-    GPtrArray *keys = g_ptr_array_new_with_free_func(g_free);
-    Scope scope = event ? SCOPE_EVENT : SCOPE_ALL;
-    if (route && event)
-        scope = SCOPE_ROUTE_EVENT;
-    else if (route)
-        scope = main_only || strchr(route, '/') ? SCOPE_ROUTE : SCOPE_NAME;
-    g_ptr_array_add(keys, scope_key(scope, route, event));
-    g_autoptr(GPtrArray) routes = config_routes(request->context->config);
-    for (guint i = 0; scope == SCOPE_ROUTE_EVENT && i < routes->len; i++) {
-        const char *id = ((const Route *)routes->pdata[i])->id;
-        if (!g_str_equal(id, route) && covers(route, id))
-            g_ptr_array_add(keys, scope_key(scope, id, event));
-    }
-    return keys;
+    if (!route)
+        return scope_key(event ? SCOPE_EVENT : SCOPE_ALL, NULL, event);
+    if (main_only || strchr(route, '/'))
+        return scope_key(event ? SCOPE_ROUTE_EVENT : SCOPE_ROUTE, route, event);
+    return scope_key(event ? SCOPE_NAME_EVENT : SCOPE_NAME, route, event);
 }
 
 /* More money is granted only to a route that is named. */
@@ -180,15 +171,18 @@ static bool change(const Request *request, const char *route, const char *event,
                    GError **error)
 {
     Ledger *ledger = request->context->ledger;
-    g_autoptr(GPtrArray) keys =
-        (request->why ? keys_to_pause : keys_to_resume)(request, route, event);
-    for (guint i = 0; i < keys->len; i++)
-        if (request->why ? !ledger_pause(ledger, keys->pdata[i], request->why, error)
-                         : !ledger_resume(ledger, keys->pdata[i], error))
-            return false;
     const char *result = "paused";
-    if (!request->why)
+    if (request->why) {
+        g_autofree char *key = key_to_pause(route, event);
+        if (!ledger_pause(ledger, key, request->why, error))
+            return false;
+    } else {
+        g_autoptr(GPtrArray) keys = keys_to_resume(request, route, event);
+        for (guint i = 0; i < keys->len; i++)
+            if (!ledger_resume(ledger, keys->pdata[i], error))
+                return false;
         result = report_remaining(request, route, event) ? "still_paused" : "resumed";
+    }
     json_t *record = json_pack("{so}", "route", json_text_or_null(route ? route : "*"));
     if (event)
         json_object_set_new(record, "event", json_text_or_null(event));

@@ -27,16 +27,17 @@ struct Statuses {
 
 char *scope_key(Scope scope, const char *route, const char *event)
 {
-    if (scope == SCOPE_NAME) {
+    GString *key = g_string_new(scope >= SCOPE_ROUTE ? route : "*");
+    if (scope == SCOPE_NAME || scope == SCOPE_NAME_EVENT) {
         const char *slash = route ? strrchr(route, '/') : NULL;
         g_autofree char *name = route ? route_base_id(slash ? slash + 1 : route) : NULL;
-        return g_strconcat("*/", name, NULL);
+        g_string_append_printf(key, "/%s", name ? name : "");
     }
-    const char *first = scope == SCOPE_ALL || scope == SCOPE_EVENT ? "*" : route;
-    if (scope == SCOPE_ALL || scope == SCOPE_ROUTE)
-        return g_strdup(first);
-    g_autofree char *word = queue_word(event);
-    return g_strconcat(first, " ", word, NULL);
+    if (scope == SCOPE_EVENT || scope == SCOPE_NAME_EVENT || scope == SCOPE_ROUTE_EVENT) {
+        g_autofree char *word = queue_word(event);
+        g_string_append_printf(key, " %s", word);
+    }
+    return g_string_free(key, false);
 }
 
 static void row_free(void *row)

@@ -88,6 +88,15 @@ Admission route_admit(const RouteScopes *scopes, int64_t intent, Millis now)
     return admission;
 }
 
+bool route_stops_message(const RouteScopes *scopes)
+{
+    for (Scope scope = 0; scope < SCOPE_COUNT; scope++)
+        if (scope != SCOPE_NAME && scope != SCOPE_ROUTE &&
+            scopes->of[scope]->state == ROUTE_STOPPED)
+            return true;
+    return false;
+}
+
 char *pause_line(const RouteScopes *scopes, const Admission *admission, const char *route_id,
                  const char *event)
 {

@@ -2,7 +2,7 @@
  * When a route pauses, is probed and reopens. No I/O.
  *
  * A status belongs to a scope. Verdicts change those of a route and of one event on a route; only
- * an operator changes the wider ones. A message may go if all five of its scopes let it.
+ * an operator changes the wider ones. A message may go if all of its scopes let it.
  */
 #pragma once
 
@@ -13,6 +13,7 @@ typedef enum {
     SCOPE_ALL,         /* "*" */
     SCOPE_EVENT,       /* "* EVENT" */
     SCOPE_NAME,        /* "*" "/ROUTE": main's route of that name, and every site's */
+    SCOPE_NAME_EVENT,  /* that, a space and the event */
     SCOPE_ROUTE,       /* "ROUTE" or "SITE/ROUTE" */
     SCOPE_ROUTE_EVENT, /* that, a space and the event */
     SCOPE_COUNT,
@@ -65,6 +66,9 @@ typedef struct {
 } Admission;
 
 Admission route_admit(const RouteScopes *scopes, int64_t intent, Millis now);
+
+/* Whether an operator has stopped the message itself, so that no backup may take it instead. */
+bool route_stops_message(const RouteScopes *scopes);
 
 /* A line for the operator if a pause that is not theirs stands in the way, else NULL. */
 char *pause_line(const RouteScopes *scopes, const Admission *admission, const char *route_id,

@@ -199,7 +199,8 @@ static void choose_route(const Batch *batch, Preparation *work)
         const RouteScopes *scopes = statuses_scopes(batch->routes, route, event);
         Admission admission = route_admit(scopes, change->intent->id, batch->now);
         change->has_backup = plan_has_backup(&work->plan, work->step);
-        if (change->has_backup && g_strcmp0(work->avoid, route->id) == 0)
+        if (change->has_backup && g_strcmp0(work->avoid, route->id) == 0 &&
+            !route_stops_message(scopes))
             continue;
         if (admission.kind == ADMIT || admission.kind == ADMIT_AS_PROBE || work->rehearsal) {
             change->route = route;
@@ -216,7 +217,7 @@ static void choose_route(const Batch *batch, Preparation *work)
                          line);
         until = MIN(until, admission.until);
         bool paused = admission.kind == WAIT_FOR_PAUSE;
-        if (paused && change->has_backup && admission.scope > SCOPE_EVENT)
+        if (paused && change->has_backup && !route_stops_message(scopes))
             continue;
         decide(work, CHANGE_HOLD,
                (Hold){paused ? REASON_ROUTE_PAUSED : REASON_RATE, route->id,
