@@ -24,6 +24,21 @@ setup() {
     assert_output --partial events.invited.directory
 }
 
+@test "with no recipient, unsubscribing is for that address alone" {
+    sql "CREATE TABLE invitations (id TEXT, email TEXT);
+         INSERT INTO invitations VALUES ('1', 'a@example.com'), ('2', 'b@example.com'), ('3', 'A@example.com')"
+    configure '.events.invited += {directory: "SELECT email FROM invitations WHERE id = :object",
+                                   unsubscribe_url: "https://shop.example/unsubscribe/{{token}}"}'
+    printf 'Subject: {{unsubscribe_url}}\n\nJoin.\n' >templates/order_created.txt
+    enqueue 1 event=invited recipient=
+    run -0 pipeline
+    run -0 notify-contact unsubscribe --token "$(taken '.subject | sub(".*/"; "")')"
+    enqueue 2 event=invited recipient=
+    enqueue 3 event=invited recipient=
+    run -0 pipeline
+    assert_equal "$(intent 2 state) $(intent 3 reason)" 'accepted unsubscribed'
+}
+
 @test "an event's priority overtakes a backlog, unless the intent has its own" {
     configure '.events.invited.priority = 5 | .events.news = .events.order_created + {priority: -5}'
     enqueue last event=news

@@ -62,8 +62,8 @@ static bool unsubscribe_by_token(const Invocation *invocation, GError **error)
     if (!intent || !token_verify(context->key, TOKEN_UNSUBSCRIBE, intent, &token))
         return fail(error, EX_DATAERR, BAD_TOKEN);
     const IntentKey *key = &intent->key;
-    return set_subscription(context, &(Person){key->tenant, key->recipient}, key->event, false,
-                            error);
+    g_autofree char *subscriber = intent_subscriber(intent);
+    return set_subscription(context, &(Person){key->tenant, subscriber}, key->event, false, error);
 }
 
 static bool run_unsubscribe(const Invocation *invocation, GError **error)

@@ -68,7 +68,8 @@ static bool needs_no_template(const Node *entry, const Site *site)
 static TemplateChoice *read_choice(const Node *entry, const Event *event, const Site *site)
 {
     TemplateChoice *choice = g_new0(TemplateChoice, 1);
-    if (!json_is_object(entry->value)) {
+    if (!json_is_object(entry->value) ||
+        g_hash_table_contains(entry->reading->config->unread, entry->value)) {
         choice->name = read_name(entry);
         return choice;
     }

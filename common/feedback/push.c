@@ -31,8 +31,9 @@ static bool unsubscribe(const Context *context, Evidence *evidence, GError **err
         evidence_fact(evidence, context->key, intent).evidence == EVIDENCE_NONE)
         return true;
     const IntentKey *key = &intent->key;
-    return ledger_subscribe(context->ledger, &(Person){key->tenant, key->recipient}, key->event,
-                            false, &(bool){false}, error);
+    g_autofree char *subscriber = intent_subscriber(intent);
+    return ledger_subscribe(context->ledger, &(Person){key->tenant, subscriber}, key->event, false,
+                            &(bool){false}, error);
 }
 
 bool push_take(Push *push, Report *report, GError **error)

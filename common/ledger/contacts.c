@@ -4,6 +4,8 @@
 
 /* The event of a subscription that covers them all. */
 #define ALL_EVENTS ""
+/* With a fingerprint, it stands for the recipient of an intent that has none. */
+#define BY_ADDRESS "address:"
 #define SUBSCRIBED "CASE WHEN subscribed THEN 1 ELSE 0 END"
 
 const char *const FIELD_NAMES[FIELD_COUNT] = {"email", "phone", "locale", "timezone"};
@@ -171,21 +173,46 @@ bool ledger_change_contacts(Ledger *ledger, ContactChange *changes, size_t count
     return db_check(db, error);
 }
 
+char *intent_subscriber(const Intent *intent)
+{
+    for (guint n = intent->attempts->len; !*intent->key.recipient && n >= 1; n--)
+        if (intent_attempt(intent, n)->fingerprint)
+            return g_strconcat(BY_ADDRESS, intent_attempt(intent, n)->fingerprint, NULL);
+    return g_strdup(intent->key.recipient);
+}
+
+static char *subscriber_at(const IntentKey *key, const Address *address, const Address *other)
+{
+    address = address->text ? address : other;
+    return *key->recipient || !address->text
+               ? g_strdup(key->recipient)
+               : g_strconcat(BY_ADDRESS, address->fingerprint.text, NULL);
+}
+
 void subscriptions_apply(Db *db, const IntentKey *const *keys, Contact *contacts, size_t count)
 {
-    g_autofree DbValue *recipients = g_new(DbValue, count);
-    for (size_t i = 0; i < count; i++)
-        recipients[i] = DB_STR(keys[i]->recipient);
+    /* Two names for each, which differ only for two addresses and no recipient. */
+    g_auto(GStrv) names = g_new0(char *, 2 * count + 1);
+    g_autofree DbValue *recipients = g_new(DbValue, 2 * count);
+    size_t asked = 0;
+    for (size_t i = 0; i < count; i++) {
+        names[2 * i] = subscriber_at(keys[i], &contacts[i].email, &contacts[i].phone);
+        names[2 * i + 1] = subscriber_at(keys[i], &contacts[i].phone, &contacts[i].email);
+        recipients[asked++] = DB_STR(names[2 * i]);
+        if (!g_str_equal(names[2 * i], names[2 * i + 1]))
+            recipients[asked++] = DB_STR(names[2 * i + 1]);
+    }
     /* The row for all events sorts first, so that an event's own row overrides it. */
     g_autoptr(Rows) rows = db_query_in(db,
                                        "SELECT recipient, tenant, event, " SUBSCRIBED
                                        " FROM notify_preferences WHERE recipient",
-                                       (DbArgs){recipients, count}, "ORDER BY length(event)");
+                                       (DbArgs){recipients, asked}, "ORDER BY length(event)");
     while (rows_next(rows)) {
         const char *recipient = rows_text(rows, 0);
         const char *event = rows_text(rows, 2);
         for (size_t i = 0; i < count; i++)
-            if (g_str_equal(keys[i]->recipient, recipient) &&
+            if ((g_str_equal(names[2 * i], recipient) ||
+                 g_str_equal(names[2 * i + 1], recipient)) &&
                 g_str_equal(keys[i]->tenant, rows_text(rows, 1)) &&
                 (g_str_equal(event, ALL_EVENTS) || g_str_equal(event, keys[i]->event)))
                 contacts[i].unsubscribed = rows_integer(rows, 3) == 0;

@@ -59,6 +59,12 @@ Subscriptions ledger_read_subscriptions(Ledger *ledger, const Person *person);
 void subscriptions_clear(Subscriptions *subscriptions);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Subscriptions, subscriptions_clear)
 
+/*
+ * Whose choice it is to unsubscribe by the intent's message: its recipient's, or where it has none,
+ * that of the address that it went to. The caller frees the name.
+ */
+char *intent_subscriber(const Intent *intent);
+
 /* `event` NULL means every event, and replaces earlier choices for single ones. */
 bool ledger_subscribe(Ledger *ledger, const Person *person, const char *event, bool subscribed,
                       bool *changed, GError **error);

@@ -97,12 +97,14 @@ static Answer show(Page page, const Visit *visit)
     return (Answer){PAGES[page].status, "text/html; charset=utf-8", g_string_free(html, false)};
 }
 
-static bool unsubscribe(const Context *context, const IntentKey *key, Page *page, GError **error)
+static bool unsubscribe(const Context *context, const Intent *intent, Page *page, GError **error)
 {
+    const IntentKey *key = &intent->key;
+    g_autofree char *subscriber = intent_subscriber(intent);
     const Event *event = config_event(context->config, key->event);
     *page = event && event->essential ? PAGE_ESSENTIAL : PAGE_UNSUBSCRIBED;
-    return ledger_subscribe(context->ledger, &(Person){key->tenant, key->recipient}, key->event,
-                            false, &(bool){false}, error);
+    return ledger_subscribe(context->ledger, &(Person){key->tenant, subscriber}, key->event, false,
+                            &(bool){false}, error);
 }
 
 static bool confirm(Intake *intake, const Intent *intent, Page *page, GError **error)
@@ -128,7 +130,7 @@ static bool receive(Intake *intake, Request *request, const void *detail,
     if (!intent || !token_verify(context->key, visit->use, intent, &visit->token))
         page = PAGE_UNKNOWN;
     else if (visit->acts && !(confirms ? confirm(intake, intent, &page, error)
-                                       : unsubscribe(context, &intent->key, &page, error)))
+                                       : unsubscribe(context, intent, &page, error)))
         return false;
     request->answer = show(page, visit);
     return true;

@@ -1,7 +1,7 @@
 /* The tables hold the part of Unicode's CLDR that tells translations apart. */
 #include "message/locale.h"
 
-enum { MOST_TAG = 40, MOST_WANTED = 8, BEST_FIT = 100 };
+enum { MOST_TAG = 40, MOST_WANTED = 8, BEST_FIT = 100, FULL_WEIGHT = 1000 };
 
 /* In lower case. An absent part is empty. */
 typedef struct {
@@ -180,13 +180,18 @@ static int tag_fit(const Locale *offered, const Locale *wanted)
 int locale_fit(const char *offered, const char *wanted)
 {
     Locale offer = locale_parse(offered);
+    int best = 0;
     for (int rank = MOST_WANTED; *offer.language && *wanted && rank > 0; rank--) {
         Locale wish = locale_parse(wanted);
+        size_t length = strcspn(wanted, ",:");
+        const char *mark = g_strstr_len(wanted, (gssize)length, "q=");
+        double quality = mark ? g_ascii_strtod(mark + strlen("q="), NULL) : 1;
+        int weight = quality > 0 ? (int)(MIN(quality, 1) * FULL_WEIGHT) : 0;
         int fit = tag_fit(&offer, &wish);
-        if (fit)
-            return rank * BEST_FIT + fit;
-        wanted += strcspn(wanted, ",:");
+        if (fit && weight)
+            best = MAX(best, (weight * MOST_WANTED + rank) * BEST_FIT + fit);
+        wanted += length;
         wanted += *wanted != '\0';
     }
-    return 0;
+    return best;
 }

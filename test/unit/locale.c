@@ -52,6 +52,8 @@ static void test_choice(void)
         {"ca-ES-valencia", "ca ca-valencia", "ca-valencia"},
         {"fr-CH, fr;q=0.9, en;q=0.8", "en fr", "fr"},
         {"gsw, de;q=0.9", "de en", "de"},
+        {"fr;q=0.2, de;q=0.9", "de fr", "de"},
+        {"de;q=0, he", "de", NULL},
         {"uk", "en-GB ru", NULL},
         {"C", "en", NULL},
         {"", "en", NULL},
