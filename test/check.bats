@@ -21,6 +21,7 @@ fails_for() {
 @test "a query that fails is named, with its error" {
     sql "CREATE TABLE users (id TEXT, mail TEXT); INSERT INTO users VALUES ('u1', 'u1@example.com')"
     configure '.directory = "SELECT email FROM users WHERE id = :recipient"'
+    fails_for query 'notify_failing_queries 1'
     enqueue order:1
     enqueue order:2
     run pipeline -q
@@ -54,12 +55,44 @@ fails_for() {
     enqueue_many 11
     pipeline -q
     fails_for backlog 'notify_expiring_intents 3'
-    eval "$(picked .next)" | notify-reconcile cancel - --note 'too many'
+    eval "$(picked .next)"
+    assert_equal "$(states)" 'accepted=2 cancelled=3 pending=6'
+    notify-reconcile status --check
+    notify-reconcile cancel --state pending --note 'too many'
 
     configure 'del(.routes.mail.rate) | .routes.mail.per_recipient = ["1/d"]'
     for n in 1 2 3; do enqueue "loop:$n" recipient=u9; done
     pipeline -q
     fails_for backlog 'notify_expiring_intents 2'
+    eval "$(picked .next)"
+    notify-reconcile status --check
+}
+
+@test "--expiring spares what goes sooner by its turn or its priority" {
+    configure '.routes.mail.rate = ["2/h"] | .events.order_created.expires = "210m" |
+        .events.other = .events.order_created | .events.urgent = .events.other + {priority: 5}'
+    enqueue_many 12
+    pipeline -q
+    enqueue other event=other
+    for n in 1 2 3; do enqueue "urgent:$n" event=urgent; done
+    pipeline -q
+    run -0 notify-reconcile list --expiring
+    assert_equal "$(picked .id)" "$(seq -s ' ' 5 12)"
+}
+
+@test "a backup that paused with its route fails no check once all has gone" {
+    configure '.routes.spare = .routes.mail | .events.order_created +=
+        {send: ["mail", "spare"], templates: {mail: "order_created", spare: "order_created"}}'
+    enqueue order:1
+    fault refuse at=mail
+    run -69 pipeline -q
+    run -1 at_time '+1 minute' notify-reconcile status --check
+    clear_faults
+    at_time '+2 minutes' pipeline -q
+    assert_equal "$(attempts order:1 route outcome | tail -n 1)" 'mail|accepted'
+    at_time '+2 minutes' notify-reconcile status --check
+    run -0 at_time '+2 minutes' notify-reconcile status --format table
+    assert_line --partial 'Route spare has been paused'
 }
 
 @test "a spent budget, which only its own name renews" {

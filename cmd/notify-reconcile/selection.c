@@ -11,7 +11,7 @@
 
 static char *event, *tenant, *since, *until, *site, *recipient, *object, *to;
 static char **states, **reasons, **deliveries, **routes;
-static gboolean overdue, troubled;
+static gboolean overdue, troubled, expiring;
 
 const GOptionEntry scope_options[] = {
     TEXT_OPTION("event", &event, "NAME", "Only this event"),
@@ -32,13 +32,14 @@ const GOptionEntry detail_options[] = {
     LIST_OPTION("route", &routes, "ROUTE,...", "Only those tried on, or held for, these routes"),
     FLAG_OPTION("overdue", &overdue, "Only those unconfirmed past confirm_within"),
     FLAG_OPTION("troubled", &troubled, "Only failures and defects that nobody has seen to"),
+    FLAG_OPTION("expiring", &expiring, "Only those that will expire waiting for a limit"),
     G_OPTION_ENTRY_NULL,
 };
 
 bool filter_given(void)
 {
     return event || tenant || since || until || site || recipient || object || to || states ||
-           reasons || deliveries || routes || overdue || troubled;
+           reasons || deliveries || routes || overdue || troubled || expiring;
 }
 
 bool filter_since_given(void)
@@ -71,6 +72,7 @@ char *filter_narrowing_words(void)
         {"route", .list = routes},        {"state", .list = states},
         {"reason", .list = reasons},      {"delivery", .list = deliveries},
         {"overdue", .flag = overdue},     {"troubled", .flag = troubled},
+        {"expiring", .flag = expiring},
     };
     GString *words = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(given); i++) {
@@ -155,6 +157,16 @@ static bool read_address(Context *context, Filter *filter, GError **error)
     return true;
 }
 
+static bool read_expiring(Context *context, Filter *filter, GError **error)
+{
+    if (!expiring)
+        return true;
+    if (!context_require(context, NEED_SETTINGS, error))
+        return false;
+    filter_keep_expiring(filter, context->ledger, context->config);
+    return ledger_check(context->ledger, error);
+}
+
 Selection *selection_open(const Invocation *invocation, Opening opening, GError **error)
 {
     g_autoptr(Selection) selection = g_new0(Selection, 1);
@@ -163,7 +175,8 @@ Selection *selection_open(const Invocation *invocation, Opening opening, GError 
                                    ? context_open_anyway(invocation, error)
                                    : context_open(invocation, NEED_LEDGER, error)) ||
         !read_period(&selection->filter, error) ||
-        !read_address(selection->context, &selection->filter, error))
+        !read_address(selection->context, &selection->filter, error) ||
+        !read_expiring(selection->context, &selection->filter, error))
         return NULL;
     return g_steal_pointer(&selection);
 }

@@ -1,6 +1,7 @@
 #include "ledger/counts.h"
 
 #include "base/progress.h"
+#include "ledger/expiring.h"
 #include "ledger/internal.h"
 #include "ledger/queues.h"
 #include "ledger/search.h"
@@ -335,18 +336,6 @@ void counts_clear(Counts *counts)
     g_array_unref(counts->fallbacks);
 }
 
-/* The most sends that the limits can allow within the span, if they are unused as it begins. */
-static int64_t capacity(const Rates *rates, Millis span)
-{
-    int64_t most = INT64_MAX;
-    for (const Rate *rate = rates->each; rate < rates->each + rates->count; rate++) {
-        int64_t windows = span > 0 ? (span - 1) / rate->window + 1 : 0;
-        most = MIN(most,
-                   windows > INT64_MAX / MAX(rate->count, 1) ? INT64_MAX : windows * rate->count);
-    }
-    return most;
-}
-
 /* Serves each limit's intents in order of priority and deadline, a minute's worth at a time. */
 GArray *counts_doomed(Ledger *ledger, const Config *config, Millis now)
 {
@@ -364,14 +353,12 @@ GArray *counts_doomed(Ledger *ledger, const Config *config, Millis now)
         scope = rows_text(rows, 1);
         Reason reason = REASON_RATE;
         reason_parse(rows_text(rows, 0), &reason);
-        /* A recipient's scope is "address:DIGEST:ROUTE". */
-        g_auto(GStrv) parts = g_strsplit(scope, ":", reason == REASON_RATE ? 1 : 3);
-        const Route *route = *parts ? config_route(config, parts[g_strv_length(parts) - 1]) : NULL;
+        const Route *route = limiting_route(config, reason, scope);
         if (!route)
             continue;
         int64_t count = rows_integer(rows, 6);
-        int64_t room = capacity(reason == REASON_RATE ? &route->rate : &route->per_recipient,
-                                rows_integer(rows, 4) - MAX(rows_integer(rows, 5), now));
+        int64_t room = limit_capacity(reason == REASON_RATE ? &route->rate : &route->per_recipient,
+                                      rows_integer(rows, 4) - MAX(rows_integer(rows, 5), now));
         int64_t fit = CLAMP(room - served, 0, count);
         served += fit;
         causes_add(doomed,

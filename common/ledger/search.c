@@ -1,6 +1,7 @@
 #include "ledger/search.h"
 
 #include "base/worker.h"
+#include "ledger/expiring.h"
 #include "ledger/internal.h"
 #include "ledger/queues.h"
 #include "policy/words.h"
@@ -27,6 +28,7 @@ void filter_clear(Filter *filter)
     g_strfreev(filter->reasons);
     g_strfreev(filter->deliveries);
     g_strfreev(filter->routes);
+    g_clear_pointer(&filter->expiring, g_array_unref);
 }
 
 static void add(Where *where, const char *sql, DbValue value)
@@ -53,7 +55,7 @@ static void add_list(Where *where, const char *before, char **list, const char *
 }
 
 /*
- * With keep_addressed, the only place that says what a filter means. The || '' hides a column from
+ * With keep_matching, the only place that says what a filter means. The || '' hides a column from
  * the planner, which must follow the index that the caller chose.
  */
 static void add_filter(Where *where, const Filter *filter, Db *db)
@@ -81,6 +83,8 @@ static void add_filter(Where *where, const Filter *filter, Db *db)
     if (filter->overdue)
         add(where, " AND w.queue || '' = '" QUEUE_WATCHED "' AND w.due_at <= ?",
             DB_INT(db_now(db)));
+    if (filter->expiring)
+        g_string_append(where->sql, " AND w.state = 'pending'");
     if (filter->uncancelled)
         g_string_append(where->sql, " AND w.state <> 'cancelled' AND w.cancelling = 0");
     if (filter->troubled)
@@ -147,6 +151,21 @@ static void keep_addressed(Db *db, const Filter *filter, GArray *ids)
             g_array_remove_index(ids, i);
 }
 
+void filter_keep_expiring(Filter *filter, Ledger *ledger, const Config *config)
+{
+    filter->expiring = ledger_expiring(ledger, config, db_now(ledger->db));
+    g_array_sort(filter->expiring, by_id);
+}
+
+/* The part of a filter that SQL cannot apply. */
+static void keep_matching(Db *db, const Filter *filter, GArray *ids)
+{
+    for (guint i = ids->len; filter->expiring && i-- > 0;)
+        if (!g_array_binary_search(filter->expiring, &g_array_index(ids, int64_t, i), by_id, NULL))
+            g_array_remove_index(ids, i);
+    keep_addressed(db, filter, ids);
+}
+
 /* Drops those of at most SEARCH_PAGE intents that fail the filter as the ledger stands now. */
 static void apply_filter(Db *db, const Filter *filter, GPtrArray *intents)
 {
@@ -155,7 +174,7 @@ static void apply_filter(Db *db, const Filter *filter, GPtrArray *intents)
         keys[i] = DB_INT(((const Intent *)intents->pdata[i])->id);
     g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
     find(db, filter, (DbSelect){"k.id", .in = &(DbArgs){keys, intents->len}}, ids);
-    keep_addressed(db, filter, ids);
+    keep_matching(db, filter, ids);
     for (guint i = intents->len; i-- > 0;)
         if (!g_array_binary_search(ids, &keys[i].integer, by_id, NULL))
             g_ptr_array_remove_index(intents, i);
@@ -245,7 +264,7 @@ static void find_stretch(Search *search)
 static void find_more(Search *search)
 {
     find_stretch(search);
-    keep_addressed(search->ledger->db, search->filter, search->ids);
+    keep_matching(search->ledger->db, search->filter, search->ids);
 }
 
 Search *search_new(Ledger *ledger, const Filter *filter)

@@ -14,8 +14,12 @@ typedef struct {
     const Key *key;      /* with it, an attempt went to `to`, from key_address */
     Digest to;
     bool overdue, troubled;
+    GArray *expiring; /* from filter_keep_expiring */
     bool uncancelled; /* no cancellation stands, nor waits for an attempt to end */
 } Filter;
+
+/* Narrows it to the intents that, as of now, will expire before a limit lets them go. */
+void filter_keep_expiring(Filter *filter, Ledger *ledger, const Config *config);
 
 void filter_clear(Filter *filter);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Filter, filter_clear)

@@ -92,29 +92,41 @@ static void add_paused(Status *status, const StatusRule *rule, const PausedRoute
         g_str_has_suffix(pause->why, ".") ? "" : ".", rest->str);
 }
 
-static void add_pauses(Status *status, const StatusRule *rule, bool spent)
+static bool is_first_step(const Config *config, const char *route_id)
 {
-    g_autoptr(GHashTable) pauses = counts_pauses(&status->counts);
-    for (guint i = 0; i < status->counts.paused->len; i++) {
-        const PausedRoute *route = &g_array_index(status->counts.paused, PausedRoute, i);
-        g_auto(PauseScope) scope = pause_scope(route->id);
-        RouteState state = route->status.state;
-        /* A customer's outage is only a remark, and only while something waits for it. */
-        bool theirs = is_endpoint_id(scope.route) && state != ROUTE_SPENT && state != ROUTE_STOPPED;
-        if (spent == (state == ROUTE_SPENT) && theirs == rule->remark &&
-            (!theirs || route->waiting.count))
-            add_paused(status, rule, route, pauses);
-    }
+    const char *slash = strchr(route_id, '/');
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, config->events);
+    for (void *event; g_hash_table_iter_next(&each, NULL, &event);)
+        if (!g_strcmp0(((Event *)event)->send[0], slash ? slash + 1 : route_id))
+            return true;
+    return false;
+}
+
+/* The kind of finding that a pause is, or NULL if it is none. */
+static const char *pause_kind(const Status *status, const PausedRoute *route)
+{
+    const RouteStatus *pause = &route->status;
+    if (pause->state == ROUTE_SPENT || pause->state == ROUTE_STOPPED)
+        return pause->state == ROUTE_SPENT ? "budget" : "paused";
+    g_auto(PauseScope) scope = pause_scope(route->id);
+    if (is_endpoint_id(scope.route))
+        return route->waiting.count ? "endpoint" : NULL;
+    /* Only a message can reopen a route, and none comes to a backup while the first step works. */
+    const Config *config = status->context->config;
+    bool backup = config->path && !config->errors->len && !is_first_step(config, scope.route);
+    bool unused = pause->probe_at <= status->counts.now - (backup ? 0 : DAY);
+    return unused && !route->waiting.count ? "idle" : "paused";
 }
 
 static void find_paused(Status *status, const StatusRule *rule)
 {
-    add_pauses(status, rule, false);
-}
-
-static void find_spent(Status *status, const StatusRule *rule)
-{
-    add_pauses(status, rule, true);
+    g_autoptr(GHashTable) pauses = counts_pauses(&status->counts);
+    for (guint i = 0; i < status->counts.paused->len; i++) {
+        const PausedRoute *route = &g_array_index(status->counts.paused, PausedRoute, i);
+        if (!g_strcmp0(pause_kind(status, route), rule->kind))
+            add_paused(status, rule, route, pauses);
+    }
 }
 
 static void find_config_errors(Status *status, const StatusRule *rule)
@@ -125,22 +137,60 @@ static void find_config_errors(Status *status, const StatusRule *rule)
             "No sender can start: %s", (char *)errors->pdata[i]);
 }
 
-/* These two kinds of query hold no intent when they fail, so they are tried here. */
+typedef struct {
+    Status *status;
+    const StatusRule *rule;
+    bool unreachable; /* so one failure speaks for all */
+} Queries;
+
+static void try_query(Queries *queries, QueryKind kind, const char *sql, const char *what,
+                      const char *name)
+{
+    const Context *context = queries->status->context;
+    g_autoptr(GError) error = NULL;
+    if (!sql || queries->unreachable ||
+        app_check_query(context->app, context->config, kind, sql, &error))
+        return;
+    queries->unreachable = error->code != EX_CONFIG;
+    add(queries->status, (StatusFinding){.rule = queries->rule, .backlog = {.count = 1}},
+        "The %s%s fails: %s", what, name, error->message);
+}
+
+static bool any_held_for_query(const Counts *counts)
+{
+    for (guint i = 0; i < counts->held->len; i++)
+        if (g_array_index(counts->held, Cause, i).reason == REASON_QUERY_FAILED)
+            return true;
+    return false;
+}
+
+/* The sender's own queries are tried too, unless intents that they hold tell of it already. */
 static void find_failing_queries(Status *status, const StatusRule *rule)
 {
     const Config *config = status->context->config;
-    App *app = status->context->app;
-    StatusFinding finding = {.rule = rule, .backlog = {.count = 1}};
     g_autoptr(GError) error = NULL;
-    json_decref(app_settings(app, config, &error));
+    json_decref(app_settings(status->context->app, config, &error));
     if (error)
-        add(status, finding, "No sender can start: %s", error->message);
-    g_autofree const char **names = table_names(config->scans);
-    for (const char **name = names; *name && (!error || error->code == EX_CONFIG); name++) {
+        add(status, (StatusFinding){.rule = rule, .backlog = {.count = 1}},
+            "No sender can start: %s", error->message);
+    Queries queries = {status, rule, error && error->code != EX_CONFIG};
+    g_autofree const char **scans = table_names(config->scans);
+    for (const char **name = scans; *name; name++) {
         const Scan *scan = g_hash_table_lookup(config->scans, *name);
-        g_clear_error(&error);
-        if (scan->query && !app_check_query(app, config, QUERY_SCAN, scan->query, &error))
-            add(status, finding, "The query of scan %s fails: %s", *name, error->message);
+        try_query(&queries, QUERY_SCAN, scan->query, "query of scan ", *name);
+    }
+    if (any_held_for_query(&status->counts))
+        return;
+    try_query(&queries, QUERY_DIRECTORY, config->directory, "directory query", "");
+    g_autofree const char **events = table_names(config->events);
+    for (const char **name = events; *name; name++) {
+        const Event *event = config_event(config, *name);
+        if (!event->enabled)
+            continue;
+        try_query(&queries, QUERY_DIRECTORY, event->directory, "directory query of event ", *name);
+        try_query(&queries, QUERY_EVENT, event->query, "query of event ", *name);
+        try_query(&queries, QUERY_ATTACHMENTS, event->attachments, "attachments query of event ",
+                  *name);
     }
 }
 
@@ -159,10 +209,14 @@ static void find_held(Status *status, const StatusRule *rule)
             .event = held->name,
             .reason = reason_word(held->reason),
             .backlog = held->backlog};
-        add(status, finding, "%s of %s held for %s: %s. What is held goes once that is mended.",
+        /* These may never expire, and the fault may be the application's. */
+        const char *way_out = held->reason == REASON_UNKNOWN_EVENT
+                                  ? " If the name is a mistake, cancel them by --event."
+                                  : "";
+        add(status, finding, "%s of %s held for %s: %s. What is held goes once that is mended.%s",
             prose_count(held->backlog.count, "intent").text, held->name,
             prose_span(status->counts.now - held->backlog.oldest).text,
-            held->why ? held->why : finding.reason);
+            held->why ? held->why : finding.reason, way_out);
     }
 }
 
@@ -178,14 +232,14 @@ static void find_doomed(Status *status, const StatusRule *rule)
             continue;
         const char *limit = reason_word(doomed->reason);
         StatusFinding finding = {.rule = rule,
-                                 .next = g_strconcat(rule->next, " --reason ", limit, NULL),
                                  .route = doomed->name,
                                  .state = state_word(STATE_PENDING),
                                  .reason = limit,
                                  .backlog = doomed->backlog};
         add(status, finding,
             "Of %s waiting for the \"%s\" of route %s, %" PRId64 " will expire first. Raise "
-            "the limit, or pipe those that are not wanted to \"notify-reconcile cancel -\".",
+            "the limit, or cancel those that are not wanted; or give up those that cannot go in "
+            "time:",
             prose_count(doomed->among, "intent").text, limit, doomed->name, doomed->backlog.count);
     }
 }
@@ -354,12 +408,13 @@ const StatusRule status_rules[] = {
     {"config", .find = find_config_errors, .next = "notify-admin check",
      .metric = "config_errors", .help = "Defects that make the configuration unusable."},
     {"query", .find = find_failing_queries, .next = "notify-admin check",
-     .metric = "failing_queries", .help = "Queries for settings and scans that fail."},
+     .metric = "failing_queries", .help = "Configured queries that fail."},
     {"held", .find = find_held, .next = "notify-admin check",
      .metric = "held_intents", .help = "Intents that wait for a query or a deployment to be mended."},
     {"paused", .find = find_paused},
-    {"budget", .find = find_spent},
-    {"backlog", .find = find_doomed, .next = "notify-reconcile list --state pending",
+    {"budget", .find = find_paused},
+    {"backlog", .find = find_doomed,
+     .next = "notify-reconcile cancel --expiring --note 'over the limit'",
      .metric = "expiring_intents", .help = "Intents that will expire before a limit lets them go."},
     {"late", BACKLOG(late), .what = "due and not sent",
      .advice = "Is the sender running? Try it by hand.", .next = PIPELINE},
@@ -388,6 +443,7 @@ const StatusRule status_rules[] = {
     {"due", .remark = true, BACKLOG(due), .what = "due",
      .metric = "due_intents", .help = "Pending intents whose time has come."},
     {"endpoint", .remark = true, .find = find_paused},
+    {"idle", .remark = true, .find = find_paused},
     {"strays", .remark = true, .find = find_unmatched,
      .metric = "stray_evidence", .help = "Pieces of evidence that match nothing yet."},
     {"disabled", .remark = true, .find = find_disabled,
