@@ -1,7 +1,9 @@
 #!/usr/bin/env bats
 # Strings of the configuration, and the key, from the environment or from files.
+# shellcheck disable=SC2016
 
 load helpers
+load listen
 
 setup() { setup_outbox; }
 
@@ -47,7 +49,6 @@ setup() { setup_outbox; }
 }
 
 @test "a route sends without the secrets that only its callbacks need" {
-    source "$ROOT/test/listen.bash"
     configure '.routes.mail += {service: "mailgun", signing_key: {env: "NO_KEY"}, callback_secret: {file: "none"}}'
     enqueue order:1
     run -0 pipeline

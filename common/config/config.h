@@ -117,7 +117,7 @@ const Event *config_event(const Config *config, const char *name);
 const Site *config_site(const Config *config, const char *name);
 
 /* The directory query for this event, or NULL if the built-in contacts serve. */
-const char *config_directory(const Config *config, const char *event);
+const char *config_directory(const Config *config, const char *name);
 
 /* The main routes and then each site's, by name. They stay the configuration's. */
 GPtrArray *config_routes(const Config *config);
