@@ -158,3 +158,12 @@ letters() { taken .subject | sort | paste -sd ' '; }
     run -78 notify-admin check
     assert_output --partial 'cannot bind :object'
 }
+
+@test "a provider's SMS template gets the count alone" {
+    configure '.routes.sms = aliyun | .events.order_created += {send: ["sms"], templates: {sms: "SMS_1"}}'
+    member 1
+    member 2
+    texted() { pipeline -q && at_least 1 copies; }
+    wait_until texted
+    assert_equal "$(taken .variables)" '{"count":"2"}'
+}

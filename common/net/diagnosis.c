@@ -35,6 +35,8 @@ static Phrases other_cause = PHRASES(
     "\\btoo (?:many|large|big|long|fast)", "\\b(?:rate|size) limit", "\\bloop",
     "\\b(?:message|mail|attachment) (?:size|length|exceeds)|\\bsize (?:\\S+ "
     "){0,2}exceed|\\bmax\\w* (?:\\S+ ){0,2}size",
+    "(?:大小|サイズ|크기).{0,12}(?:超|초과)|超[过過出].{0,12}大小|[过過太]大|大きすぎ",
+    "zu gro(?:ß|ss)|trop (?:gros|volumineux)|(?:demasiado|muito|troppo) grande|слишком больш",
     /* A mailbox that exists, or a fault that passes. */
     "\\b(?:box|mailbox|inbox|folder|mailfolder|disk|account) (?:\\S+ ){0,2}full\\b", "quota\\b",
     "\\b(?:storage|disk space|out of space|exceeded (?:\\S+ ){0,2}(?:allocation|size|limit))",

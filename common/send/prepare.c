@@ -488,7 +488,8 @@ static Message *make_message(const Batch *batch, const Preparation *work, const 
                    .locale = work->contact.locale,
                    .template_version = intent->template_version,
                    .templates = batch->templates,
-                   .fields = digest ? DIGEST_FIELDS : fields,
+                   /* A provider's own template takes no list. */
+                   .fields = digest ? (const char *const[]){"count", NULL} : fields,
                    .data = data,
                    .token = shared.text,
                    .attempt_token = own.text,

@@ -36,6 +36,8 @@ static void test_dead(void)
 static void test_other_causes(void)
 {
     static const char *const replies[] = {
+        "550 5.1.1 邮件大小超过限制",
+        "550 5.1.1 Nachricht zu groß",
         "",
         "550 Rejected",
         "450 4.1.1 User unknown",
