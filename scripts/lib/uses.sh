@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The part "uses" of scripts/bench: drains that are more than a short text to an open relay.
 # Each use_NAME changes a new outbox, before it has its backlog.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 
 use_rate() { configure '.routes.mail.rate = ["1000000/s", "10000000/d"]'; }
 
@@ -54,8 +54,7 @@ checked_rows() (
         -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem 2>/dev/null
     cc -O2 -o starttls "$root/scripts/lib/starttls.c" -lssl -lcrypto
     trap 'sink_stop checking; kill "${front:-}"' EXIT
-    sink_start checking --account smtp:shop:horse --account "webhook:shop:$secret" \
-        --trace /dev/null --log /dev/null
+    quiet_sink checking --account smtp:shop:horse --account "webhook:shop:$secret"
     ./starttls "$port" "$SMTP_PORT" &
     front=$!
     wait_until listening "$port"
