@@ -126,7 +126,7 @@ static void pass_gate(Preparation *work, Millis now)
         hold_until_mended(work, obstacle.reason, NEVER, EX_CONFIG, obstacle.note);
     } else if (obstacle.reason)
         close_for(work, obstacle);
-    else if (digest_wants(work->event, intent) && !work->rehearsal)
+    else if (work->event && digest_wants(work->event, intent) && !work->rehearsal)
         decide(work, CHANGE_DELAY,
                (Hold){.reason = REASON_DIGEST, .until = intent->next_at + work->event->digest},
                NULL);
