@@ -50,10 +50,11 @@ static void fill(const ContactSearch *batch, const char *tenant, const ContactRo
     contact->lookup = LOOKUP_FOUND;
     if (email)
         contact->email = make_address(batch, tenant, email_normalise(email, NULL));
-    if (phone)
+    if (phone) {
         contact->phone = make_address(
             batch, tenant, phone_normalise(phone, batch->context->config->country_code, NULL));
-    match_old_suppression(batch->context, tenant, phone, &contact->phone);
+        match_old_suppression(batch->context, tenant, phone, &contact->phone);
+    }
     contact->locale = g_strdup(entry->fields[FIELD_LOCALE]);
     contact->timezone = g_strdup(entry->fields[FIELD_TIMEZONE]);
     contact->disabled = entry->disabled;

@@ -61,12 +61,14 @@ static void hide_login(GPtrArray *hidden, const char *text, const char *user, co
 void verdict_quote(Verdict *verdict, const char *text, const Route *route, const Message *message)
 {
     g_autoptr(GPtrArray) hidden = g_ptr_array_new_with_free_func(g_free);
-    for (char **secret = route->hidden; secret && *secret; secret++)
+    for (char **secret = route->hidden; secret && *secret; secret++) {
         g_ptr_array_add(hidden, g_strdup(*secret));
-    const Setting *settings = route->type->settings;
-    for (; verdict->outcome != OUTCOME_ACCEPTED && settings->name; settings++)
-        for (char **secret = route->hidden; settings->kind == SETTING_ACCOUNT && *secret; secret++)
-            hide_login(hidden, text, route_setting(route, settings->name), *secret);
+        if (verdict->outcome == OUTCOME_ACCEPTED)
+            continue;
+        for (const Setting *setting = route->type->settings; setting->name; setting++)
+            if (setting->kind == SETTING_ACCOUNT)
+                hide_login(hidden, text, route_setting(route, setting->name), *secret);
+    }
     if (message) {
         hide(hidden, text, message->address);
         hide(hidden, text, message->subject);
