@@ -66,9 +66,9 @@ typedef enum {
 typedef struct {
     const char *name;
     SettingKind kind;
+    bool inbound;             /* it serves only to believe callbacks, so sending goes on without */
     const char *example;      /* if the key is required */
     const char *variables[2]; /* of the environment, where a main route looks for it instead */
-    bool inbound;             /* it serves only to believe callbacks, so sending goes on without */
 } Setting;
 
 #define EXAMPLE_SECRET "{\"sealed\": ...} from \"notify-admin seal\""

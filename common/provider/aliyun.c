@@ -7,12 +7,13 @@ enum { PAGE_SIZE = 50, MAX_PAGES = 1000 };
 #define CLOCK_SKEW (15 * MINUTE)
 
 static const Setting SETTINGS[] = {
-    {"access_key_id", SETTING_ACCOUNT, "\"LTAI...\"",
+    {"access_key_id", SETTING_ACCOUNT, .example = "\"LTAI...\"",
      .variables = {"ALIYUN_ACCESS_KEY_ID", "ALIBABA_CLOUD_ACCESS_KEY_ID"}},
-    {"access_key_secret", SETTING_SECRET, EXAMPLE_SECRET,
+    {"access_key_secret", SETTING_SECRET, .example = EXAMPLE_SECRET,
      .variables = {"ALIYUN_ACCESS_KEY_SECRET", "ALIBABA_CLOUD_ACCESS_KEY_SECRET"}},
     {"security_token", .kind = SETTING_SECRET},
-    {"sign_name", SETTING_ACCOUNT, "\"Shop\", as approved", .variables = {"ALIYUN_SMS_SIGN_NAME"}},
+    {"sign_name", SETTING_ACCOUNT, .example = "\"Shop\", as approved",
+     .variables = {"ALIYUN_SMS_SIGN_NAME"}},
     CALLBACK_SECRET_SETTING,
     {0},
 };

@@ -7,8 +7,10 @@ enum { MOST_RECORDS = 100, MOST_HALVINGS = 8, SHA256_BYTES = 32 };
 #define RECORDS_KEPT (7 * DAY - CLOCK_SKEW)
 
 static const Setting SETTINGS[] = {
-    {"secret_id", SETTING_ACCOUNT, "\"AKID...\"", .variables = {"TENCENTCLOUD_SECRET_ID"}},
-    {"secret_key", SETTING_SECRET, EXAMPLE_SECRET, .variables = {"TENCENTCLOUD_SECRET_KEY"}},
+    {"secret_id", SETTING_ACCOUNT, .example = "\"AKID...\"",
+     .variables = {"TENCENTCLOUD_SECRET_ID"}},
+    {"secret_key", SETTING_SECRET, .example = EXAMPLE_SECRET,
+     .variables = {"TENCENTCLOUD_SECRET_KEY"}},
     {"app_id", SETTING_ACCOUNT, .example = "\"1400000000\", the SdkAppId"},
     {"sign_name", .kind = SETTING_ACCOUNT},
     {"region", .kind = SETTING_LINE},
