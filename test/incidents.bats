@@ -59,6 +59,26 @@ END
     assert_equal "$(states) $(suppressed)" 'accepted=30 0'
 }
 
+@test "a relay that refuses everything costs no message of an event that has few" {
+    configure '.events.b = .events.order_created | .events.c = .events.b'
+    add_contacts 14
+    for n in {1..6}; do
+        enqueue "a:$n" "recipient=u$n"
+        enqueue "b:$n" event=b "recipient=u$((n + 6))"
+    done
+    fault refuse at=rcpt
+    run pipeline -q
+    refute_output --partial failed
+    enqueue c event=c recipient=u13
+    next_run
+    assert_equal "$(states) $(suppressed)" 'pending=13 0'
+    run -1 at_time "+$MINUTES minutes" notify-reconcile status --check
+    clear_faults
+    fault refuse at=rcpt to=u13@example.com
+    drain_at_times
+    assert_equal "$(states) $(suppressed)" 'accepted=12 failed=1 1'
+}
+
 @test "dead addresses at the head of a queue still end failed and suppressed" {
     for n in {1..40}; do fault refuse at=rcpt "to=u$n@example.com"; done
     enqueue_many 100

@@ -217,6 +217,21 @@ static Observation observe(Commit *commit, Change *change)
     return seen;
 }
 
+/* `event` is NULL for the run of all events. */
+static void excuse_run(Commit *commit, Change *change, const RouteStatus *run, const char *event)
+{
+    for (guint i = 0; i < commit->ended->len; i++)
+        ledger_save(commit->ledger, ((Change *)commit->ended->pdata[i])->intent);
+    change->answer.revived += refusals_excuse(commit->ledger, run, change->route->id, event,
+                                              commit->exchange->changes, commit->now);
+}
+
+/* A backup is of no use to an address that has just been suppressed. */
+static bool goes_to_backup(const Change *change)
+{
+    return change->has_backup && change->verdict.blame != BLAME_DEAD_ADDRESS;
+}
+
 static void record_verdict(Commit *commit, Change *change)
 {
     Intent *intent = change->intent;
@@ -231,15 +246,18 @@ static void record_verdict(Commit *commit, Change *change)
         recount_send(commit, change, intent_attempt(intent, change->answer.attempt));
     g_ptr_array_add(commit->ended, change);
     Judgement judgement = route_observe(scopes, &seen, commit->now);
-    if (judgement == EXCUSE_REFUSAL)
+    if (judgement == EXCUSE_REFUSAL) {
         intent_excuse(intent, change->route->id, commit->now, commit->now);
-    if (judgement == EXCUSE_RUN) {
-        for (guint i = 0; i < commit->ended->len; i++)
-            ledger_save(commit->ledger, ((Change *)commit->ended->pdata[i])->intent);
-        change->answer.revived =
-            refusals_excuse(commit->ledger, scopes->of[SCOPE_ROUTE_EVENT], change->route->id,
-                            intent->key.event, commit->exchange->changes, commit->now);
+        return;
     }
+    change->answer.revived = 0;
+    if (judgement == EXCUSE_RUN)
+        excuse_run(commit, change, scopes->of[SCOPE_ROUTE_EVENT], intent->key.event);
+    judgement = route_observe_across_events(scopes, &seen);
+    if (judgement == EXCUSE_RUN)
+        excuse_run(commit, change, scopes->of[SCOPE_ROUTE], NULL);
+    else if (judgement == EXCUSE_REFUSAL && !goes_to_backup(change))
+        intent_excuse_and_defer(intent, change->route->id, commit->now, commit->now);
 }
 
 static void record_refusal(Commit *commit, Change *change)

@@ -67,8 +67,9 @@ int64_t numbers_next(const char **text);
 void numbers_append(GString *text, const int64_t *numbers, size_t count);
 
 /*
- * refusals.c. Excuses the run of this event on this route, and saves the intents, taking them from
- * `changes` where they are there. Says how many others had failed and now have not.
+ * refusals.c. Excuses the run of this event, or with NULL of all, on this route, and saves the
+ * intents, taking them from `changes` where they are there. Says how many others had failed and
+ * now have not.
  */
 int64_t refusals_excuse(Ledger *ledger, const RouteStatus *run, const char *route_id,
                         const char *event, const GPtrArray *changes, Millis now);

@@ -45,7 +45,9 @@ int64_t refusals_excuse(Ledger *ledger, const RouteStatus *run, const char *rout
             intent = own->id == intent->id ? own : intent;
         }
         bool failed = intent->state == STATE_FAILED;
-        if (g_str_equal(intent->key.event, event))
+        if (!event)
+            intent_excuse_and_defer(intent, route_id, since, now);
+        else if (g_str_equal(intent->key.event, event))
             intent_excuse(intent, route_id, since, now);
         /* If its address is suppressed for another cause, it will be skipped again. */
         if (intent->state == STATE_SKIPPED && intent->reason == REASON_SUPPRESSED)

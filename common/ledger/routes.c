@@ -126,9 +126,8 @@ static RouteStatus read_status(Rows *rows)
                           .suspect = rows_integer(rows, 13)};
     text_copy(status.why, sizeof status.why, rows_text(rows, 2));
     text_copy(status.settings.text, sizeof status.settings.text, rows_text(rows, 3));
-    /* A run that is complete has paused the scope, and is of no more use. */
     const char *at = rows_text(rows, 12);
-    while (at && *at && status.refusal_count < REFUSALS_TO_PAUSE - 1) {
+    while (at && *at && status.refusal_count < REFUSALS_TO_PAUSE) {
         Refusal *refusal = &status.refusals[status.refusal_count++];
         refusal->intent = numbers_next(&at);
         refusal->attempt = numbers_next(&at);

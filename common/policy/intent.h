@@ -241,6 +241,9 @@ void intent_lapse(Intent *intent, bool worker_alive, Millis now);
  * no attempt, and if they had stopped it, it is due again. intent_unskip does so for a skip.
  */
 void intent_excuse(Intent *intent, const char *route_id, Millis since, Millis now);
+
+/* Likewise where no pause will hold it, so it waits for a time that grows. */
+void intent_excuse_and_defer(Intent *intent, const char *route_id, Millis since, Millis now);
 void intent_unskip(Intent *intent, Millis now);
 
 typedef enum { EVIDENCE_ADDED, EVIDENCE_REPEATED, EVIDENCE_UNFOUNDED } EvidenceResult;

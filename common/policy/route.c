@@ -199,9 +199,12 @@ static void observe_route(RouteScopes *scopes, int64_t intent, const Verdict *ve
     if (verdict->blame == BLAME_ROUTE) {
         back_off(scopes, SCOPE_ROUTE, "", verdict, now);
     } else if (verdict->outcome != OUTCOME_UNKNOWN) {
+        int64_t run = status->refusal_count;
         enter(status, ROUTE_OPEN, now);
         if (verdict->outcome == OUTCOME_ACCEPTED)
             note_acceptance(status, now);
+        else
+            status->refusal_count = run;
     } else if (paused) {
         back_off(scopes, SCOPE_ROUTE, "a probe's reply was lost: ", verdict, now);
     } else if (intent != status->last_lost) {
@@ -218,6 +221,13 @@ static bool repeats(const RouteStatus *status, const Refusal *refusal)
             (refusal->recipient && at->recipient == refusal->recipient))
             return true;
     return false;
+}
+
+static bool completes_run(RouteStatus *status, const Refusal *refusal)
+{
+    if (status->refusal_count < REFUSALS_TO_PAUSE)
+        status->refusals[status->refusal_count++] = *refusal;
+    return status->refusal_count == REFUSALS_TO_PAUSE;
 }
 
 /* One event on the route pauses when its messages are refused, one after another. */
@@ -243,8 +253,7 @@ static Judgement observe_event(RouteScopes *scopes, const Observation *seen, Mil
      */
     if ((seen->excused_before && status->accepted_at) || repeats(status, &seen->attempt))
         return VERDICT_STANDS;
-    status->refusals[status->refusal_count++] = seen->attempt;
-    if (status->refusal_count < REFUSALS_TO_PAUSE)
+    if (!completes_run(status, &seen->attempt))
         return VERDICT_STANDS;
     back_off(scopes, SCOPE_ROUTE_EVENT, "ten refusals in a row: ", verdict, now);
     return EXCUSE_RUN;
@@ -256,4 +265,16 @@ Judgement route_observe(RouteScopes *scopes, const Observation *seen, Millis now
         route_review(scopes->of[scope], &scopes->settings[scope], now);
     observe_route(scopes, seen->attempt.intent, seen->verdict, seen->probe, now);
     return observe_event(scopes, seen, now);
+}
+
+Judgement route_observe_across_events(RouteScopes *scopes, const Observation *seen)
+{
+    RouteStatus *status = scopes->of[SCOPE_ROUTE];
+    if (!verdict_in_run(seen->verdict))
+        return VERDICT_STANDS;
+    if (status->refusal_count == REFUSALS_TO_PAUSE)
+        return EXCUSE_REFUSAL;
+    if (seen->excused_before || repeats(status, &seen->attempt))
+        return VERDICT_STANDS;
+    return completes_run(status, &seen->attempt) ? EXCUSE_RUN : VERDICT_STANDS;
 }

@@ -101,6 +101,12 @@ typedef enum {
 
 Judgement route_observe(RouteScopes *scopes, const Observation *seen, Millis now);
 
+/*
+ * Then, unless the event was paused: the same for the run of all events, in the route's status. It
+ * lasts until an acceptance and pauses nothing, since the next event's message may well be taken.
+ */
+Judgement route_observe_across_events(RouteScopes *scopes, const Observation *seen);
+
 /* Whether even an acceptance would change it. If not, a sender need not lock it. */
 bool route_unsettled(const RouteStatus *status);
 

@@ -290,7 +290,8 @@ void intent_lapse(Intent *intent, bool worker_alive, Millis now)
         follow(intent, attempt, &attempt->verdict, now);
 }
 
-void intent_excuse(Intent *intent, const char *route_id, Millis since, Millis now)
+/* Says whether that makes it wait again. */
+static bool excuse(Intent *intent, const char *route_id, Millis since, Millis now)
 {
     bool any = false;
     for (guint i = 0; i < intent->attempts->len; i++) {
@@ -308,8 +309,22 @@ void intent_excuse(Intent *intent, const char *route_id, Millis since, Millis no
     Reason reason = intent->reason;
     bool stopped = reason == REASON_REJECTED || reason == REASON_OUT_OF_ATTEMPTS ||
                    reason == REASON_DEFERRED || reason == REASON_NEXT_STEP;
-    if (any && stopped && intent->state != STATE_CLAIMED)
+    return any && stopped && intent->state != STATE_CLAIMED;
+}
+
+void intent_excuse(Intent *intent, const char *route_id, Millis since, Millis now)
+{
+    if (excuse(intent, route_id, since, now))
         change_to_pending(intent, REASON_ROUTE_PAUSED, now, now);
+}
+
+void intent_excuse_and_defer(Intent *intent, const char *route_id, Millis since, Millis now)
+{
+    if (!excuse(intent, route_id, since, now))
+        return;
+    const Attempt *first = intent_attempt(intent, intent->retried_after + 1);
+    Millis wait = CLAMP(first ? now - first->started_at : 0, 30 * SECOND, 15 * MINUTE);
+    change_to_pending(intent, REASON_DEFERRED, now + wait, now);
 }
 
 void intent_unskip(Intent *intent, Millis now)
