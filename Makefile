@@ -64,6 +64,10 @@ $(LIBRARY): $(call objects,common/*/*.c common/*/*/*.c)
 	rm -f $@
 	$(AR) qcs $@ $^
 
+ifneq ($(findstring -fsanitize=thread,$(CFLAGS)),)
+$(LIBRARY): $(call objects,test/tsan.c)
+endif
+
 $(BUILD)/obj/common/ledger/schema.o: $(SCHEMAS)
 
 # Each file of schema/ as {"sqlite/001", its bytes}. The folders are listed to notice a removal.

@@ -68,6 +68,7 @@ isolate() {
     export HOME=$PWD XDG_CONFIG_HOME=$PWD/.config NOTIFY_CONFIG=$PWD/notify.json TZ=UTC LC_ALL=C.UTF-8
     # Reports go to files, so that clean_up finds even those of a process that nobody checked.
     export ASAN_OPTIONS=${ASAN_OPTIONS:-}:log_path=$PWD/sanitizer
+    export TSAN_OPTIONS=${TSAN_OPTIONS:-}:log_path=$PWD/sanitizer
     export G_SLICE=always-malloc UBSAN_OPTIONS=${UBSAN_OPTIONS:-}:log_path=$PWD/sanitizer
 }
 
