@@ -80,7 +80,7 @@ mail() { /usr/bin/python3 "$ROOT/test/peers/read_mail.py" maildir/new/* | jq -rc
     assert_equal "$(mail '"\(.to) \(.subject)"' | sort)" "${expected%$'\n'}"
     assert_equal "$(mail 'select(.html).subject' | sort -u)" 'Order PO-1'
     assert_equal "$(attempts order:8 template)" order_created.v2.zh
-    assert_equal "$(intent order:none state reason)" 'skipped|no_template'
+    assert_equal "$(intent order:none state reason)" 'pending|no_template'
 }
 
 @test "check names every fault of every template, and of the sender" {

@@ -200,7 +200,7 @@ static void test_ask_on_postgres(void)
     assert_answer("SELECT true AS a, '{}'::jsonb AS b, 'zh'::char(5) AS c, 1e30 AS d, "
                   "'2027-01-31 08:00:00.5'::timestamp AS e",
                   "",
-                  "[{'a':true,'b':'{}','c':'zh','d':'1000000000000000000000000000000',"
+                  "[{'a':true,'b':{},'c':'zh','d':1000000000000000000000000000000,"
                   "'e':'2027-01-31T08:00:00.5'}]");
     assert_answer("SELECT to_timestamp(86400) AS at", "", "[{'at':'1970-01-02T00:00:00+00:00'}]");
     const char *const mistyped[] = {"SELECT 1 FROM pets WHERE id = :who",
