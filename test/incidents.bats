@@ -8,7 +8,8 @@ suppressed() { sql 'SELECT count(*) FROM notify_suppressions WHERE attempt_at > 
 
 # Runs from cron, a quarter of an hour apart, until nothing is pending.
 MINUTES=0
-next_run() { at_time "+$((MINUTES += 16)) minutes" pipeline -q; }
+advance_clock() { MINUTES=$((MINUTES + 16)); }
+next_run() { advance_clock && at_time "+$MINUTES minutes" pipeline -q; }
 drain_at_times() {
     for _ in 1 2 3 4; do
         next_run || true
@@ -29,7 +30,8 @@ add_sms() {
         enqueue_many 40 "run$n"
         fault refuse "at=$at" "reply=$reply"
         for _ in 1 2 3; do
-            run -69 at_time "+$((MINUTES += 16)) minutes" pipeline -q
+            advance_clock
+            run -69 at_time "+$MINUTES minutes" pipeline -q
             refute_output --partial failed\ \(
         done
         assert_equal "$reply: $(states) $(reasons) $(suppressed)" \
