@@ -113,7 +113,8 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)' >megabyte
         2461420.8333333335 '2027-01-15 08:00:00.000000' 2027-01-15T08:00
         '2027-01-15 08:00:00.000 +00:00' '2027-01-15 16:00:00+08'
         '2027-01-15T13:30:00.0000000+0530' '2027-01-15 08:00:00 UTC' 2027-01-15t08:00z
-        '2027-01-15 03:00:00 -0500 EST m=+0.01' '2027-01-15T17:00+09:00[Asia/Tokyo]')
+        '2027-01-15 03:00:00 -0500 EST m=+0.01' '2027-01-15T17:00+09:00[Asia/Tokyo]'
+        '2027-01-15 16:00:00+08:00:00' $'2027-01-15 08:00:00,0009\t')
     sql 'CREATE TABLE things (id text, at text)'
     for time in "${times[@]}"; do
         enqueue "view:$((++n))" "not_before=$time"
@@ -130,11 +131,19 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)' >megabyte
     run notify-reconcile missing --since "$T0" --until "$((T0 + 1))"
     assert_equal "$(grep -c '^{' <<<"$output") ${#lines[@]}" "$n $n"
 
-    for time in 20270115 202701150800 20270115080000 '2027-01-15 08:00 +8x'; do
+    for time in 20270115 202701150800 20270115080000 '2027-01-15 08:00 +8x' '2027-01-15 24:00' \
+        2027-W03-5T08:00:00Z 20270115T080000Z '2027-01-15 08:00 UTC+8' '2027-01-15 08:00:00 CST' \
+        '2027-01-15 08:00 +05 30' 01/02/2027 tomorrow; do
         enqueue "$time" "not_before=$time"
         assert_equal "$(sql 'SELECT defect FROM notify_work ORDER BY id DESC LIMIT 1')" 'not_before is not a time'
         run -65 notify-enqueue --event order_created --object o --not-before "$time"
     done
+
+    set -- 2100-06-30T23:59:60Z '9999-12-31 23:59:59.9999999' # a leap second, and .NET's last time
+    enqueue edge:view "not_before=$1" "expires_at=$2"
+    notify-enqueue -q --event order_created --object edge:flag --not-before "$1" --expires-at "$2"
+    assert_equal "$(sql 'SELECT not_before, expires_at FROM notify_work ORDER BY id DESC LIMIT 2' | uniq)" \
+        '4118083199000|253402300799999'
 }
 
 @test "a scan's :from and :to find a column of any unit" {

@@ -107,43 +107,57 @@ static bool parse_count(const char *text, Millis *time)
     return false;
 }
 
-/* Whether the text begins as `shape` does, in which 9 is any digit. */
-static bool has_shape(const char *text, const char *shape)
+/* After the offset, Go adds its seconds or the zone's name and more, and Java a [name]. */
+static const char DATE_PATTERN[] =
+    "^(\\d{4})-(\\d\\d)-(\\d\\d)"
+    "(?:[T ](\\d\\d):(\\d\\d)(?::([0-5]\\d|60)(?:[.,](\\d{1,3})\\d*)?)? *"
+    "(?|(Z|UTC|GMT|[+-]\\d\\d)|(Z)\\[.*|([+-]\\d\\d:\\d\\d):00|([+-]\\d\\d:?\\d\\d)(?:[ "
+    "[].*)?)?)?$";
+
+enum { YEAR = 1, MONTH, DAY_OF_MONTH, HOURS, MINUTES, SECONDS, FRACTION, ZONE };
+
+static const GRegex *date_regex(void)
 {
-    for (; *shape; shape++, text++)
-        if (*shape == '9' ? !g_ascii_isdigit(*text) : *text != *shape)
-            return false;
-    return true;
+    static GRegex *regex;
+    if (g_once_init_enter(&regex))
+        g_once_init_leave(&regex, g_regex_new(DATE_PATTERN, G_REGEX_RAW, 0, NULL));
+    return regex;
 }
 
-/* Strict ISO 8601, from a date and time as drivers write them. Other text is copied. */
-static char *iso_spelling(const char *text)
+/* The number that a group of the pattern holds, filled up with zeros to `width`. */
+static int group_number(const GMatchInfo *match, int group, int width)
 {
-    const size_t date = strlen("YYYY-MM-DD"), minutes = strlen("YYYY-MM-DD hh:mm");
-    if (has_shape(text, "9999-99-99") && !text[date])
-        return g_strconcat(text, "T00:00:00", NULL);
-    if (!has_shape(text, "9999-99-99") || !has_shape(text + date + 1, "99:99"))
-        return g_strdup(text);
-    size_t length = minutes + strspn(text + minutes, DIGITS ":.,");
-    const char *zone = text + length + strspn(text + length, " ");
-    if (g_str_equal(zone, "UTC") || g_str_equal(zone, "GMT"))
-        zone = "Z";
-    /* After the offset, Go adds the zone's name and a reading of its clock, and Java a [name]. */
-    return g_strdup_printf("%.*s%s%.*s", (int)length, text, length == minutes ? ":00" : "",
-                           (int)MAX(strcspn(zone, " ["), 1), zone);
+    int at = 0, end = 0, number = 0;
+    g_match_info_fetch_pos(match, group, &at, &end);
+    for (; width > 0; width--)
+        number = 10 * number + (at < end ? g_match_info_get_string(match)[at++] - '0' : 0);
+    return number;
+}
+
+static bool parse_date(const char *text, GTimeZone *zone, Millis *time)
+{
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_regex_match(date_regex(), text, 0, &match))
+        return false;
+    g_autofree char *offset = g_match_info_fetch(match, ZONE);
+    g_autoptr(GTimeZone) own = offset && *offset ? timezone_find(offset) : NULL;
+    zone = offset && *offset ? own : zone;
+    if (!zone)
+        return false;
+    g_autoptr(GDateTime) date =
+        g_date_time_new(zone, group_number(match, YEAR, 4), group_number(match, MONTH, 2),
+                        group_number(match, DAY_OF_MONTH, 2), group_number(match, HOURS, 2),
+                        group_number(match, MINUTES, 2), MIN(group_number(match, SECONDS, 2), 59));
+    if (date)
+        *time = g_date_time_to_unix(date) * SECOND + group_number(match, FRACTION, 3);
+    return date != NULL;
 }
 
 bool time_parse(const char *text, GTimeZone *zone, Millis *time)
 {
     g_autofree char *upper = g_strstrip(g_ascii_strup(text, -1));
-    if (*upper && !upper[decimal_length(upper)])
-        return parse_count(upper, time);
-    g_autofree char *iso = iso_spelling(upper);
-    g_autoptr(GDateTime) parsed = g_date_time_new_from_iso8601(iso, zone);
-    if (!parsed)
-        return false;
-    *time = g_date_time_to_unix(parsed) * SECOND + (g_date_time_get_microsecond(parsed) + 1) / 1000;
-    return true;
+    return *upper && !upper[decimal_length(upper)] ? parse_count(upper, time)
+                                                   : parse_date(upper, zone, time);
 }
 
 /* From "+8", "+08", "+0800" or "+5:30". */
@@ -151,7 +165,7 @@ static GTimeZone *offset_zone(const char *text)
 {
     const char *number = text + 1 + (text[1] == ' ');
     size_t digits = strspn(number, DIGITS);
-    bool colon = digits <= 2 && has_shape(number + digits, ":99");
+    bool colon = digits <= 2 && number[digits] == ':' && strspn(number + digits + 1, DIGITS) == 2;
     if (digits == 0 || digits > 4 || number[colon ? digits + 3 : digits])
         return NULL;
     gint64 whole = g_ascii_strtoll(number, NULL, 10), hours = digits > 2 ? whole / 100 : whole;

@@ -42,8 +42,7 @@ bool time_parse(const char *text, GTimeZone *zone, Millis *time);
 enum { TIME_COUNTS = 6 };
 int64_t time_count(Millis time, int unit);
 
-/* By a name such as Asia/Tokyo, or an offset such as UTC+8, which is east. NULL if it is neither.
- */
+/* By a name such as Asia/Tokyo, or an offset such as UTC+8, which is east; else NULL. */
 GTimeZone *timezone_find(const char *name);
 
 /* Reads 250ms, 30s, 5m, 24h or 3d, up to 100 years. A minus sign is the caller's to refuse. */

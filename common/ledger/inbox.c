@@ -54,7 +54,7 @@ static bool read_time(Rows *rows, int column, Millis *time)
         return true;
     g_autoptr(GTimeZone) zone = g_time_zone_new_offset((int32_t)rows_integer(rows, IN_OFFSET));
     Millis parsed;
-    if (!time_parse(g_strstrip(text), zone, &parsed) || parsed > NEVER)
+    if (!time_parse(text, zone, &parsed) || parsed > NEVER)
         return false;
     *time = MAX(parsed, 1);
     return true;

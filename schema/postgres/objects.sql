@@ -112,15 +112,17 @@ SELECT NULL::text AS tenant, NULL::text AS event, NULL::text AS object, NULL::te
     NULL::text AS not_before, NULL::text AS expires_at, NULL::text AS template_version
 WHERE false;
 
--- A count whose size tells its unit, as in time_parse, or a time as the caller's session reads it.
--- NULL if it is neither.
+-- As time_parse, or a date or timestamp as the caller's session prints it. NULL if it is neither.
 CREATE OR REPLACE FUNCTION notify_parse_time(given text) RETURNS bigint
 LANGUAGE plpgsql STRICT AS $$
 DECLARE
     seconds numeric;
     moment timestamptz;
+    rest text;
+    zone text;
 BEGIN
-    IF given ~ '^ *[0-9]+([.][0-9]*){0,1} *$' THEN
+    given := btrim(given, ' ' || chr(9) || chr(10) || chr(13));
+    IF given ~ '^[0-9]+([.][0-9]+){0,1}$' THEN
         seconds := given::numeric;
         seconds := CASE
             WHEN seconds BETWEEN 2440587.5 AND 2488070 THEN (seconds - 2440587.5) * 86400
@@ -131,15 +133,25 @@ BEGIN
             WHEN seconds BETWEEN 62e16 AND 67e16 THEN seconds * 1e-7 - 62135596800
             WHEN seconds BETWEEN 1e18 AND 9e18 THEN seconds * 1e-9
         END;
-    ELSE
-        given := regexp_replace(given, '^([0-9-]{10}.[0-9:.]+ *(Z|[-+][0-9:]+))[ [].*$', chr(92) || '1');
-        -- Outside the ISO style a timestamptz arrives with an abbreviation, and CST is ambiguous.
-        moment := CASE WHEN given ~ ' [AP]M$' THEN given
-            ELSE regexp_replace(given, ' [A-Z]+$', '') END::timestamptz;
-        IF moment::text <> given THEN
-            moment := given::timestamptz;
-        END IF;
+    ELSIF given ~* ('^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ]([01][0-9]|2[0-3]):[0-5][0-9]'
+        '(:[0-9]{2}([.,][0-9]+){0,1}){0,1} *(Z([[].*){0,1}|UTC|GMT|[-+](0[0-9]|1[0-4])'
+        '(:[0-9]{2}:00|:{0,1}[0-9]{2}([ [].*){0,1}){0,1}){0,1}){0,1}$') THEN
+        rest := substr(given, 17);
+        zone := ltrim(rest, '0123456789:., ');
+        moment := left(given, 16)
+            || replace(replace(left(left(rest, length(rest) - length(zone)), 7), ',', '.'), ':60', ':59')
+            || ' ' || split_part(split_part(zone, ' ', 1), '[', 1);
         seconds := extract(epoch FROM moment);
+    ELSE
+        -- Outside the ISO style a timestamptz arrives with an abbreviation, and CST is ambiguous.
+        moment := regexp_replace(given, ' [A-Z]+$', '');
+        IF moment::text <> given THEN
+            moment := given;
+        END IF;
+        IF given IN (moment::text, moment::date::text, moment::timestamp::text)
+            OR given || ':00' = moment::timestamp::text THEN
+            seconds := extract(epoch FROM moment);
+        END IF;
     END IF;
     RETURN CASE WHEN seconds * 1000 <= 253402300799999 THEN greatest(round(seconds * 1000), 1) END;
 EXCEPTION WHEN data_exception THEN

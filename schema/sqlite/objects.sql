@@ -166,7 +166,8 @@ BEGIN
             FROM (
                 -- As time_parse: a count whose size tells its unit, or a date, by default in UTC.
                 SELECT opening, CAST(round(CASE
-                    WHEN t GLOB '[0-9]*' AND t NOT GLOB '*[^0-9.]*' AND t NOT GLOB '*.*.*' THEN CASE
+                    WHEN t NOT GLOB '*[^0-9.]*' AND '.' || t || '.' NOT GLOB '*..*'
+                        AND t NOT GLOB '*.*.*' THEN CASE
                         WHEN n BETWEEN 2440587.5 AND 2488070 THEN (n - 2440587.5) * 86400000
                         WHEN n BETWEEN 19e6 AND 21e6 OR n BETWEEN 19e10 AND 21e10 THEN NULL
                         WHEN n < 253402300800 THEN n * 1000
@@ -175,18 +176,26 @@ BEGIN
                         WHEN n BETWEEN 62e16 AND 67e16 THEN n / 1e4 - 62135596800000
                         WHEN n BETWEEN 1e18 AND 9e18 THEN n / 1e6
                     END
-                    WHEN date(substr(t, 1, 10), '+0 days') = substr(t, 1, 10)
-                    THEN (julianday(replace(substr(t, 1, length(t) + 1 - length(z)), ',', '.') || CASE
-                        WHEN z IN (' ', 'UTC ', 'GMT ') OR z GLOB 'Z[ []*' THEN ''
-                        WHEN z GLOB '[+-][0-9][0-9][ []*' THEN substr(z, 1, 3) || ':00'
-                        WHEN replace(z, ':', '') GLOB '[+-][0-9][0-9][0-9][0-9][ []*'
-                            THEN substr(z, 1, 3) || ':' || substr(replace(z, ':', ''), 4, 2)
+                    WHEN date(substr(t, 1, 10), '+0 days') = substr(t, 1, 10) AND t > '0001'
+                        AND (length(t) = 10 OR substr(t, 11, 3) GLOB '[T ][0-2][0-9]')
+                        AND substr(t, 12, 2) < '24' AND substr(s, 8) NOT GLOB '*[^0-9]*'
+                    THEN (julianday(substr(t, 1, 16)
+                        || replace(replace(substr(s, 1, 7), ',', '.'), ':60', ':59') || CASE
+                        WHEN z IN (' ', 'Z ', 'UTC ', 'GMT ') OR z GLOB 'Z[[]*' THEN ''
+                        WHEN z GLOB '[+-][0-9][0-9] ' THEN substr(z, 1, 3) || ':00'
+                        WHEN z GLOB '[+-][0-9][0-9][0-9][0-9][ []*'
+                            THEN substr(z, 1, 3) || ':' || substr(z, 4, 2)
+                        WHEN z GLOB '[+-]*' AND (substr(z, 7) GLOB '[ []*' OR substr(z, 7) = ':00 ')
+                            THEN substr(z, 1, 6)
                     END) - 2440587.5) * 86400000
                 END) AS INTEGER) AS millis
                 FROM (
-                    SELECT opening, t, t + 0 AS n, ltrim(substr(t, 17), '0123456789:., ') || ' ' AS z
-                    FROM (SELECT 1 AS opening, upper(trim(NEW.not_before)) AS t
-                        UNION ALL SELECT 0, upper(trim(NEW.expires_at)) LIMIT 2)
+                    -- s is what follows the minutes, up to the zone, z.
+                    SELECT opening, t, t + 0 AS n, z,
+                        rtrim(substr(substr(t, 1, length(t) + 1 - length(z)), 17)) AS s
+                    FROM (SELECT *, ltrim(substr(t, 17), '0123456789:., ') || ' ' AS z FROM (
+                        SELECT 1 AS opening, upper(trim(NEW.not_before, char(9, 10, 13, 32))) AS t
+                        UNION ALL SELECT 0, upper(trim(NEW.expires_at, char(9, 10, 13, 32))) LIMIT 2))
                     WHERE t <> '' LIMIT 2
                 ) LIMIT 2
             )
