@@ -28,7 +28,7 @@ fails_for() {
     fails_for held 'notify_held_intents 2'
     assert_regex "$(picked '.reason, .message')" '^query_failed .*directory.*email'
     sql 'ALTER TABLE users RENAME COLUMN mail TO email'
-    pipeline -q
+    eval "$(picked .next)"
     notify-reconcile status --check
 
     configure '.settings = "SELECT value FROM nowhere"'
@@ -43,7 +43,7 @@ fails_for() {
     fails_for held 'notify_held_intents 1'
     assert_equal "$(picked '.event, .reason')" 'brand_new unknown_event'
     configure '.events.brand_new = .events.order_created'
-    pipeline -q
+    eval "$(picked .next)"
     notify-reconcile status --check
 }
 
@@ -65,6 +65,25 @@ fails_for() {
     pipeline -q
     fails_for backlog 'notify_expiring_intents 2'
     eval "$(picked .next)"
+    notify-reconcile status --check
+}
+
+@test "a backlog is seen before any sender has met it, unless it may go another way" {
+    configure '.routes.mail.rate = ["2/h"] | .events.order_created.expires = "210m" |
+        .sites.east = {enabled: true, routes: {mail: (.routes.mail | del(.rate))},
+                       templates: {order_created: {mail: "order_created"}}}'
+    enqueue_many 11
+    enqueue own site=east
+    fails_for backlog 'notify_expiring_intents 3'
+    assert_equal "$(listed --expiring)" '9 10 11'
+    configure '.routes.hook = webhook | .events.order_created.send += ["hook"]'
+    notify-reconcile status --check
+
+    configure '.events.order_created.send = ["mail"]'
+    pipeline -q
+    enqueue one-more
+    fails_for backlog 'notify_expiring_intents 4'
+    configure '.events.order_created.expires = "6h"'
     notify-reconcile status --check
 }
 
@@ -120,7 +139,13 @@ fails_for() {
     bounce 30
     fails_for bounces 'notify_excess_bounces 30'
     assert_regex "$(picked .message)" '^30 of 60 .* sms'
+    local next
+    next=$(picked .next)
     run -0 at_time '+25 hours' notify-reconcile status --check
+
+    at_time '+1 minute' eval "$next"
+    at_time '+1 minute' notify-reconcile status --check
+    assert_equal "$(notify-reconcile report --route sms | jq -c '[.bounced, .copies_min, .copies_max]')" '[30,60,60]'
 }
 
 @test "main paying for a site with a defect, until that is mended" {
@@ -135,7 +160,9 @@ fails_for() {
     enqueue order:2 site=eats
     run pipeline -q
     fails_for fallback 'notify_fallback_attempts 1'
-    assert_output --partial eats
+    assert_equal "$(eval "$(picked .next)" | jq -c '[.site, .route, .intents]')" '[null,"sms",1]'
+    configure '.sites.eats = {enabled: false}'
+    notify-reconcile status --check
 }
 
 @test "lateness counts from when an intent first became due, however often it is put off" {

@@ -312,6 +312,15 @@ texting() {
     assert_equal "$(states)" accepted=1
 }
 
+@test "runbook: too many bounces" {
+    order_of u1
+    taken '{message_id, kind: "bounced", code: "5.1.1"}' | notify-feedback json
+    runbook 'TOO MANY BOUNCES'
+    enqueue order:2
+    pipeline -q
+    assert_equal "$(states)" accepted=2
+}
+
 @test "runbook: he got no mail, and the month-end count" {
     order_of u11
     runbook 'HE GOT NO MAIL'

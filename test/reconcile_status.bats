@@ -107,7 +107,7 @@ setup() {
     assert_equal "$(at_time '+61 minutes' listed --overdue)" '2 3'
     run -1 at_time '+61 minutes' notify-reconcile status --check
     assert_equal "$(picked '.kind, .count')" 'overdue 2'
-    at_time '+61 minutes' notify-reconcile settle --overdue --accepted --note phoned
+    at_time '+61 minutes' eval "$(picked .next)"
     run -0 at_time '+61 minutes' notify-reconcile status --check
 }
 

@@ -240,27 +240,28 @@ static GArray *sample_bounces(Db *db, Millis since)
     GArray *bounces = causes_new();
     g_autoptr(Rows) routes = db_query(
         db,
-        "SELECT " ROUTE_OF_A ", max(w.id), count(*) FROM notify_work w" LAST_ATTEMPT_A
-        " AND w.queue IN ('" QUEUE_BOUNCED "', '" QUEUE_WATCHED "') AND w.sort_key = 0"
+        "SELECT " ROUTE_OF_A ", max(w.id), count(*), min(w.created_at)"
+        " FROM notify_work w" LAST_ATTEMPT_A " AND w.queue IN ('" QUEUE_BOUNCED "', '" QUEUE_WATCHED
+        "') AND w.sort_key = 0"
         " AND w.turn = '' AND w.due_at >= ? AND w.delivery = 'bounced' GROUP BY 1 ORDER BY 1",
         DB_ARGS(DB_INT(since)));
     while (rows_next(routes)) {
         if (rows_integer(routes, 2) < FEWEST_BOUNCES)
             continue;
         int64_t last = rows_integer(routes, 1);
-        g_autoptr(Rows) sample = db_query(
-            db,
-            "SELECT count(CASE WHEN delivery = 'bounced' THEN 1 END), min(started_at), count(*)"
-            " FROM (SELECT w.delivery, a.started_at FROM notify_work w" LAST_ATTEMPT_A
-            " AND w.id > ? AND w.id <= ? AND w.state = 'accepted' AND " ROUTE_OF_A " = ?"
-            " ORDER BY w.id DESC LIMIT ?) latest",
-            DB_ARGS(DB_INT(last - BOUNCE_REACH), DB_INT(last), DB_STR(rows_text(routes, 0)),
-                    DB_INT(BOUNCE_SAMPLE)));
+        g_autoptr(Rows) sample =
+            db_query(db,
+                     "SELECT count(CASE WHEN delivery = 'bounced' THEN queue END), count(*)"
+                     " FROM (SELECT w.delivery, w.queue FROM notify_work w" LAST_ATTEMPT_A
+                     " AND w.id > ? AND w.id <= ? AND w.state = 'accepted' AND " ROUTE_OF_A " = ?"
+                     " ORDER BY w.id DESC LIMIT ?) latest",
+                     DB_ARGS(DB_INT(last - BOUNCE_REACH), DB_INT(last),
+                             DB_STR(rows_text(routes, 0)), DB_INT(BOUNCE_SAMPLE)));
         if (rows_next(sample) && rows_integer(sample, 0) >= FEWEST_BOUNCES)
             causes_add(bounces,
                        (Cause){.name = (char *)rows_text(routes, 0),
-                               .backlog = {rows_integer(sample, 0), rows_integer(sample, 1)},
-                               .among = rows_integer(sample, 2)});
+                               .backlog = {rows_integer(sample, 0), rows_integer(routes, 3)},
+                               .among = rows_integer(sample, 1)});
     }
     return bounces;
 }
@@ -336,34 +337,16 @@ void counts_clear(Counts *counts)
     g_array_unref(counts->fallbacks);
 }
 
-/* Serves each limit's intents in order of priority and deadline, a minute's worth at a time. */
 GArray *counts_doomed(Ledger *ledger, const Config *config, Millis now)
 {
     GArray *doomed = causes_new();
-    g_autoptr(Rows) rows = db_query(
-        ledger->db,
-        "SELECT h.reason, h.cause, w.sort_key, w.deadline - w.deadline % 60000, max(w.deadline),"
-        " min(h.opens_at), count(*), min(w.due_at) FROM notify_holds h CROSS JOIN notify_work w"
-        " WHERE w.queue = h.name AND h.reason IN ('rate', 'per_recipient') AND w.deadline > 0"
-        " GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4",
-        DB_NO_ARGS);
-    const char *scope = NULL;
-    for (int64_t served = 0; rows_next(rows);) {
-        served = g_strcmp0(scope, rows_text(rows, 1)) ? 0 : served;
-        scope = rows_text(rows, 1);
-        Reason reason = REASON_RATE;
-        reason_parse(rows_text(rows, 0), &reason);
-        const Route *route = limiting_route(config, reason, scope);
-        if (!route)
-            continue;
-        int64_t count = rows_integer(rows, 6);
-        int64_t room = limit_capacity(reason == REASON_RATE ? &route->rate : &route->per_recipient,
-                                      rows_integer(rows, 4) - MAX(rows_integer(rows, 5), now));
-        int64_t fit = CLAMP(room - served, 0, count);
-        served += fit;
-        causes_add(doomed,
-                   (Cause){reason, route->id, .backlog = {count - fit, rows_integer(rows, 7)},
-                           .among = count});
+    g_autoptr(GArray) forecasts = ledger_forecast(ledger, config, now, NULL);
+    for (guint i = 0; i < forecasts->len; i++) {
+        const Forecast *forecast = &g_array_index(forecasts, Forecast, i);
+        if (forecast->late)
+            causes_add(doomed, (Cause){forecast->reason, forecast->route->id,
+                                       .backlog = {forecast->late, forecast->oldest},
+                                       .among = forecast->waiting});
     }
     return doomed;
 }

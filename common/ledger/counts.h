@@ -58,8 +58,5 @@ GHashTable *counts_pauses(const Counts *counts);
 void counts_clear(Counts *counts);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Counts, counts_clear)
 
-/*
- * Of Cause, by reason and route: those that wait for a rate or a per_recipient of `config`, and
- * must expire before their turn, `among` all that wait.
- */
+/* Of Cause, by limit and route: those that will expire before their turn, `among` all that wait. */
 GArray *counts_doomed(Ledger *ledger, const Config *config, Millis now);

@@ -1,13 +1,19 @@
-/* Which of the intents that wait for a rate or a per_recipient will expire before their turn. */
+/* Which intents will expire before a rate or a per_recipient lets them go. */
 #pragma once
 
 #include "ledger/ledger.h"
 
-/* The most sends that the limits can allow within the span, if they are unused as it begins. */
-int64_t limit_capacity(const Rates *rates, Millis span);
+/* Those that wait for one limit. */
+typedef struct {
+    const Route *route;
+    Reason reason; /* which of its limits */
+    int64_t waiting, late;
+    Millis oldest; /* the earliest due_at */
+} Forecast;
 
-/* The route whose limit a hold with this reason and cause waits for, or NULL if it is gone. */
-const Route *limiting_route(const Config *config, Reason reason, const char *scope);
-
-/* Their ids, in no order. Errors stick in the database. */
-GArray *ledger_expiring(Ledger *ledger, const Config *config, Millis now);
+/*
+ * A Forecast for each limit, of those that it holds and those that are due and can go no other way.
+ * It reckons to the minute, and errs on the side of hope; but if `late_ids` is given, it reckons
+ * each intent and adds the late ones there. Errors stick in the database.
+ */
+GArray *ledger_forecast(Ledger *ledger, const Config *config, Millis now, GArray *late_ids);

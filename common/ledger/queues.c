@@ -49,6 +49,8 @@ static QueuePosition ended(const Intent *intent)
     if (intent->confirm_by || intent->delivery != DELIVERY_BOUNCED || !intent->facts->len)
         return plain(intent->confirm_by ? QUEUE_WATCHED : NULL, intent->confirm_by);
     const Fact *last = intent->facts->pdata[intent->facts->len - 1];
+    if (last->kind == FACT_SETTLE_ACCEPTED)
+        return plain(NULL, 0); /* someone has followed it up */
     return plain(QUEUE_BOUNCED, MAX(intent->changed_at, last->at));
 }
 

@@ -153,7 +153,8 @@ static void keep_addressed(Db *db, const Filter *filter, GArray *ids)
 
 void filter_keep_expiring(Filter *filter, Ledger *ledger, const Config *config)
 {
-    filter->expiring = ledger_expiring(ledger, config, db_now(ledger->db));
+    filter->expiring = g_array_new(false, false, sizeof(int64_t));
+    g_array_unref(ledger_forecast(ledger, config, db_now(ledger->db), filter->expiring));
     g_array_sort(filter->expiring, by_id);
 }
 

@@ -98,3 +98,14 @@ Millis limit_horizon(const GArray *log)
     }
     return horizon;
 }
+
+int64_t limit_capacity(const Rates *rates, Millis span)
+{
+    int64_t most = INT64_MAX;
+    for (const Rate *rate = rates->each; rate < rates->each + rates->count; rate++) {
+        int64_t windows = span > 0 ? (span - 1) / rate->window + 1 : 0;
+        most = MIN(most,
+                   windows > INT64_MAX / MAX(rate->count, 1) ? INT64_MAX : windows * rate->count);
+    }
+    return most;
+}

@@ -33,3 +33,6 @@ void limit_remove(GArray *log, const Rates *rates, Millis at);
 
 /* When the whole log may be forgotten. */
 Millis limit_horizon(const GArray *log);
+
+/* The most sends that the limits can allow within the span, if they are unused as it begins. */
+int64_t limit_capacity(const Rates *rates, Millis span);

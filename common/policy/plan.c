@@ -250,6 +250,23 @@ bool event_has_any_route(const Config *config, const Event *event)
     return event_has_route(config, event, "default", NULL);
 }
 
+const Route *event_sole_route(const Config *config, const Event *event, const char *site)
+{
+    const Site *own = config_site(config, site);
+    Intent intent = {.key = {.tenant = own ? own->tenant : (char *)"default", .event = event->name},
+                     .site = (char *)site};
+    const Route *route = NULL;
+    for (int i = 0; config->enabled && event->enabled && event->send[i]; i++) {
+        Step step = {.index = i};
+        if (choose_route(config, event, &intent, &step).reason)
+            continue;
+        if (route)
+            return NULL;
+        route = step.route;
+    }
+    return route;
+}
+
 static void mix(uint64_t *hash, const char *text, int64_t number)
 {
     *hash = (*hash ^ g_str_hash(text ? text : "")) * UINT64_C(1099511628211) + (uint64_t)number;

@@ -48,6 +48,9 @@ bool event_has_route(const Config *config, const Event *event, const char *tenan
                      const char *site);
 bool event_has_any_route(const Config *config, const Event *event);
 
+/* The route of this event and site, if it has just one and is switched on; else NULL. */
+const Route *event_sole_route(const Config *config, const Event *event, const char *site);
+
 /* A hash of the settings that decide by which route, and when, this event and site may send. */
 int64_t plan_basis(const Config *config, const char *event, const char *site);
 

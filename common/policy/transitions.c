@@ -417,9 +417,9 @@ static const char *refuse(const Intent *intent, const Decision *decision, Millis
         return "it is part of a digest; name the intent that it is merged_into";
     if (intent->state == STATE_ACCEPTED && kind == FACT_RETRY)
         return "it was accepted; to send it again, enqueue a new version";
+    bool to_follow_up = intent->confirm_by || intent->delivery == DELIVERY_BOUNCED;
     if (intent->state == STATE_ACCEPTED)
-        return kind == FACT_SETTLE_ACCEPTED && intent->confirm_by ? NULL
-                                                                  : "it was accepted already";
+        return kind == FACT_SETTLE_ACCEPTED && to_follow_up ? NULL : "it was accepted already";
     if (kind == FACT_ADOPT)
         return intent->state == STATE_PENDING || intent->state == STATE_CLAIMED
                    ? NULL

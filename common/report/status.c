@@ -11,6 +11,7 @@
 
 #define PIPELINE "notify-claim | notify-send -q"
 #define RETRY(filter) "notify-reconcile retry " filter " --note mended"
+#define FOLLOWED_UP(filter) "notify-reconcile settle --accepted " filter " --note 'followed up'"
 #define SUPPRESSED "--troubled --reason suppressed"
 
 enum { BOUNCES_ONE_IN = 5 }; /* or more, are too many */
@@ -194,42 +195,49 @@ static void find_failing_queries(Status *status, const StatusRule *rule)
     }
 }
 
+static const char *mending(Reason reason)
+{
+    switch (reason) {
+    case REASON_UNKNOWN_EVENT:
+        return "Add the event, or if its name is a mistake, cancel by --event";
+    case REASON_NO_ATTACHMENT:
+        return "Supply the files for the intents of list --reason no_attachment";
+    case REASON_QUERY_FAILED:
+        return "Mend the query or its tables";
+    default:
+        return "Mend that";
+    }
+}
+
 static void find_held(Status *status, const StatusRule *rule)
 {
     for (guint i = 0; i < status->counts.held->len; i++) {
         const Cause *held = &g_array_index(status->counts.held, Cause, i);
         /* A file is often written just after its intent. */
-        bool for_file = held->reason == REASON_NO_ATTACHMENT;
-        if (for_file && held->backlog.oldest > status->counts.now - status->counts.max_age)
+        if (held->reason == REASON_NO_ATTACHMENT &&
+            held->backlog.oldest > status->counts.now - status->counts.max_age)
             continue;
-        StatusFinding finding = {
-            .rule = rule,
-            .next = for_file ? g_strdup("notify-reconcile list --reason no_attachment") : NULL,
-            .state = state_word(STATE_PENDING),
-            .event = held->name,
-            .reason = reason_word(held->reason),
-            .backlog = held->backlog};
-        /* These may never expire, and the fault may be the application's. */
-        const char *way_out = held->reason == REASON_UNKNOWN_EVENT
-                                  ? " If the name is a mistake, cancel them by --event."
-                                  : "";
-        add(status, finding, "%s of %s held for %s: %s. What is held goes once that is mended.%s",
+        StatusFinding finding = {.rule = rule,
+                                 .state = state_word(STATE_PENDING),
+                                 .event = held->name,
+                                 .reason = reason_word(held->reason),
+                                 .backlog = held->backlog};
+        add(status, finding,
+            "%s of %s held for %s: %s. %s. The next run sends what is held, or now:",
             prose_count(held->backlog.count, "intent").text, held->name,
             prose_span(status->counts.now - held->backlog.oldest).text,
-            held->why ? held->why : finding.reason, way_out);
+            held->why ? held->why : finding.reason, mending(held->reason));
     }
 }
 
 static void find_doomed(Status *status, const StatusRule *rule)
 {
-    if (!status->counts.limited)
+    if (!status->counts.limited && !status->counts.due.count)
         return;
     g_autoptr(GArray) all =
         counts_doomed(status->context->ledger, resolved_config(status), status->counts.now);
     for (guint i = 0; i < all->len; i++) {
         const Cause *doomed = &g_array_index(all, Cause, i);
-        if (!doomed->backlog.count)
-            continue;
         const char *limit = reason_word(doomed->reason);
         StatusFinding finding = {.rule = rule,
                                  .route = doomed->name,
@@ -251,41 +259,49 @@ static void find_bounces(Status *status, const StatusRule *rule)
         if (bounces->backlog.count * BOUNCES_ONE_IN < bounces->among)
             continue;
         g_autofree char *route = prose_word(bounces->name);
-        StatusFinding finding = {.rule = rule,
-                                 .next = g_strconcat(rule->next, " --route ", route, NULL),
-                                 .route = bounces->name,
-                                 .backlog = bounces->backlog};
+        char *next = g_strdup_printf(FOLLOWED_UP("--delivery bounced --route %s --since %s"), route,
+                                     time_text(bounces->backlog.oldest).text);
+        StatusFinding finding = {
+            .rule = rule, .next = next, .route = bounces->name, .backlog = bounces->backlog};
         add(status, finding,
             "%" PRId64 " of %" PRId64 " recent messages by route %s bounced. Its account may be "
-            "blocked; pause the route while you look.",
+            "blocked: pause the route, and read the codes in show --delivery bounced. Once the "
+            "cause is mended:",
             bounces->backlog.count, bounces->among, bounces->name);
     }
 }
 
-/* Only the application can mend a wrong tenant, so that counts until it is old. */
-static bool site_mended(const Config *config, const Cause *fallback)
+static bool site_has_defect(const Site *site)
 {
-    const Site *site = config_site(config, fallback->name);
-    if (!site || site->lost_route || strstr(fallback->why, "tenant"))
-        return false;
     GHashTableIter each;
     g_hash_table_iter_init(&each, site->routes);
     for (void *route; site->enabled && g_hash_table_iter_next(&each, NULL, &route);)
         if (((Route *)route)->enabled && ((Route *)route)->unusable_because)
-            return false;
-    return true;
+            return true;
+    return site->lost_route;
 }
 
 static void find_fallbacks(Status *status, const StatusRule *rule)
 {
     for (guint i = 0; i < status->counts.fallbacks->len; i++) {
         const Cause *fallback = &g_array_index(status->counts.fallbacks, Cause, i);
-        const Config *config = resolved_config(status);
-        if (status->settings_error || !site_mended(config, fallback))
-            add(status, (StatusFinding){.rule = rule, .backlog = fallback->backlog},
-                "Main is paying for site %s, with %s since %s: %s.", fallback->name,
-                prose_count(fallback->backlog.count, "attempt").text,
-                prose_moment(fallback->backlog.oldest, status->counts.now).text, fallback->why);
+        const Site *site = config_site(resolved_config(status), fallback->name);
+        StatusFinding finding = {.rule = rule, .backlog = fallback->backlog};
+        const char *advice = "Mend the site until this passes:";
+        /* Only the application can mend a wrong tenant, so that counts until it is old. */
+        if (!status->settings_error && (!site || strstr(fallback->why, "tenant"))) {
+            g_autofree char *name = prose_word(fallback->name);
+            finding.next =
+                g_strconcat("notify-reconcile report --by site,route --site ", name, NULL);
+            advice = site ? "Mend the tenant that the application gives. To charge the cost back:"
+                          : "Add it to \"sites\", switched off if main is to pay. To charge the "
+                            "cost back:";
+        } else if (!status->settings_error && !site_has_defect(site)) {
+            continue;
+        }
+        add(status, finding, "Main is paying for site %s, with %s since %s: %s. %s", fallback->name,
+            prose_count(fallback->backlog.count, "attempt").text,
+            prose_moment(fallback->backlog.oldest, status->counts.now).text, fallback->why, advice);
     }
 }
 
@@ -409,7 +425,7 @@ const StatusRule status_rules[] = {
      .metric = "config_errors", .help = "Defects that make the configuration unusable."},
     {"query", .find = find_failing_queries, .next = "notify-admin check",
      .metric = "failing_queries", .help = "Configured queries that fail."},
-    {"held", .find = find_held, .next = "notify-admin check",
+    {"held", .find = find_held, .next = PIPELINE,
      .metric = "held_intents", .help = "Intents that wait for a query or a deployment to be mended."},
     {"paused", .find = find_paused},
     {"budget", .find = find_paused},
@@ -424,20 +440,22 @@ const StatusRule status_rules[] = {
     {"abandoned", BACKLOG(abandoned), .what = "left with a lapsed claim",
      .advice = "The next run recovers such claims.", .next = PIPELINE},
     {"review", BACKLOG(review), .what = "in review",
-     .advice = "A copy may exist: someone must decide.",
-     .next = "notify-reconcile show --state review"},
+     .advice = "A copy may exist. Settle those that the server's log decides; show --state review "
+               "has their ids. Cancel the rest, or if a second copy is better than none:",
+     .next = "notify-reconcile retry --state review --allow-duplicate --note 'in doubt'"},
     {"troubled", .find = find_troubled,
      .metric = "troubled_intents", .help = "Recent failures, expiries and defects not yet seen to."},
     {"suppressed", .find = find_suppressed,
      .next = "notify-reconcile list " SUPPRESSED " | notify-contact unsuppress - && " RETRY(SUPPRESSED),
      .metric = "suppressed_intents", .help = "Essential or retried intents that were suppressed."},
-    {"bounces", .find = find_bounces, .next = "notify-reconcile show --delivery bounced",
+    {"bounces", .find = find_bounces,
      .metric = "excess_bounces", .help = "Recent bounces on routes where their share is high."},
     {"fallback", .find = find_fallbacks, .next = "notify-admin check",
      .metric = "fallback_attempts", .help = "Attempts that main made for sites with a defect."},
     {"overdue", BACKLOG(overdue), .what = "overdue",
-     .advice = "No evidence of delivery came within confirm_within.",
-     .next = "notify-reconcile list --overdue",
+     .advice = "No evidence of delivery came within confirm_within. Reach the people in "
+               "list --overdue some other way, and then:",
+     .next = FOLLOWED_UP("--overdue"),
      .metric = "overdue_intents", .help = "Intents unconfirmed past confirm_within."},
 
     {"due", .remark = true, BACKLOG(due), .what = "due",
