@@ -30,12 +30,11 @@ static void json_escape(GString *output, const char *value)
     g_autoptr(json_t) bare = quoted ? NULL : json_parse(value, strlen(value), NULL);
     g_autoptr(json_t) string = json_text_or_null(value);
     g_autofree char *text = json_text(string);
-    bool scalar =
-        (json_is_numeric(bare) && g_ascii_isdigit(value[*value == '-'])) || json_is_boolean(bare);
+    g_autofree char *word = json_is_numeric(bare) || json_is_boolean(bare) ? json_text(bare) : NULL;
     if (quoted)
         g_string_append_len(output, text + 1, (gssize)strlen(text) - 2);
     else
-        g_string_append(output, scalar ? value : text);
+        g_string_append(output, g_strcmp0(word, value) == 0 ? value : text);
 }
 
 static bool check(Route *route, GError **error)
