@@ -21,10 +21,22 @@ static void pair_clear(void *item)
     g_free((char *)pair->value);
 }
 
+/* A + stays one, since secrets are often base64 and are pasted into URLs as they are. */
+static char *key_in(const char *target)
+{
+    const char *query = strchr(target, '?');
+    g_auto(GStrv) parameters = g_strsplit(query ? query + 1 : "", "&", -1);
+    for (char **each = parameters; *each; each++)
+        if (g_str_has_prefix(*each, "key="))
+            return g_uri_unescape_string(*each + strlen("key="), NULL);
+    return NULL;
+}
+
 Request *request_new(const char *target)
 {
     Request *request = g_atomic_rc_box_new0(Request);
     request->target = g_strdup(target);
+    request->key = key_in(target);
     request->headers = g_array_new(true, false, sizeof(Pair));
     g_array_set_clear_func(request->headers, pair_clear);
     request->body = g_string_new(NULL);

@@ -94,23 +94,11 @@ static enum MHD_Result add_header(void *request, enum MHD_ValueKind kind G_GNUC_
     return MHD_YES;
 }
 
-/* A + stays one, since secrets are often base64 and are pasted into URLs as they are. */
-static char *key_in(const char *target)
-{
-    const char *query = strchr(target, '?');
-    g_auto(GStrv) parameters = g_strsplit(query ? query + 1 : "", "&", -1);
-    for (char **each = parameters; *each; each++)
-        if (g_str_has_prefix(*each, "key="))
-            return g_uri_unescape_string(*each + strlen("key="), NULL);
-    return NULL;
-}
-
 static void read_head(Request *request, struct MHD_Connection *link, const char *method,
                       const char *path)
 {
     request->method = g_strdup(method);
     request->path = g_strdup(path);
-    request->key = key_in(request->target);
     MHD_get_connection_values(link, MHD_HEADER_KIND, add_header, request);
     char *password = NULL;
     MHD_free(MHD_basic_auth_get_username_password(link, &password));

@@ -60,16 +60,14 @@ void http_start(Http *http, const HttpRequest *request, void (*done)(void *owner
     transport_start(http->transport, done, owner);
 }
 
-/* Seconds or a date. libcurl's own reading is cut to six hours since 8.14. */
-static Millis retry_after(CURL *curl)
+/* libcurl's own reading is cut to six hours since 8.14. */
+Millis http_retry_after(const char *value, Millis now)
 {
-    struct curl_header *header = NULL;
-    if (curl_easy_header(curl, "Retry-After", 0, CURLH_HEADER, -1, &header) != CURLHE_OK)
-        return 0;
-    time_t date = strchr(header->value, ':') ? curl_getdate(header->value, NULL) : -1;
-    int64_t seconds =
-        date >= 0 ? date - clock_wall() / SECOND : g_ascii_strtoll(header->value, NULL, 10);
-    return CLAMP(seconds, 0, MOST_RETRY_AFTER / SECOND) * SECOND;
+    bool is_date = strchr(value, ':');
+    time_t date = is_date ? curl_getdate(value, NULL) : 0;
+    double wait =
+        is_date ? (double)date * SECOND - (double)now : g_ascii_strtod(value, NULL) * SECOND;
+    return wait > 0 ? (Millis)MIN(wait, (double)MOST_RETRY_AFTER) : 0;
 }
 
 HttpReply http_reply(const Http *http, Verdict *verdict)
@@ -83,7 +81,10 @@ HttpReply http_reply(const Http *http, Verdict *verdict)
         *verdict = (Verdict){OUTCOME_DEFERRED, STAGE_CONNECT, .blame = BLAME_ROUTE};
     } else if (status >= 200) {
         reply.status = status;
-        reply.retry_after = retry_after(transport->curl);
+        struct curl_header *header = NULL;
+        if (curl_easy_header(transport->curl, "Retry-After", 0, CURLH_HEADER, -1, &header) ==
+            CURLHE_OK)
+            reply.retry_after = http_retry_after(header->value, clock_wall());
         verdict->retry_after = reply.retry_after;
         g_snprintf(verdict->code, sizeof verdict->code, "%ld", status);
     } else if (transport->result == CURLE_SEND_ERROR) {

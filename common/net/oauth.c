@@ -55,6 +55,19 @@ static Millis lifetime(const json_t *answer)
     return seconds > 0 ? MIN(seconds, LONGEST_LIFE / SECOND) * SECOND : UNSTATED_LIFE;
 }
 
+bool oauth_read(const Route *route, const char *refresh, const HttpReply *reply, Millis asked_at,
+                OAuthToken *token, GError **error)
+{
+    g_autoptr(json_t) answer = json_parse(reply->body->str, reply->body->len, NULL);
+    if (reply->status < 300) {
+        Millis life = lifetime(answer);
+        *token = (OAuthToken){token_member(answer, "access_token"),
+                              token_member(answer, "refresh_token"), asked_at + life * 3 / 4,
+                              asked_at + life * 19 / 20, .untried = true};
+    }
+    return token->access || refusal(route, refresh, reply->status, answer, error);
+}
+
 /* A process that is leaving waits only for an answer that may hold its next refresh token. */
 static bool await_answer(const Http *http, bool refreshing, const _Atomic bool *leaving,
                          HttpReply *reply, GError **error)
@@ -98,12 +111,5 @@ bool oauth_request(const Route *route, const char *refresh, const _Atomic bool *
         g_prefix_error(error, "the token endpoint: ");
         return false;
     }
-    g_autoptr(json_t) answer = json_parse(reply.body->str, reply.body->len, NULL);
-    if (reply.status < 300) {
-        Millis life = lifetime(answer);
-        *token = (OAuthToken){token_member(answer, "access_token"),
-                              token_member(answer, "refresh_token"), asked_at + life * 3 / 4,
-                              asked_at + life * 19 / 20, .untried = true};
-    }
-    return token->access || refusal(route, refresh, reply.status, answer, error);
+    return oauth_read(route, refresh, &reply, asked_at, token, error);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "net/http.h"
 
 /* Starts as all zeros, and owns its texts. */
 typedef struct {
@@ -20,6 +21,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OAuthToken, oauth_token_clear)
  */
 bool oauth_request(const Route *route, const char *refresh, const _Atomic bool *leaving,
                    OAuthToken *token, GError **error);
+
+/* Its second half, which reads the answer. */
+bool oauth_read(const Route *route, const char *refresh, const HttpReply *reply, Millis asked_at,
+                OAuthToken *token, GError **error);
 
 /*
  * Gets a token other than `refused`, which may be NULL. It runs on a thread and may block, but

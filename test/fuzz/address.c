@@ -1,13 +1,11 @@
 /* Whatever is accepted must be safe in a command, and must not change when read again. */
+#include "fuzz.h"
+
 #include "base/address.h"
 
-#include <string.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_autofree char *text = g_strndup(size ? (const char *)bytes : "", size);
+    g_autofree char *text = input_text(data, size);
     g_autofree char *email = email_normalise(text, NULL);
     if (email) {
         g_autofree char *again = email_normalise(email, NULL);

@@ -1,11 +1,10 @@
+#include "fuzz.h"
+
 #include "feedback/bounce.h"
 #include "ledger/evidence.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL);
     Evidence evidence = bounce_read((const char *)data, size, NULL);
     g_assert(!evidence.dead || evidence.kind == EVIDENCE_BOUNCED);
 

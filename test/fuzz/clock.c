@@ -1,7 +1,7 @@
 /* Whatever is accepted as a time or a duration must be in range, and read back as it is written. */
-#include "base/clock.h"
+#include "fuzz.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+#include "base/clock.h"
 
 static void check_time(const char *text, GTimeZone *zone)
 {
@@ -23,9 +23,9 @@ static void check_duration(const char *text)
     g_assert((*duration_text(duration).text == '-') == (duration < 0));
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_autofree char *text = g_strndup(size ? (const char *)bytes : "", size);
+    g_autofree char *text = input_text(data, size);
     g_autoptr(GTimeZone) east = g_time_zone_new_offset(8 * 3600);
     check_time(text, NULL);
     check_time(text, east);

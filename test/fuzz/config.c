@@ -1,20 +1,10 @@
 /* The input is the configuration file; after a NUL, if there is one, comes a settings row. */
-#include "config/config.h"
-#include "provider/provider.h"
-
-#include <sys/mman.h>
-#include <unistd.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     size_t length = strnlen((const char *)data, size);
-    int fd = memfd_create("notify.json", MFD_CLOEXEC);
-    g_assert_cmpint(write(fd, data, length), ==, (ssize_t)length);
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-    g_autoptr(Config) config = config_inspect(PROVIDERS, path, NULL, NULL);
-    close(fd);
+    g_autoptr(Config) config = config_inspect(PROVIDERS, input_file(data, length), NULL, NULL);
 
     /* Resolving would open whatever files the input names. */
     g_autofree char *source = config->source ? json_text(config->source) : NULL;

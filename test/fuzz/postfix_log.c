@@ -1,13 +1,12 @@
+#include "fuzz.h"
+
 #include "feedback/postfix.h"
 #include "ledger/evidence.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL);
-    g_autofree char *log = g_strndup((const char *)data, size);
-    g_auto(GStrv) lines = g_strsplit(log ? log : "", "\n", -1);
+    g_autofree char *log = input_text(data, size);
+    g_auto(GStrv) lines = g_strsplit(log, "\n", -1);
     g_autoptr(json_t) messages = json_object();
     g_autoptr(GArray) found = g_array_new(false, false, sizeof(Evidence));
     for (char **text = lines; *text; text++) {

@@ -1,9 +1,9 @@
 /* The input is a whole push. Cutting it into entries must agree with parsing it at once. */
+#include "fuzz.h"
+
 #include "feedback/push.h"
 
 #include "base/limits.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static json_t *seen;
 

@@ -1,8 +1,8 @@
 /* The input is one entry of what a provider pushes, for every provider's reader. */
+#include "fuzz.h"
+
 #include "ledger/evidence.h"
 #include "provider/callback.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void check(const Report *report)
 {
@@ -15,8 +15,7 @@ static void check(const Report *report)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL);
-    g_autofree char *text = g_strndup(size ? (const char *)data : "", size);
+    g_autofree char *text = input_text(data, size);
     g_autoptr(json_t) value = json_parse(text, size, NULL);
     g_autoptr(GPtrArray) callbacks = callbacks_all();
     for (guint i = 0; i < callbacks->len; i++) {

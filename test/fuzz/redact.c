@@ -1,9 +1,9 @@
 /* A server's words must come out as one printable line, without the secret or a local part. */
+#include "fuzz.h"
+
 #include "base/redact.h"
 
 #include "base/text.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 static void check(const char *text, size_t room)
 {
@@ -15,9 +15,9 @@ static void check(const char *text, size_t room)
         g_assert(at == clean || strchr("* <([:,;", at[-1]));
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_autofree char *text = g_strndup(size ? (const char *)bytes : "", size);
+    g_autofree char *text = input_text(data, size);
     check(text, 1 + size % 16);
     check(text, 4096);
     g_free(mask_address(text));

@@ -1,8 +1,8 @@
 /* The first byte says in what size of piece the rest arrives. */
-#include "net/smtp_reply.h"
-#include "net/quote.h"
+#include "fuzz.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+#include "net/quote.h"
+#include "net/smtp_reply.h"
 
 static void judge(const SmtpReply *reply)
 {
@@ -17,12 +17,12 @@ static void judge(const SmtpReply *reply)
     g_assert(g_str_is_ascii(verdict.remote_id) && g_utf8_validate(verdict.reply, -1, NULL));
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_autoptr(GString) input = g_string_new(NULL);
     SmtpReply reply = {0};
-    for (size_t at = 1; at < size; at += bytes[0] + 1U) {
-        g_string_append_len(input, (const char *)bytes + at, (gssize)MIN(bytes[0] + 1U, size - at));
+    for (size_t at = 1; at < size; at += data[0] + 1U) {
+        g_string_append_len(input, (const char *)data + at, (gssize)MIN(data[0] + 1U, size - at));
         ReplyStatus status;
         while ((status = smtp_reply_take(&reply, input)) == REPLY_COMPLETE) {
             judge(&reply);

@@ -1,12 +1,10 @@
 /* The input is the template, its partial, a value, a file's name and the sender. The mail must stay
  * well formed. */
+#include "fuzz.h"
+
 #include "message/attachment.h"
 #include "message/locale.h"
 #include "message/mime.h"
-
-#include <string.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 static char *read_partial(void *source, const char *name, char **file, GError **error G_GNUC_UNUSED)
 {
@@ -24,27 +22,27 @@ static void check_lines(const GString *mail)
     }
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_autofree char *source =
-        size ? g_utf8_make_valid((const char *)bytes, (gssize)size) : g_strdup("");
+        size ? g_utf8_make_valid((const char *)data, (gssize)size) : g_strdup("");
     locale_fit(source, source);
     g_autofree char *text =
         g_strconcat(strchr(source, ':') ? "" : "X-V: {{v}}\nFrom-Name: {{v}}\n\n", source, NULL);
     g_autofree char *whole = g_strconcat("Subject: {{v}}\n", text, NULL);
     Form form = {0};
-    g_autoptr(json_t) data =
+    g_autoptr(json_t) values =
         json_pack("{ss s[i{ss}] s{sb}}", "v", source, "l", 1, "v", "\"<", "o", "p", true);
     g_auto(Letter) letter = {"fuzz", .attachments = attachments_new()};
     form.html =
         mustache_parse(&(MustacheSource){source, true, "fuzz", 1, read_partial, source}, NULL);
     bool rendered =
         form_parse(&form, (MustacheSource){whole, false, "fuzz", 1, read_partial, source}, NULL) &&
-        form_render(&form, data, &letter, NULL, NULL);
+        form_render(&form, values, &letter, NULL, NULL);
     form_clear(&form);
     if (!rendered)
         return 0;
-    g_autoptr(GBytes) content = g_bytes_new(bytes, size);
+    g_autoptr(GBytes) content = g_bytes_new(data, size);
     attachments_add(letter.attachments, source, NULL, content, NULL);
     attachments_add(letter.attachments, "typed", source, content, NULL);
     g_autofree char *subject = subject_line(source);

@@ -1,11 +1,11 @@
 /* A token that is accepted must read the same once it has been written again. */
+#include "fuzz.h"
+
 #include "policy/token.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_autofree char *text = g_strndup(size ? (const char *)bytes : "", size);
+    g_autofree char *text = input_text(data, size);
     Token token, again;
     if (!token_parse(text, &token))
         return 0;
