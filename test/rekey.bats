@@ -46,6 +46,8 @@ site_in_a_row() {
         assert_equal "$(intent $object delivery)" delivered
     done
     notify-admin prune --older-than 0s
+    add_contact u1 email=moved@example.com
+    assert_equal "$(notify-reconcile list --to u1@example.com | jq -r .object)" $'order:1\norder:3'
     notify-contact unsubscribe --token "$(link order:1)"
     notify-contact unsubscribe --token "$(link order:3)"
 }

@@ -46,6 +46,9 @@ made() {
     run -0 notify-reconcile report --by tenant --by route --format table
     assert_line --regexp '^default +mail +3 .* 50%'
     assert_line --regexp '^\(total\) +6 '
+    run -0 notify-reconcile report --by site --format table
+    assert_line --regexp '^\(main\) +3 '
+    assert_line --regexp '^\(not tried\) +3 '
     run -64 notify-reconcile report --by hour
     assert_output --partial 'event, route, site, tenant, day, week, month'
     run -64 notify-reconcile report --by day,day
@@ -190,6 +193,26 @@ made() {
     assert_equal "$(notify-reconcile show 1 2 --to u1@example.com | jq .id)" 2
     run -64 notify-reconcile list --to ann
     assert_output --partial -- '--recipient'
+}
+
+@test "--to also finds what waits or was never tried, by the directory, and cancels by it" {
+    with_texts
+    add_contacts 2
+    notify-contact suppress --recipient u2
+    enqueue a event=shipped recipient=u2
+    pipeline -q
+    enqueue_many 150 shipped
+    enqueue b recipient=u2
+    objects() { notify-reconcile list --to "$1" | jq -r .object | paste -sd ' '; }
+    assert_equal "$(objects 13800000002) / $(objects U2@example.com)" 'a order:2 / b'
+    assert_equal "$(notify-reconcile cancel --to 13800000140 --note loop | jq -r .recipient)" u140
+
+    sql "CREATE TABLE users (id TEXT, phone TEXT); INSERT INTO users VALUES ('u7', '139 0000 0007')"
+    configure '.events.shipped.directory = "SELECT phone FROM users WHERE id = :recipient"'
+    assert_equal "$(objects +8613900000007)$(objects 13800000007)" order:7
+    sql 'DROP TABLE users'
+    run -0 notify-reconcile list --to +8613900000007
+    assert_output --regexp '^[^{]*may miss what was never tried.*users[^{]*$'
 }
 
 @test "--site and --recipient find every intent, over many steps" {

@@ -29,9 +29,15 @@ char **split_words(char **given);
 bool check_words(const char *option, char **given, const char *const *words, size_t count,
                  GError **error);
 
+/* Narrows the filter to one address or number, in any spelling, for as long as this lives. */
+typedef struct Addressee Addressee;
+Addressee *addressee_new(Context *context, const char *given, Filter *filter, GError **error);
+void addressee_free(Addressee *addressee);
+
 typedef struct {
     Context *context;
     Filter filter;
+    Addressee *addressee;
     char **names;                /* the arguments still to come */
     Lines *lines;                /* standard input, if one of them is "-" */
     Search *search;              /* when there are no arguments */

@@ -93,8 +93,7 @@ static json_t *labels_record(const Breakdown *breakdown, const Group *group, For
     json_t *record = json_object();
     for (size_t i = 0; i < breakdown->count; i++) {
         g_autofree char *label = group_label(breakdown, group, i);
-        const char *none =
-            breakdown->by[i] == BY_SITE && group->figures.copies_max ? "(main)" : "(none)";
+        const char *none = group->labels[i].untried ? "(not tried)" : "(main)";
         json_object_set_new(record, dimension_words[breakdown->by[i]],
                             json_text_or_null(!label && format == FORMAT_TABLE ? none : label));
     }
@@ -118,7 +117,7 @@ static bool print_records(Selection *selection, const Dimension *by, size_t coun
     Format format = selection->context->invocation->format;
     g_autoptr(Output) output = records_new(format, by, count);
     g_auto(Breakdown) breakdown;
-    breakdown_start(&breakdown, by, count);
+    breakdown_start(&breakdown, by, count, format == FORMAT_TABLE);
     g_auto(Figures) total = {0};
     int64_t rows = 0;
     do {

@@ -1,6 +1,5 @@
 #include "reconcile.h"
 
-#include "base/address.h"
 #include "base/text.h"
 #include "ledger/evidence.h"
 #include "policy/token.h"
@@ -24,7 +23,7 @@ const GOptionEntry scope_options[] = {
 const GOptionEntry detail_options[] = {
     TEXT_OPTION("object", &object, "OBJECT", "Only this business object"),
     TEXT_OPTION("recipient", &recipient, "ID", "Only this recipient"),
-    TEXT_OPTION("to", &to, "ADDRESS|NUMBER", "Only those tried at this address or number"),
+    TEXT_OPTION("to", &to, "ADDRESS|NUMBER", "Only those for this address or number"),
     TEXT_OPTION("site", &site, "NAME", "Only those enqueued for this site"),
     LIST_OPTION("state", &states, "STATE,...", "Only in these states"),
     LIST_OPTION("reason", &reasons, "REASON,...", "Only with these reasons"),
@@ -138,23 +137,12 @@ static bool read_period(Filter *filter, GError **error)
                  local_time_text(filter->since).text, local_time_text(filter->until).text));
 }
 
-static bool read_address(Context *context, Filter *filter, GError **error)
+static bool read_address(Selection *selection, GError **error)
 {
     if (!to)
         return true;
-    g_autoptr(GError) cause = NULL;
-    g_autofree char *address = strchr(to, '@')
-                                   ? email_normalise(to, &cause)
-                                   : phone_normalise(to, context->config->country_code, &cause);
-    if (!address)
-        return fail(error, EX_USAGE, "--to: %s; for a recipient's id, use --recipient",
-                    cause->message);
-    if (!context_require(context, NEED_KEY, error))
-        return false;
-    g_autofree char *folded = g_utf8_strdown(address, -1);
-    filter->key = context->key;
-    filter->to = key_address(context->key, folded);
-    return true;
+    selection->addressee = addressee_new(selection->context, to, &selection->filter, error);
+    return selection->addressee != NULL;
 }
 
 static bool read_expiring(Context *context, Filter *filter, GError **error)
@@ -174,8 +162,7 @@ Selection *selection_open(const Invocation *invocation, Opening opening, GError 
         !(selection->context = opening == OPEN_ANYWAY
                                    ? context_open_anyway(invocation, error)
                                    : context_open(invocation, NEED_LEDGER, error)) ||
-        !read_period(&selection->filter, error) ||
-        !read_address(selection->context, &selection->filter, error) ||
+        !read_period(&selection->filter, error) || !read_address(selection, error) ||
         !read_expiring(selection->context, &selection->filter, error))
         return NULL;
     return g_steal_pointer(&selection);
@@ -200,6 +187,7 @@ void selection_close(Selection *selection)
     g_clear_pointer(&selection->search, search_free);
     g_clear_pointer(&selection->page, g_ptr_array_unref);
     g_clear_pointer(&selection->lines, lines_close);
+    g_clear_pointer(&selection->addressee, addressee_free);
     g_clear_pointer(&selection->context, context_close);
     filter_clear(&selection->filter);
     g_free(selection);

@@ -117,38 +117,76 @@ static void find(Db *db, const Filter *filter, DbSelect condition, GArray *ids)
     g_array_sort(ids, by_id);
 }
 
-/*
- * Drops the ids of intents that never went to the filter's address. A fingerprint differs by
- * tenant, so SQL cannot compare it; and an index of them would slow every send.
- */
+/* A fingerprint differs by tenant, so SQL cannot compare it; and an index would slow every send. */
+static void add_tried_at(Db *db, const Filter *filter, const char *table, DbArgs ids, GArray *found)
+{
+    g_autofree char *sql =
+        g_strconcat("SELECT k.id, k.tenant, a.fingerprint FROM ", table,
+                    " a JOIN notify_keys k ON k.id = a.intent_id WHERE a.intent_id", NULL);
+    g_autoptr(Rows) rows = db_query_in(db, sql, ids, NULL);
+    const char *tenant = NULL;
+    Digest wanted = {""};
+    while (rows_next(rows)) {
+        if (g_strcmp0(tenant, rows_text(rows, 1)) != 0)
+            wanted = key_fingerprint_of(filter->to.key, tenant = rows_text(rows, 1),
+                                        &filter->to.address);
+        if (g_strcmp0(wanted.text, rows_text(rows, 2)) == 0)
+            g_array_append_vals(found, &(int64_t){rows_integer(rows, 0)}, 1);
+    }
+}
+
+static void add_bound_for(Db *db, const Filter *filter, DbArgs ids, GArray *found)
+{
+    g_autoptr(Rows) rows =
+        db_query_in(db,
+                    "SELECT k.id, k.tenant, k.event, k.object, k.version, k.recipient"
+                    " FROM notify_work w JOIN notify_keys k ON k.id = w.id"
+                    " WHERE (w.attempts = 0 OR w.state = 'pending') AND w.id",
+                    ids, "ORDER BY k.event");
+    for (bool more = rows_next(rows); more && !db_failed(db);) {
+        int64_t asked[SEARCH_PAGE];
+        IntentKey keys[SEARCH_PAGE];
+        const IntentKey *each[SEARCH_PAGE];
+        bool matches[SEARCH_PAGE] = {0};
+        size_t count = 0;
+        do {
+            asked[count] = rows_integer(rows, 0);
+            keys[count] = (IntentKey){(char *)rows_text(rows, 1), (char *)rows_text(rows, 2),
+                                      (char *)rows_text(rows, 3), (char *)rows_text(rows, 4),
+                                      (char *)rows_text(rows, 5)};
+            each[count] = &keys[count];
+            more = rows_next(rows);
+        } while (++count < SEARCH_PAGE && more && g_str_equal(keys->event, rows_text(rows, 2)));
+        g_autoptr(GError) error = NULL;
+        if (!filter->to.ask(each, matches, count, filter->to.data, &error))
+            db_fail(db, error->code, "%s", error->message);
+        for (size_t i = 0; i < count; i++)
+            if (matches[i])
+                g_array_append_val(found, asked[i]);
+    }
+}
+
+static void keep_among(GArray *ids, GArray *wanted)
+{
+    guint kept = 0;
+    for (guint i = 0; i < ids->len; i++)
+        if (g_array_binary_search(wanted, &g_array_index(ids, int64_t, i), by_id, NULL))
+            g_array_index(ids, int64_t, kept++) = g_array_index(ids, int64_t, i);
+    g_array_set_size(ids, kept);
+}
+
 static void keep_addressed(Db *db, const Filter *filter, GArray *ids)
 {
-    static const char *const tables[] = {"notify_attempt_log", "notify_pruned_sends"};
-    if (!filter->key || !ids->len)
-        return;
     g_autofree DbValue *keys = g_new(DbValue, ids->len);
     DbArgs in = {keys, ids->len};
     for (guint i = 0; i < ids->len; i++)
         keys[i] = DB_INT(g_array_index(ids, int64_t, i));
     g_autoptr(GArray) found = g_array_new(false, false, sizeof(int64_t));
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
-        g_autofree char *sql =
-            g_strconcat("SELECT k.id, k.tenant, a.fingerprint FROM ", tables[i],
-                        " a JOIN notify_keys k ON k.id = a.intent_id WHERE a.intent_id", NULL);
-        g_autoptr(Rows) rows = db_query_in(db, sql, in, NULL);
-        const char *tenant = NULL;
-        Digest wanted = {""};
-        while (rows_next(rows)) {
-            if (g_strcmp0(tenant, rows_text(rows, 1)) != 0)
-                wanted = key_fingerprint_of(filter->key, tenant = rows_text(rows, 1), &filter->to);
-            if (g_strcmp0(wanted.text, rows_text(rows, 2)) == 0)
-                g_array_append_vals(found, &(int64_t){rows_integer(rows, 0)}, 1);
-        }
-    }
+    add_tried_at(db, filter, "notify_attempt_log", in, found);
+    add_tried_at(db, filter, "notify_pruned_sends", in, found);
+    add_bound_for(db, filter, in, found);
     g_array_sort(found, by_id);
-    for (guint i = ids->len; i-- > 0;)
-        if (!g_array_binary_search(found, &keys[i].integer, by_id, NULL))
-            g_array_remove_index(ids, i);
+    keep_among(ids, found);
 }
 
 void filter_keep_expiring(Filter *filter, Ledger *ledger, const Config *config)
@@ -161,10 +199,10 @@ void filter_keep_expiring(Filter *filter, Ledger *ledger, const Config *config)
 /* The part of a filter that SQL cannot apply. */
 static void keep_matching(Db *db, const Filter *filter, GArray *ids)
 {
-    for (guint i = ids->len; filter->expiring && i-- > 0;)
-        if (!g_array_binary_search(filter->expiring, &g_array_index(ids, int64_t, i), by_id, NULL))
-            g_array_remove_index(ids, i);
-    keep_addressed(db, filter, ids);
+    if (filter->expiring)
+        keep_among(ids, filter->expiring);
+    if (filter->to.key && ids->len)
+        keep_addressed(db, filter, ids);
 }
 
 /* Drops those of at most SEARCH_PAGE intents that fail the filter as the ledger stands now. */
@@ -328,7 +366,10 @@ GArray *ledger_decide(Ledger *ledger, const Filter *filter, const GPtrArray *pag
         db_begin(ledger->db);
     g_autoptr(GPtrArray) intents =
         ledger_lock(ledger, ids, page->len, dry_run ? DB_UNLOCKED : DB_LOCK);
-    apply_filter(ledger->db, filter, intents);
+    /* The page has passed for its address, and no lock may wait for the directory. */
+    Filter rest = *filter;
+    rest.to.key = NULL;
+    apply_filter(ledger->db, &rest, intents);
 
     g_autoptr(GArray) results = g_array_new(false, false, sizeof(DecisionResult));
     g_array_set_clear_func(results, result_clear);

@@ -5,14 +5,22 @@
 
 enum { SEARCH_PAGE = 100 }; /* the most intents in a page: few enough for one transaction */
 
+/* Sets matches[i] if the directory has the filter's address for keys[i], all of one event. */
+typedef bool AskDirectory(const IntentKey *const *keys, bool *matches, size_t count, void *data,
+                          GError **error);
+
 /* An intent must pass every member that is set. Lists end with NULL, and any one item will do. */
 typedef struct {
     const char *event, *tenant, *site, *recipient, *object;
     char **states, **reasons, **deliveries; /* public words, or "none" */
     char **routes;                          /* ids: it was attempted on one, or is held for one */
     Millis since, until; /* created_at lies in [since, until); `until` is NEVER for no end */
-    const Key *key;      /* with it, an attempt went to `to`, from key_address */
-    Digest to;
+    struct {
+        const Key *key;    /* with it: an attempt went to this address, */
+        Digest address;    /* which is from key_address; */
+        AskDirectory *ask; /* or it is pending or was never tried, and this says so */
+        void *data;
+    } to;
     bool overdue, troubled;
     GArray *expiring; /* from filter_keep_expiring */
     bool uncancelled; /* no cancellation stands, nor waits for an attempt to end */

@@ -134,9 +134,13 @@ TimeText period_text(Dimension unit, int64_t day)
 static int compare_labels(const Breakdown *breakdown, const Label *a, const Label *b)
 {
     int order = 0;
-    for (size_t i = 0; !order && i < breakdown->count; i++)
-        order =
-            a[i].day != b[i].day ? (a[i].day < b[i].day ? -1 : 1) : g_strcmp0(a[i].name, b[i].name);
+    for (size_t i = 0; !order && i < breakdown->count; i++) {
+        order = (a[i].day > b[i].day) - (a[i].day < b[i].day);
+        if (!order)
+            order = g_strcmp0(a[i].name, b[i].name);
+        if (!order)
+            order = b[i].untried - a[i].untried;
+    }
     return order;
 }
 
@@ -154,7 +158,7 @@ static Group *group_new(const Label *labels, size_t count)
     Group *group = g_malloc0(size);
     char *names = (char *)(group->labels + count);
     for (size_t i = 0; i < count; i++) {
-        group->labels[i] = (Label){labels[i].name ? names : NULL, labels[i].day};
+        group->labels[i] = (Label){labels[i].name ? names : NULL, labels[i].day, labels[i].untried};
         if (labels[i].name)
             names = g_stpcpy(names, labels[i].name) + 1;
     }
@@ -167,10 +171,12 @@ static void group_free(void *group)
     g_free(group);
 }
 
-void breakdown_start(Breakdown *breakdown, const Dimension *by, size_t count)
+void breakdown_start(Breakdown *breakdown, const Dimension *by, size_t count, bool untried_apart)
 {
-    *breakdown = (Breakdown){
-        .count = count, .groups = g_tree_new_full(compare_groups, breakdown, group_free, NULL)};
+    *breakdown =
+        (Breakdown){.count = count,
+                    .untried_apart = untried_apart,
+                    .groups = g_tree_new_full(compare_groups, breakdown, group_free, NULL)};
     for (size_t i = 0; i < count; i++)
         breakdown->by[i] = by[i];
 }
@@ -231,8 +237,10 @@ static int compare_wanted(const void *group, const void *data)
 static Figures *find_figures(Breakdown *breakdown, const Label *all)
 {
     Wanted wanted = {.breakdown = breakdown};
-    for (size_t i = 0; i < breakdown->count; i++)
+    for (size_t i = 0; i < breakdown->count; i++) {
         wanted.labels[i] = all[breakdown->by[i]];
+        wanted.labels[i].untried &= breakdown->untried_apart;
+    }
     if (breakdown->done && compare_wanted(breakdown->done, &wanted) <= 0)
         return NULL;
     Group *group = g_tree_search(breakdown->groups, compare_wanted, &wanted);
@@ -261,8 +269,8 @@ typedef struct {
 /* Adds to each breakdown, under the route and site of `send`, which may be NULL. */
 static void book(Pass *pass, const Send *send, const Figures *part, Millis wait)
 {
-    pass->labels[BY_ROUTE].name = send ? send->route : NULL;
-    pass->labels[BY_SITE].name = send ? send->site : NULL;
+    pass->labels[BY_ROUTE] = (Label){send ? send->route : NULL, .untried = !send};
+    pass->labels[BY_SITE] = (Label){send ? send->site : NULL, .untried = !send};
     for (size_t i = 0; i < pass->count; i++) {
         Figures *figures = find_figures(&pass->breakdowns[i], pass->labels);
         if (figures)

@@ -46,6 +46,7 @@ TimeText period_text(Dimension unit, int64_t day);  /* 2026-12-31, 2026-W53, 202
 typedef struct {
     const char *name;
     int64_t day;
+    bool untried; /* no attempt was made, so there is no route or site */
 } Label;
 
 typedef struct {
@@ -56,12 +57,13 @@ typedef struct {
 typedef struct {
     Dimension by[BY_COUNT];
     size_t count;
-    GTree *groups;  /* whose keys are Groups, in order of their labels */
-    bool overflown; /* later groups did not fit */
-    Group *done;    /* the last of the round before */
+    bool untried_apart; /* or else they join main's, as neither has a site's name */
+    GTree *groups;      /* whose keys are Groups, in order of their labels */
+    bool overflown;     /* later groups did not fit */
+    Group *done;        /* the last of the round before */
 } Breakdown;
 
-void breakdown_start(Breakdown *breakdown, const Dimension *by, size_t count);
+void breakdown_start(Breakdown *breakdown, const Dimension *by, size_t count, bool untried_apart);
 void breakdown_clear(Breakdown *breakdown);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Breakdown, breakdown_clear)
 

@@ -257,7 +257,7 @@ static void print_volume_cells(const Figures *figures, Money most G_GNUC_UNUSED)
            cost_text(figures->priced, figures->cost).text);
 }
 
-static void print_labels(const Breakdown *breakdown, const Group *group, const char *no_site)
+static void print_labels(const Breakdown *breakdown, const Group *group)
 {
     for (size_t i = 0; i < breakdown->count; i++) {
         const char *name = group->labels[i].name;
@@ -265,7 +265,7 @@ static void print_labels(const Breakdown *breakdown, const Group *group, const c
         if (name)
             print_text(name);
         else
-            printf("<em>%s</em>", breakdown->by[i] == BY_SITE ? no_site : "Not tried");
+            printf("<em>%s</em>", group->labels[i].untried ? "Not tried" : "Main account");
         printf("</bdi>");
     }
 }
@@ -286,8 +286,7 @@ static void print_rows(const Page *page, const Breakdown *breakdown, GCompareFun
             continue;
         }
         printf("<tr><th>");
-        print_labels(breakdown, group,
-                     breakdown == &page->breakdowns[SITES] ? "Main account" : "Main, or not tried");
+        print_labels(breakdown, group);
         printf("</th>");
         print_cells(&group->figures, ((const Group *)groups->pdata[0])->figures.cost);
         printf("</tr>\n");
@@ -357,10 +356,10 @@ static Dimension start_breakdowns(Page *page)
             step = MIN(step, page->request->by[i]);
     }
     page->table_asked = count > 0;
-    breakdown_start(&page->breakdowns[DAYS], &(Dimension){BY_DAY}, 1);
-    breakdown_start(&page->breakdowns[SITES], &(Dimension){BY_SITE}, 1);
-    breakdown_start(&page->breakdowns[ROUTES], &(Dimension){BY_ROUTE}, 1);
-    breakdown_start(&page->breakdowns[CHOSEN], chosen, MAX(count, 1));
+    breakdown_start(&page->breakdowns[DAYS], &(Dimension){BY_DAY}, 1, true);
+    breakdown_start(&page->breakdowns[SITES], &(Dimension){BY_SITE}, 1, false); /* for costs */
+    breakdown_start(&page->breakdowns[ROUTES], &(Dimension){BY_ROUTE}, 1, true);
+    breakdown_start(&page->breakdowns[CHOSEN], chosen, MAX(count, 1), true);
     return step;
 }
 
