@@ -141,9 +141,9 @@ as_user() { DB=${AS/\%40/@} app "$1"; }
          INSERT INTO users VALUES (0, 'zero@example.com'), (42, 'right@example.com')"
     configure '.directory = "SELECT email FROM users WHERE id = :recipient"'
     local who
-    for who in 42abc u42 ' ' - '42 ; --' 42; do enqueue "order:$who" "recipient=$who"; done
+    for who in 42abc u42 42e0 ' ' - '42 ; --' 42; do enqueue "order:$who" "recipient=$who"; done
     run pipeline -q
-    assert_equal "$(taken .recipient) $(states)" 'right@example.com accepted=1 skipped=5'
+    assert_equal "$(taken .recipient) $(states)" 'right@example.com accepted=1 skipped=6'
 }
 
 @test "on a server as it comes, with a binary log and no SUPER, all works and check names the risks" {
@@ -166,6 +166,10 @@ as_user() { DB=${AS/\%40/@} app "$1"; }
     assert_output --partial 'innodb_flush_log_at_trx_commit = 1, sync_binlog = 1'
     run -0 pipeline -q
     assert_equal "$(taken .subject)" "Order é\\"
+    for table in keys work attempt_log facts; do
+        run ! app "TRUNCATE notify_$table"
+        assert_output --partial notify_no_truncate
+    done
 
     # A TIMESTAMP is a moment, whatever zone the scan takes other times to be in.
     configure '.scans.old = {event: "order_created", timezone: "Asia/Tokyo", after: "1h", window: "1h", query:

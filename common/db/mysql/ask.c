@@ -115,27 +115,29 @@ static bool misread_a_number(Link *link)
     return misread;
 }
 
-static bool is_blank(const DbValue *value)
+/* With no warning at all, a text without a digit or a letter equals 0, and '42e1' equals 420. */
+static bool passes_for_number(const DbValue *value)
 {
-    return value->type == DB_TEXT && value->text &&
-           !value->text[strspn(value->text, " \t\n\v\f\r+-.")];
+    const char *text = value->type == DB_TEXT ? value->text : NULL;
+    return text && !text[strspn(text, G_CSET_DIGITS "eE \t\n\v\f\r+-.")] &&
+           (strpbrk(text, "eE") || !strpbrk(text, G_CSET_DIGITS));
 }
 
-static void write_blank_as_word(GString *sql, const DbValue *value)
+static void write_as_word(GString *sql, const DbValue *value)
 {
-    write_value(sql, is_blank(value) ? &DB_STR("x") : value);
+    write_value(sql, passes_for_number(value) ? &DB_STR("x") : value);
 }
 
-/* A text without a digit or a letter equals 0 with no warning at all. A word in its place warns. */
-static bool misread_a_blank(Link *link, const Question *question)
+/* Asks again with a word in place of such a text, which does draw the warning. */
+static bool misread_in_silence(Link *link, const Question *question)
 {
     bool any = false;
     for (size_t i = 0; i < question->args.count; i++)
-        any |= is_blank(&question->args.values[i]);
+        any |= passes_for_number(&question->args.values[i]);
     if (!any || link->db->error)
         return false;
     g_autoptr(GString) sql = g_string_new(NULL);
-    mysql_expand(sql, question->sql, question->args, NULL, write_blank_as_word);
+    mysql_expand(sql, question->sql, question->args, NULL, write_as_word);
     g_autoptr(MYSQL_RES) result = link_run(link, sql->str, EX_CONFIG, NULL);
     return result && misread_a_number(link);
 }
@@ -246,7 +248,7 @@ void mysql_ask(Db *db, const Question *question, json_t *answer)
     } else if (!result) {
         db_fail(db, EX_CONFIG, "a query must return rows");
     } else if ((misread_a_number(link) && question->args.count) ||
-               misread_a_blank(link, question)) {
+               misread_in_silence(link, question)) {
         db_fail(db, EX_DATAERR, "a text that is no number was compared with a number");
     } else {
         add_rows(link, result, question, answer);

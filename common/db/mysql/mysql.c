@@ -141,10 +141,10 @@ static bool is_done_already(unsigned code)
 }
 
 /* With a binary log a trigger takes SUPER, which managed services withhold. We depend on none. */
-static bool is_withheld_trigger(unsigned code, const char *statement)
+static bool is_withheld_guard(unsigned code, const char *statement)
 {
     return (code == ER_BINLOG_CREATE_ROUTINE_NEED_SUPER || code == ER_TABLEACCESS_DENIED_ERROR) &&
-           strstr(statement, "CREATE TRIGGER");
+           (strstr(statement, "CREATE TRIGGER") || strstr(statement, " REFERENCES "));
 }
 
 /* The lock lets one change of the schema go at a time, and lasts until the transaction's end. */
@@ -162,7 +162,7 @@ static void script(Db *db, const char *sql)
             continue;
         g_string_assign(self->queue, *each);
         flush_only(self);
-        if (is_done_already(self->ledger.code) || is_withheld_trigger(self->ledger.code, *each))
+        if (is_done_already(self->ledger.code) || is_withheld_guard(self->ledger.code, *each))
             g_clear_error(&db->error);
     }
 }
