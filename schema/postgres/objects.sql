@@ -337,8 +337,8 @@ BEGIN
         END IF;
     END IF;
     -- The sequence also counts the intents of transactions that have yet to commit. It lags only in
-    -- a copy, and at the stricter levels a look for that would invite serialization failures.
-    IF current_setting('transaction_isolation') = 'read committed' THEN
+    -- a copy, and at the strictest level a look for that would invite serialization failures.
+    IF current_setting('transaction_isolation') <> 'serializable' THEN
         highest := (SELECT max(id) FROM notify_keys);
     END IF;
     INSERT INTO notify_requests (verb, tenant, event, object, version, recipient, subscribed,
