@@ -46,10 +46,10 @@ static bool commit(Batch *batch, GError **error)
     return output_flush(batch->output, error);
 }
 
-static void add_line(Batch *batch, Lines *lines, const json_t *object, const Config *config)
+static void add_line(Batch *batch, Lines *lines, const json_t *object)
 {
     g_autoptr(GError) problem = NULL;
-    EnqueueRequest *request = enqueue_request_parse(object, config, &problem);
+    EnqueueRequest *request = ledger_parse_request(batch->ledger, object, &problem);
     if (!request) {
         lines_reject(lines, "%s", problem->message);
         return;
@@ -59,12 +59,12 @@ static void add_line(Batch *batch, Lines *lines, const json_t *object, const Con
     g_ptr_array_add(batch->requests, request);
 }
 
-static bool enqueue_lines(Batch *batch, Lines *lines, const Config *config, GError **error)
+static bool enqueue_lines(Batch *batch, Lines *lines, GError **error)
 {
     for (;;) {
         g_autoptr(json_t) object = lines_take_object(lines);
         if (object)
-            add_line(batch, lines, object, config);
+            add_line(batch, lines, object);
         bool full = batch->requests->len == ENQUEUE_BATCH || batch->bytes >= BATCH_BYTES;
         bool paused = !object && !lines_waiting(lines);
         if (full || paused) {
@@ -106,7 +106,7 @@ static bool run(const Invocation *invocation, GError **error)
     g_autoptr(GPtrArray) requests = enqueue_requests_new();
     Batch batch = {.ledger = ledger, .output = output, .requests = requests};
     if (json_object_size(flags) > 0) {
-        EnqueueRequest *request = enqueue_request_parse(flags, config, error);
+        EnqueueRequest *request = ledger_parse_request(ledger, flags, error);
         if (!request)
             return false;
         g_ptr_array_add(requests, request);
@@ -114,7 +114,7 @@ static bool run(const Invocation *invocation, GError **error)
     }
     g_autoptr(Lines) lines =
         lines_open(invocation->argument_count ? invocation->arguments[0] : "-", error);
-    return lines && enqueue_lines(&batch, lines, config, error);
+    return lines && enqueue_lines(&batch, lines, error);
 }
 
 static const Command command = {

@@ -100,7 +100,10 @@ setup() { setup_outbox; }
                  ('order_created', 'data', 'u1', E'{\"order_no\":\"\\x81\"}'),
                  ('order_created', E'key\\x81', 'u1', '{\"order_no\":1}')"
         fi
-        [[ $encoding == SQL_ASCII ]] || run ! notify-enqueue --event order_created --object 订单
+        if [[ $encoding != SQL_ASCII ]]; then
+            run -65 notify-enqueue < <(printf '{"event":"order_created","object":"%s","recipient":"u1"}\n' 订单 latin)
+            assert_output --regexp 'line 1: the key has a character.*"duplicate"'
+        fi
         run -0 pipeline -q
         assert_regex "$(states)" '^accepted=2 failed=1( skipped=2)?$'
         assert_regex "$(PGCLIENTENCODING=UTF8 attempts refused reply)" '(用户不存在|u7528.*) é'

@@ -112,6 +112,11 @@ char *db_advice(Db *db)
     return db->driver->advice ? db->driver->advice(db) : NULL;
 }
 
+bool db_can_hold(const Db *db, const char *text)
+{
+    return !db->can_hold || db->can_hold(db, text);
+}
+
 const char *db_name(const Db *db)
 {
     return db->name;

@@ -75,6 +75,9 @@ const char *db_name(const Db *db); /* the location, without any password */
 /* A setting of the database that its owner should change, as a sentence to free; or NULL. */
 char *db_advice(Db *db);
 
+/* Whether the database's encoding has every character of this UTF-8 text. */
+bool db_can_hold(const Db *db, const char *text);
+
 /* The database's clock. Within a transaction, it reads no earlier than db_begin was called. */
 Millis db_now(Db *db);
 

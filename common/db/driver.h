@@ -12,6 +12,7 @@ struct Db {
     char *name;
     DbAccess access;
     Millis timeout, query_timeout;
+    bool (*can_hold)(const Db *db, const char *text); /* NULL if its encoding lacks nothing */
     GError *error;
     bool writing; /* between db_begin and the commit */
     void (*on_commit)(void *data);

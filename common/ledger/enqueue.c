@@ -269,6 +269,23 @@ void enqueue_write(Ledger *ledger, const GPtrArray *requests)
     send_adopted_to_review(ledger, requests);
 }
 
+EnqueueRequest *ledger_parse_request(const Ledger *ledger, const json_t *object, GError **error)
+{
+    g_autoptr(EnqueueRequest) request = enqueue_request_parse(object, ledger->config, error);
+    if (!request)
+        return NULL;
+    const IntentKey *key = &request->key;
+    const char *const parts[] = {key->tenant, key->event, key->object, key->version,
+                                 key->recipient};
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        if (!db_can_hold(ledger->db, parts[i])) {
+            fail(error, EX_DATAERR, "the key has a character that the database's encoding lacks");
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&request);
+}
+
 bool ledger_enqueue(Ledger *ledger, const GPtrArray *requests, GError **error)
 {
     Db *db = ledger->db;

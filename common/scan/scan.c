@@ -80,7 +80,7 @@ static EnqueueRequest *row_request(const Pass *pass, const json_t *row, GError *
     for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
         if (json_object_get(row, columns[i]))
             json_object_set(fields, columns[i], json_object_get(row, columns[i]));
-    return enqueue_request_parse(fields, pass->run->context->config, error);
+    return ledger_parse_request(pass->run->context->ledger, fields, error);
 }
 
 /* Takes the request. */

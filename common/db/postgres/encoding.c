@@ -18,6 +18,14 @@ static GIConv open_converter(const char *to, const char *from)
     return (intptr_t)converter == -1 ? NULL : converter;
 }
 
+static bool can_hold(const Db *db, const char *text)
+{
+    const Postgres *self = (const Postgres *)db;
+    g_autofree char *written = encoding_write(self, text, false);
+    g_autofree char *read = written ? encoding_read(self, written) : NULL;
+    return !written || g_strcmp0(read, text) == 0;
+}
+
 bool encoding_choose(Postgres *self)
 {
     encoding_clear(self);
@@ -35,6 +43,7 @@ bool encoding_choose(Postgres *self)
             encoding_clear(self);
             return true;
         }
+        self->db.can_hold = can_hold;
     }
     return pq.setClientEncoding(self->connection, name) == 0;
 }
