@@ -39,10 +39,11 @@ static const char STYLE[] =
     "white-space:nowrap}thead th{color:var(--soft);font-size:12px}th{font-weight:400}"
     "tr>:first-child{padding-left:0;text-align:left;white-space:normal}tfoot *{font-weight:600}"
     ".bar{width:38%}.bar i{display:block;height:12px;min-width:1px;background:var(--blue)}\n"
-    "@media "
+    "@media screen and "
     "(max-width:560px){.wide{display:none}bdi{display:block}.tiles{grid-template-columns:1fr 1fr}"
     "table{font-size:13px}th,td{padding-left:8px}.bar{width:26%}}\n"
-    "@media print{body{padding:0;font-size:13px}section{margin-top:20px}}\n";
+    "@media print{body{padding:0;font-size:13px}section,footer{margin-top:20px}"
+    "table{font-size:12px}th,td{padding-block:3px}tfoot{display:table-row-group}}\n";
 
 enum { DAYS, SITES, ROUTES, CHOSEN, BREAKDOWNS };
 
