@@ -73,11 +73,11 @@ static void add_filter(Where *where, const Filter *filter, Db *db)
     add_list(where, " AND COALESCE(w.delivery, 'none')", filter->deliveries, "");
     add_list(where, " AND (w.held_for", filter->routes, "");
     add_list(where,
-             " OR EXISTS (SELECT 1 FROM notify_attempt_log a WHERE a.intent_id = k.id"
+             " OR EXISTS (SELECT 1 FROM notify_attempt_log a WHERE a.intent_id = w.id"
              " AND COALESCE(a.site || '/', '') || a.route",
              filter->routes, ")");
     add_list(where,
-             " OR EXISTS (SELECT 1 FROM notify_pruned_sends a WHERE a.intent_id = k.id"
+             " OR EXISTS (SELECT 1 FROM notify_pruned_sends a WHERE a.intent_id = w.id"
              " AND COALESCE(a.site || '/', '') || a.route",
              filter->routes, "))");
     if (filter->overdue)
@@ -97,11 +97,18 @@ static int by_id(const void *a, const void *b)
            (*(const int64_t *)a < *(const int64_t *)b);
 }
 
+/* A server joins row by row, which would be half of what a whole report costs it. */
+static bool needs_keys(const Filter *filter)
+{
+    return filter->event || filter->tenant || filter->recipient || filter->object;
+}
+
 /* Sets `ids` to at most STRETCH ids, in order, that pass both the filter and the condition. */
 static void find(Db *db, const Filter *filter, DbSelect condition, GArray *ids)
 {
-    g_autoptr(GString) sql =
-        g_string_new("SELECT k.id FROM notify_keys k JOIN notify_work w ON w.id = k.id");
+    g_autoptr(GString) sql = g_string_new(
+        needs_keys(filter) ? "SELECT w.id FROM notify_keys k JOIN notify_work w ON w.id = k.id"
+                           : "SELECT w.id FROM notify_work w");
     g_autoptr(GArray) values = g_array_new(false, false, sizeof(DbValue));
     add_filter(&(Where){sql, values}, filter, db);
     g_string_append_printf(sql, " AND %s", condition.sql);
@@ -212,7 +219,7 @@ static void apply_filter(Db *db, const Filter *filter, GPtrArray *intents)
     for (guint i = 0; i < intents->len; i++)
         keys[i] = DB_INT(((const Intent *)intents->pdata[i])->id);
     g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
-    find(db, filter, (DbSelect){"k.id", .in = &(DbArgs){keys, intents->len}}, ids);
+    find(db, filter, (DbSelect){"w.id", .in = &(DbArgs){keys, intents->len}}, ids);
     keep_matching(db, filter, ids);
     for (guint i = intents->len; i-- > 0;)
         if (!g_array_binary_search(ids, &keys[i].integer, by_id, NULL))
@@ -295,8 +302,11 @@ static void find_stretch(Search *search)
         return;
     int64_t end = stretch_end(search, after);
     search->after = end = end && end < search->newest ? end : search->newest;
-    DbSelect stretch = {"k.id > ? AND k.id <= ? AND w.id > ? AND w.id <= ?",
-                        .args = DB_ARGS(DB_INT(after), DB_INT(end), DB_INT(after), DB_INT(end))};
+    DbValue ends[] = {DB_INT(after), DB_INT(end), DB_INT(after), DB_INT(end)};
+    DbSelect stretch = {"w.id > ? AND w.id <= ?", .args = {ends, 2}};
+    if (needs_keys(search->filter))
+        stretch =
+            (DbSelect){"w.id > ? AND w.id <= ? AND k.id > ? AND k.id <= ?", .args = {ends, 4}};
     find(search->ledger->db, search->filter, stretch, search->ids);
 }
 
