@@ -31,6 +31,17 @@ static Intent *as_if_claimed(const Intent *intent, Millis now)
     return copy;
 }
 
+/* A query that fails, or a route that lacks its sender, is an error and not an outcome. */
+static bool check_result(const Preparation *work, GError **error)
+{
+    const Change *change = &work->change;
+    if (change->hold.reason == REASON_QUERY_FAILED)
+        return fail(error, work->trouble->code, "%s", work->trouble->message);
+    return !change->note || work->step >= work->plan.count ||
+           g_strcmp0(change->note, preparation_step(work)->route->unusable_because) != 0 ||
+           fail(error, EX_CONFIG, "%s", change->note);
+}
+
 static void take_result(Preparation *work, Millis now, Preview *preview)
 {
     *preview = (Preview){.reason = work->change.hold.reason};
@@ -50,10 +61,8 @@ bool preview_intent(Context *context, const Intent *intent, Preview *preview, GE
     g_autoptr(Intent) copy = as_if_claimed(intent, now);
     g_autoptr(Templates) templates = templates_new(context->config->template_dir);
     Preparation work = {.change.intent = copy, .compose = true, .rehearsal = true};
-    bool planned = prepare(context, templates, &(Preparation *){&work}, 1, error);
-    if (planned && work.change.hold.reason == REASON_QUERY_FAILED)
-        planned = fail(error, work.trouble->code, "%s", work.trouble->message);
-
+    bool planned = prepare(context, templates, &(Preparation *){&work}, 1, error) &&
+                   check_result(&work, error);
     take_result(&work, now, preview);
     return planned;
 }
@@ -75,7 +84,7 @@ bool preview_to(Config *config, const Intent *intent, const char *address, const
         (Address){.status = ADDRESS_USABLE, .text = text, .folded = g_utf8_strdown(text, -1)};
     g_autoptr(Templates) templates = templates_new(config->template_dir);
     prepare_for_contact(config, templates, &work);
+    bool planned = check_result(&work, error);
     take_result(&work, intent->created_at, preview);
-    preparation_reset(&work);
-    return true;
+    return planned;
 }
