@@ -150,3 +150,18 @@ END
     sql "BEGIN; $INSERT, 'order:1', 'u1'); PREPARE TRANSACTION 'order'; COMMIT PREPARED 'order'"
     wait_until test -s claim.out
 }
+
+@test "a service outlasts a change of the tables that its prepared statements read" {
+    setup_outbox
+    sql "CREATE TABLE users AS SELECT 'u' || n AS id, 'u' || n || '@example.com' AS email FROM generate_series(1, 60) n"
+    configure '.directory = "SELECT email FROM users WHERE id = :recipient"'
+    follow() { notify-claim --follow | notify-send -q; }
+    background service follow
+    enqueue_many 30
+    wait_until prints accepted=30 states
+    sql 'ALTER TABLE users ALTER COLUMN email TYPE varchar(99); ALTER TABLE notify_work ADD COLUMN ours text'
+    enqueue_many 60
+    wait_until prints accepted=60 states
+    assert_equal "$(copies)" 60
+    assert_equal "$(<service.err)" ''
+}

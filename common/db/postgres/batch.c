@@ -111,6 +111,7 @@ void batches_release(Postgres *self)
         g_autoptr(GString) sql = g_string_new(NULL);
         (batch->update ? write_update : write_insert)(sql, batch->table);
         Statement *statement = pipeline_add(self, sql->str);
+        statement->recurs = true;
         for (size_t column = 0; column < batch->table->column_count; column++)
             bind_array(statement, batch->table->columns[column].type, batch->arrays[column]);
     }

@@ -127,6 +127,8 @@ bool postgres_connect(Postgres *self)
 void postgres_disconnect(Postgres *self)
 {
     pq.finish(g_steal_pointer(&self->connection));
+    self->direct = false;
+    g_hash_table_remove_all(self->prepared);
 }
 
 void postgres_read_unasked(Postgres *self)

@@ -7,11 +7,15 @@
 
 enum { LEAST_PATIENCE = 5 * SECOND, LONGEST_LOCK_WAIT = 3 * SECOND };
 
+/* A plan that was made for an empty queue must not be kept for a backlog. */
+enum { PLAN_LIFE = SECOND };
+
 #define SET(name, value) ", set_config('" name "', " value ", true)"
 
 #define SETTINGS                                                                                   \
-    "SELECT (date_part('epoch', clock_timestamp()) * 1e6)::bigint" SET("statement_timeout", "$1")  \
-        SET("lock_timeout", "$2") SET("idle_in_transaction_session_timeout", "'5s'")
+    "SELECT (date_part('epoch', clock_timestamp()) * 1e6)::bigint, pg_backend_pid()" SET(          \
+        "statement_timeout", "$1") SET("lock_timeout", "$2")                                       \
+        SET("idle_in_transaction_session_timeout", "'5s'")
 
 /* A queue's statistics are always out of date, so the planner is held to the indexes. */
 #define BY_INDEX                                                                                   \
@@ -85,8 +89,13 @@ void pipeline_begin(Postgres *self, Purpose purpose, Millis longest)
     self->clock_is_fresh = false;
     pipeline_add(self, purpose == PURPOSE_WRITE ? "BEGIN ISOLATION LEVEL READ COMMITTED"
                                                 : "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY");
+    if (self->direct && clock_steady() >= self->prepared_until) {
+        pipeline_add(self, "DEALLOCATE ALL");
+        g_hash_table_remove_all(self->prepared);
+        self->prepared_until = clock_steady() + PLAN_LIFE;
+    }
     Statement *statement = pipeline_add(self, settings[purpose]);
-    statement->reads_clock = true;
+    statement->reads_session = statement->recurs = true;
     statement_bind(statement, OID_TEXT, g_strdup_printf("%" PRId64, longest));
     statement_bind(statement, OID_TEXT, g_strdup_printf("%" PRId64, lock_wait));
 }
@@ -133,8 +142,44 @@ static char *encoded(const Postgres *self, char *text, bool in_array)
     return converted ? converted : text;
 }
 
-static bool send_queue(Postgres *self)
+static char *signature(const Statement *statement)
 {
+    g_autofree char *types = g_base64_encode((const guchar *)statement->types->data,
+                                             statement->types->len * sizeof(Oid));
+    return g_strconcat(types, " ", statement->sql, NULL);
+}
+
+/*
+ * Adds the statement to `awaited` for each answer that it will get. `unnamed` is the signature of
+ * the server's unnamed statement, which serves again within a round trip.
+ */
+static bool send_statement(Postgres *self, Statement *statement, char **unnamed, GPtrArray *awaited)
+{
+    int count = (int)statement->values->len;
+    g_autofree char *key = signature(statement);
+    bool named = statement->recurs && self->direct;
+    const char *name = named ? g_hash_table_lookup(self->prepared, key) : "";
+    if (named ? !name : g_strcmp0(key, *unnamed) != 0) {
+        if (named) {
+            name = g_strdup_printf("notify_%u", g_hash_table_size(self->prepared));
+            g_hash_table_insert(self->prepared, g_steal_pointer(&key), (char *)name);
+        } else {
+            g_free(*unnamed);
+            *unnamed = g_steal_pointer(&key);
+        }
+        if (!pq.sendPrepare(self->connection, name, statement->sql, count,
+                            (const void *)statement->types->data))
+            return false;
+        g_ptr_array_add(awaited, statement);
+    }
+    g_ptr_array_add(awaited, statement);
+    return pq.sendQueryPrepared(self->connection, name, count,
+                                (const char *const *)statement->values->pdata, NULL, NULL, 0);
+}
+
+static bool send_queue(Postgres *self, GPtrArray *awaited)
+{
+    g_autofree char *unnamed = NULL;
     for (guint i = 0; i < self->queue->len; i++) {
         Statement *statement = self->queue->pdata[i];
         statement->sql = encoded(self, statement->sql, false);
@@ -142,9 +187,7 @@ static bool send_queue(Postgres *self)
             statement->values->pdata[k] =
                 encoded(self, statement->values->pdata[k],
                         g_array_index(statement->types, Oid, k) == OID_TEXT_ARRAY);
-        if (!pq.sendQueryParams(self->connection, statement->sql, (int)statement->values->len,
-                                (const void *)statement->types->data,
-                                (const char *const *)statement->values->pdata, NULL, NULL, 0))
+        if (!send_statement(self, statement, &unnamed, awaited))
             return lose_connection(self, pq.errorMessage(self->connection));
     }
     return pq.pipelineSync(self->connection) ||
@@ -171,7 +214,7 @@ static bool await_result(Postgres *self)
 }
 
 /* The server read its clock at some moment of the round trip. Keeps the best lower bound. */
-static void set_clock(Postgres *self, const PGresult *result, int64_t sent_at)
+static void read_session(Postgres *self, const PGresult *result, int64_t sent_at)
 {
     int64_t reading = g_ascii_strtoll(pq.getvalue(result, 0, 0), NULL, 10);
     int64_t least = reading - g_get_monotonic_time();
@@ -179,22 +222,24 @@ static void set_clock(Postgres *self, const PGresult *result, int64_t sent_at)
         self->clock_offset = least;
     self->clock_read_at = clock_steady();
     self->clock_is_fresh = true;
+    self->direct =
+        g_ascii_strtoll(pq.getvalue(result, 0, 1), NULL, 10) == pq.backendPID(self->connection);
 }
 
-static PGresult *read_results(Postgres *self, int64_t sent_at, int fault)
+static PGresult *read_results(Postgres *self, const GPtrArray *awaited, int64_t sent_at, int fault)
 {
     g_autoptr(PGresult) wanted = NULL;
     for (guint i = 0; self->connection && await_result(self);) {
         g_autoptr(PGresult) result = pq.getResult(self->connection);
         ExecStatusType status = pq.resultStatus(result);
-        if (!result && ++i > self->queue->len) {
+        if (!result && ++i > awaited->len) {
             lose_connection(self, "the server's answer broke off");
         } else if (status == PGRES_PIPELINE_SYNC) {
             break;
         } else if (status == PGRES_TUPLES_OK) {
-            const Statement *statement = self->queue->pdata[i];
-            if (statement->reads_clock)
-                set_clock(self, result, sent_at);
+            const Statement *statement = awaited->pdata[i];
+            if (statement->reads_session)
+                read_session(self, result, sent_at);
             if (statement->wanted)
                 wanted = g_steal_pointer(&result);
             else if (statement->results)
@@ -209,7 +254,9 @@ static PGresult *read_results(Postgres *self, int64_t sent_at, int fault)
 PGresult *pipeline_run(Postgres *self, int fault)
 {
     int64_t sent_at = g_get_monotonic_time();
-    PGresult *result = send_queue(self) ? read_results(self, sent_at, fault) : NULL;
+    g_autoptr(GPtrArray) awaited = g_ptr_array_new();
+    PGresult *result =
+        send_queue(self, awaited) ? read_results(self, awaited, sent_at, fault) : NULL;
     g_ptr_array_set_size(self->queue, 0);
     return result;
 }
@@ -221,6 +268,8 @@ PGresult *pipeline_finish(Postgres *self, int fault)
         pipeline_add(self, "COMMIT");
         result = pipeline_run(self, fault);
     }
+    if (self->db.error)
+        self->prepared_until = 0; /* it is not known which of them the server has */
     g_ptr_array_set_size(self->queue, 0);
     if (self->connection && pq.transactionStatus(self->connection) != PQTRANS_IDLE) {
         pipeline_add(self, "ROLLBACK");

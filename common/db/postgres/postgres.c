@@ -76,6 +76,7 @@ static void postgres_run(Db *db, const char *sql, DbArgs args, const DbArgs *lis
     if (!self->db.writing && !begin(self, PURPOSE_READ))
         return;
     Statement *statement = queue(self, sql);
+    statement->recurs = true;
     statement_bind_each(statement, args, OID_TEXT);
     if (list)
         statement_bind_array(statement, *list);
@@ -174,6 +175,7 @@ static Db *postgres_create(const char *url, GError **error)
     self->url = g_strdup(url);
     self->queue = g_ptr_array_new_with_free_func(statement_free);
     self->batches = g_ptr_array_new_with_free_func(batch_free);
+    self->prepared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return &self->db;
 }
 
@@ -191,6 +193,7 @@ static void postgres_close(Db *db)
     postgres_disconnect(self);
     g_ptr_array_unref(self->queue);
     g_ptr_array_unref(self->batches);
+    g_hash_table_unref(self->prepared);
     encoding_clear(self);
     g_free(self->snapshot);
     g_free(self->url);

@@ -1,6 +1,6 @@
 /*
- * The parts of the PostgreSQL driver. It keeps no state in the session, neither settings nor
- * prepared statements, so that a pooler may give each transaction another one.
+ * The parts of the PostgreSQL driver. A pooler may give each transaction another session, so no
+ * setting outlasts a transaction, and statements stay prepared only on a direct connection.
  */
 #pragma once
 
@@ -15,7 +15,8 @@
     X(getResult) X(getisnull) X(getlength) X(getvalue) X(isBusy) X(nfields) X(parameterStatus) \
     X(ntuples) X(pipelineSync) X(resultErrorField) X(resultErrorMessage) X(resultStatus) \
     X(sendQueryParams) X(setNoticeProcessor) X(setnonblocking) X(socket) X(status) \
-    X(setClientEncoding) X(transactionStatus) X(unescapeBytea) X(freemem)
+    X(setClientEncoding) X(transactionStatus) X(unescapeBytea) X(freemem) X(backendPID) \
+    X(sendPrepare) X(sendQueryPrepared)
 // clang-format on
 
 /*
@@ -61,6 +62,7 @@ typedef struct {
     char *url;
     PGconn *connection; /* NULL while there is none */
     bool was_connected;
+    bool direct;             /* the session's process is the one that answered the login */
     bool any_bytes;          /* the server takes text unchecked: SQL_ASCII */
     GIConv decoder, encoder; /* NULL unless it has an encoding that we convert */
 
@@ -68,6 +70,9 @@ typedef struct {
     GPtrArray *batches; /* rows held back, a table at a time */
     Millis patience;    /* how long the server may be silent in this transaction */
     char sqlstate[6];   /* of the last failure that the server pinned on no place in the SQL */
+
+    GHashTable *prepared;  /* a statement's types and SQL -> its name in the session */
+    Millis prepared_until; /* then they are all dropped */
 
     bool clock_is_fresh;  /* read in this transaction */
     int64_t clock_offset; /* from our monotonic clock to the server's, in microseconds */
@@ -103,9 +108,10 @@ char *encoding_write(const Postgres *self, const char *text, bool in_array);
 
 typedef struct {
     char *sql;
-    GArray *types;     /* of Oid */
-    GPtrArray *values; /* of char *, which may be NULL */
-    bool reads_clock;
+    GArray *types;      /* of Oid */
+    GPtrArray *values;  /* of char *, which may be NULL */
+    bool reads_session; /* its columns are the server's clock and process */
+    bool recurs;        /* so it is worth keeping prepared */
     bool wanted;        /* its result is the one that the round trip returns */
     GPtrArray *results; /* if set, its result is added here */
 } Statement;
