@@ -39,6 +39,27 @@ sent() {
     notify-reconcile status --check
 }
 
+@test "a site, a route and an event with spaces in their names are paused and resumed" {
+    configure '.routes["my sms"] = aliyun + {budget: ["1/d"]}
+        | .events["sent off"] = {fields: ["order_no"], send: ["my sms"], templates: {"my sms": "SMS_1"}}
+        | .sites["São Paulo, SP"] = {enabled: true, routes: {"my sms": .routes["my sms"]},
+                                 templates: {"sent off": {"my sms": "SMS_2"}}}'
+    enqueue a event='sent off' site='São Paulo, SP'
+    enqueue b event='sent off' site='São Paulo, SP'
+    run -69 pipeline -q
+    run pipeline -q
+    run -1 notify-reconcile status --check
+    assert_equal "$(picked '.kind, .route, .count')" 'budget São Paulo, SP/my sms 1'
+    eval "$(picked .next)"
+
+    notify-admin pause 'my sms' --event 'sent off'
+    assert_equal "$(sent | wc -w)" 1
+    run -1 notify-reconcile status --check
+    assert_equal "$(picked '[.route, .event]')" '["my sms","sent off"]'
+    eval "$(picked .next)"
+    assert_equal "$(sent) $(listed --route 'São Paulo, SP/my sms')" 'a b 1 2'
+}
+
 @test "--main-only leaves the sites alone, both ways" {
     three_ways
     notify-admin pause sms --main-only

@@ -182,7 +182,7 @@ made() {
     pipeline -q
     add_contact ann email=new@example.com
     local to
-    for to in ann@bücher.example ' ANN@XN--BCHER-KVA.EXAMPLE '; do
+    for to in ann@bücher.example ' ANN@XN--BCHER-KVA.EXAMPLE ' 'Ann <ann@bücher.example>' mailto:ann@bücher.example; do
         assert_equal "$(listed --to "$to")" '1 4'
     done
     for to in +8613900000001 '139 0000 0001' '0086-139-0000-0001' '+86 (139) 0000 0001'; do

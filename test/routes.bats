@@ -3,7 +3,7 @@
 load helpers
 setup() { setup_outbox --account smtp:outbox:right-password && configure '.routes.mail += {username: "outbox", password: "right-password"}'; }
 
-paused() { sql "SELECT route FROM notify_routes WHERE pause IS NOT NULL ORDER BY route" | paste -sd ' '; }
+paused() { sql "SELECT route FROM notify_routes WHERE pause IS NOT NULL ORDER BY route" | xargs; }
 
 add_backup() {
     local first=$SMTP_URL

@@ -17,7 +17,7 @@ static bool check_usage(const Invocation *invocation, GError **error)
     if (main_only && !invocation->argument_count)
         return fail(error, EX_USAGE, "--main-only goes with the name of a route");
     for (char **name = invocation->arguments; *name; name++) {
-        if (!**name || strpbrk(*name, "* "))
+        if (!**name || **name == '*' || strstr(*name, SCOPE_JOINT))
             return fail(error, EX_USAGE, "no route \"%s\"; for every route, give --all", *name);
         if (main_only && strchr(*name, '/'))
             return fail(error, EX_USAGE, "--main-only cannot go with a site's route, %s", *name);

@@ -52,12 +52,23 @@ static bool ask_directory(const IntentKey *const *keys, bool *matches, size_t co
     return true;
 }
 
+/* As it is pasted from a mail or a link: Ann <ann@example.com>, mailto:ann@example.com. */
+static char *bare_email(const char *given)
+{
+    const char *open = strrchr(given, '<');
+    const char *bare = open ? open + 1 : given;
+    if (g_ascii_strncasecmp(bare, "mailto:", strlen("mailto:")) == 0)
+        bare += strlen("mailto:");
+    return g_strndup(bare, strcspn(bare, open ? ">" : ""));
+}
+
 Addressee *addressee_new(Context *context, const char *given, Filter *filter, GError **error)
 {
     ContactField field = strchr(given, '@') ? CONTACT_EMAIL : CONTACT_PHONE;
     g_autoptr(GError) cause = NULL;
+    g_autofree char *email = bare_email(given);
     g_autofree char *address = field == CONTACT_EMAIL
-                                   ? email_normalise(given, &cause)
+                                   ? email_normalise(email, &cause)
                                    : phone_normalise(given, context->config->country_code, &cause);
     if (!address)
         fail(error, EX_USAGE, "--to: %s; for a recipient's id, use --recipient", cause->message);

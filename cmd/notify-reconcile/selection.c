@@ -106,6 +106,18 @@ bool check_words(const char *option, char **given, const char *const *words, siz
     return true;
 }
 
+/* A site's name may hold a comma, so each option also counts as one whole id. */
+static char **route_ids(void)
+{
+    g_auto(GStrv) parts = split_words(routes);
+    if (!parts || g_strv_equal((const char *const *)parts, (const char *const *)routes))
+        return g_steal_pointer(&parts);
+    g_autoptr(GStrvBuilder) ids = g_strv_builder_new();
+    g_strv_builder_addv(ids, (const char **)parts);
+    g_strv_builder_addv(ids, (const char **)routes);
+    return g_strv_builder_end(ids);
+}
+
 static bool read_filter(Filter *filter, GError **error)
 {
     *filter = (Filter){
@@ -117,7 +129,7 @@ static bool read_filter(Filter *filter, GError **error)
         .states = split_words(states),
         .reasons = split_words(reasons),
         .deliveries = split_words(deliveries),
-        .routes = split_words(routes),
+        .routes = route_ids(),
         .until = NEVER,
         .overdue = overdue,
         .troubled = troubled,

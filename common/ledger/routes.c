@@ -35,7 +35,7 @@ char *scope_key(Scope scope, const char *route, const char *event)
     }
     if (scope == SCOPE_EVENT || scope == SCOPE_NAME_EVENT || scope == SCOPE_ROUTE_EVENT) {
         g_autofree char *word = queue_word(event);
-        g_string_append_printf(key, " %s", word);
+        g_string_append_printf(key, SCOPE_JOINT "%s", word);
     }
     return g_string_free(key, false);
 }
@@ -96,7 +96,7 @@ static Digest settings_of(const Config *config, const Route *route, const char *
 
 RouteScopes *statuses_scopes(Statuses *table, const Route *route, const char *event)
 {
-    g_autofree char *name = g_strconcat(route->id, " ", event, NULL);
+    g_autofree char *name = g_strconcat(route->id, SCOPE_JOINT, event, NULL);
     RouteScopes *scopes = g_hash_table_lookup(table->scopes, name);
     if (scopes)
         return scopes;
@@ -258,7 +258,7 @@ bool ledger_pause(Ledger *ledger, const char *key, const char *why, GError **err
 /* The route's id in a key, or "*". */
 static char *route_of(const char *key)
 {
-    return g_strndup(key, strcspn(key, " "));
+    return g_strndup(key, strcspn(key, SCOPE_JOINT));
 }
 
 bool ledger_resume(Ledger *ledger, const char *key, GError **error)
@@ -301,7 +301,7 @@ void ledger_lift_outdated_pauses(Ledger *ledger)
         /* An endpoint that nothing has probed for so long is no longer any customer's. */
         bool forsaken = is_endpoint_id(id) && seen->probe_at && seen->probe_at < clock_wall() - DAY;
         const Route *route = forsaken ? NULL : config_route(ledger->config, base);
-        const char *event = strchr(*key, ' ');
+        const char *event = strstr(*key, SCOPE_JOINT);
         Digest settings =
             route ? settings_of(ledger->config, route, event ? event + 1 : NULL) : (Digest){"gone"};
         route_review(seen, &settings, seen->saved_at);

@@ -9,13 +9,16 @@
 #include "base/key.h"
 #include "policy/verdict.h"
 
+/* Comes before the event in a scope's name. A route's id may hold a space, but never this. */
+#define SCOPE_JOINT "\t"
+
 typedef enum {
     SCOPE_ALL,         /* "*" */
-    SCOPE_EVENT,       /* "* EVENT" */
+    SCOPE_EVENT,       /* that, and the event */
     SCOPE_NAME,        /* "*" "/ROUTE": main's route of that name, and every site's */
-    SCOPE_NAME_EVENT,  /* that, a space and the event */
+    SCOPE_NAME_EVENT,  /* that, and the event */
     SCOPE_ROUTE,       /* "ROUTE" or "SITE/ROUTE" */
-    SCOPE_ROUTE_EVENT, /* that, a space and the event */
+    SCOPE_ROUTE_EVENT, /* that, and the event */
     SCOPE_COUNT,
 } Scope;
 

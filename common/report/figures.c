@@ -126,7 +126,8 @@ TimeText day_text(int64_t day, const char *format)
     return result;
 }
 
-TimeText period_text(Dimension unit, int64_t day)
+/* 2026-12-31, 2026-W53, 2026-12 */
+static TimeText period_text(Dimension unit, int64_t day)
 {
     return day_text(day, unit == BY_DAY ? "%F" : unit == BY_WEEK ? "%G-W%V" : "%Y-%m");
 }

@@ -40,7 +40,6 @@ extern const char *const dimension_words[BY_COUNT];
 int64_t day_of(Millis time);
 int64_t period_of(Dimension unit, int64_t day);
 TimeText day_text(int64_t day, const char *format); /* as for strftime */
-TimeText period_text(Dimension unit, int64_t day);  /* 2026-12-31, 2026-W53, 2026-12 */
 
 /* For each dimension of its breakdown, a name or a period. */
 typedef struct {

@@ -6,9 +6,10 @@ PauseScope pause_scope(const char *key)
 {
     bool sites = g_str_has_prefix(key, "*/");
     const char *route = sites ? key + 2 : key;
-    const char *space = strchr(route, ' ');
-    return (PauseScope){*route == '*' ? NULL : g_strndup(route, strcspn(route, " ")),
-                        g_strdup(space ? space + 1 : NULL), sites};
+    size_t length = strcspn(route, SCOPE_JOINT);
+    bool every = length == 1 && *route == '*';
+    return (PauseScope){every ? NULL : g_strndup(route, length),
+                        g_strdup(route[length] ? route + length + 1 : NULL), sites};
 }
 
 void pause_scope_clear(PauseScope *scope)
@@ -30,7 +31,7 @@ static bool paused_for_sites(GHashTable *pauses, const char *name)
     GHashTableIter each;
     g_hash_table_iter_init(&each, pauses);
     for (void *key; g_hash_table_iter_next(&each, &key, NULL);) {
-        g_autofree char *id = g_strndup(key, strcspn(key, " "));
+        g_autofree char *id = g_strndup(key, strcspn(key, SCOPE_JOINT));
         if (strchr(id, '/') && g_str_equal(strchr(id, '/') + 1, name))
             return true;
     }

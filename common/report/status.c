@@ -86,7 +86,7 @@ static void add_paused(Status *status, const StatusRule *rule, const PausedRoute
     StatusFinding finding = {.rule = rule,
                              .next = pause_remedy(pauses, route->id),
                              .route = scope.route ? scope.route : "*",
-                             .event = scope.event ? strchr(route->id, ' ') + 1 : NULL,
+                             .event = scope.event ? strstr(route->id, SCOPE_JOINT) + 1 : NULL,
                              .backlog = {route->waiting.count, pause->paused_at}};
     add(status, finding, "%s has been paused since %s%s%s%s %s", subject,
         prose_moment(pause->paused_at, now).text, *pause->why ? ": " : "", pause->why,
