@@ -141,3 +141,18 @@ questions() { traced login; }
     assert_equal "${asked[*]}" '0 1 0 1 0 1 0'
     assert_equal "$(sql 'SELECT count(*) FROM notify_receipts WHERE poll_at IS NOT NULL')" 0
 }
+
+@test "one event's faulty directory query holds up no other poll, and its own goes on once mended" {
+    sql "CREATE TABLE guests (id TEXT, phone TEXT); INSERT INTO guests VALUES ('order:1', '+8613900000000')"
+    configure '.events.guest = .events.order_created + {directory: "SELECT phone FROM guests WHERE id = :object"}'
+    fault lose times=2
+    send order:1 event=guest
+    send order:2
+    sql 'ALTER TABLE guests RENAME TO visitors'
+    run -78 notify-feedback poll --all -q
+    assert_output --regexp 'event guest: cannot ask about its messages: .*guests'
+    assert_equal "$(fate order:1) $(fate order:2)" 'review|0| accepted|1|delivered'
+    sql 'ALTER TABLE visitors RENAME TO guests'
+    run -0 notify-feedback poll --all -q
+    assert_equal "$(fate order:1)" 'accepted|1|delivered'
+}

@@ -18,6 +18,7 @@ typedef struct {
 struct Poller {
     Context *context;
     GHashTable *accounts; /* "ROUTE_ID PROVIDER" -> Account */
+    GHashTable *events;   /* the set of those whose directory query was complained of */
     int status;
 };
 
@@ -33,12 +34,14 @@ Poller *poller_new(Context *context)
     Poller *poller = g_new0(Poller, 1);
     poller->context = context;
     poller->accounts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, account_free);
+    poller->events = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return poller;
 }
 
 void poller_free(Poller *poller)
 {
     g_hash_table_unref(poller->accounts);
+    g_hash_table_unref(poller->events);
     g_free(poller);
 }
 
@@ -88,19 +91,31 @@ static bool worth_asking(const Intent *intent, const Attempt *attempt, Millis no
     return true;
 }
 
+/* Fails only for the ledger. A directory query's failure stays in the contact. */
+static bool look_up(Poller *poller, const Intent *intent, Contact *contact, GError **error)
+{
+    const IntentKey *key = &intent->key;
+    if (!context_lookup(poller->context, &key, contact, 1, error))
+        return false;
+    if (contact->lookup == LOOKUP_FAILED &&
+        g_hash_table_add(poller->events, g_strdup(key->event))) {
+        complain("event %s: cannot ask about its messages: %s", key->event,
+                 contact->error->message);
+        poller->status = EX_CONFIG;
+    }
+    return true;
+}
+
 /* The history keeps no number, so it comes from the directory, and must be the one that served. */
 static bool find_number(Poller *poller, const Intent *intent, const Attempt *attempt, char **number,
                         GError **error)
 {
-    const Context *context = poller->context;
-    const IntentKey *key = &intent->key;
     Contact contact = {0};
-    bool looked = context_lookup(context, &key, &contact, 1, error);
-    if (looked && contact.lookup == LOOKUP_FAILED)
-        looked = fail(error, contact.error->code, "%s", contact.error->message);
+    bool looked = look_up(poller, intent, &contact, error);
     if (contact.phone.text && g_strcmp0(contact.phone.fingerprint.text, attempt->fingerprint) == 0)
         *number = g_strdup(contact.phone.text);
-    else if (looked && intent_outcome(intent, attempt) == OUTCOME_UNKNOWN)
+    else if (looked && contact.lookup != LOOKUP_FAILED &&
+             intent_outcome(intent, attempt) == OUTCOME_UNKNOWN)
         complain("intent %" PRId64 ": cannot ask about it, since the contact no longer has the "
                  "number %s; look in the provider's console, then notify-reconcile settle",
                  intent->id, attempt->address);
@@ -159,18 +174,17 @@ static bool ask_about_adopted(Poller *poller, const Intent *intent, Poll *poll, 
 {
     const Context *context = poller->context;
     const Event *event = config_event(context->config, intent->key.event);
-    const IntentKey *key = &intent->key;
     Millis earliest = MAX(MAX(intent->created_at, intent->next_at), now - POLL_HORIZON);
     poll->poll_at = 0;
     if (!event || intent->reason != REASON_ADOPTED || earliest > intent->changed_at)
         return true;
     Contact contact = {0};
-    bool asked = context_lookup(context, &key, &contact, 1, error) &&
-                 (contact.lookup != LOOKUP_FAILED ||
-                  fail(error, contact.error->code, "%s", contact.error->message));
+    bool asked = look_up(poller, intent, &contact, error);
     Plan plan = plan_steps(context->config, event, intent, &contact);
     const Step *step = plan.steps;
-    if (asked && plan.count && provider_of(step->route->type)->poll_needs_address) {
+    if (contact.lookup == LOOKUP_FAILED) {
+        poll->poll_at = now;
+    } else if (asked && plan.count && provider_of(step->route->type)->poll_needs_address) {
         Attempt next = {.n = intent->attempt_count + 1,
                         .started_at = earliest,
                         .ended_at = MIN(intent->changed_at, plan_deadline(event, intent)),

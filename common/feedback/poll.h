@@ -14,8 +14,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Poller, poller_free)
 
 /*
  * Asks about one attempt and sets its next poll_at, writing nothing. The evidence's kind is
- * EVIDENCE_NONE if nothing was learnt. Fails only for the ledger: a route's trouble is reported
- * on stderr, and holds up no other route.
+ * EVIDENCE_NONE if nothing was learnt. Fails only for the ledger: a route's or an event's trouble
+ * is reported on stderr, and holds up no other.
  */
 bool poller_ask(Poller *poller, Poll *poll, Evidence *evidence, GError **error);
 
