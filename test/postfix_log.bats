@@ -61,17 +61,20 @@ accepted/ accepted/bounced accepted/bounced accepted/"
 }
 
 @test "a discard is no delivery, and vague words after the dot no dead address" {
-    in_doubt 5
+    in_doubt 8
     {
-        for n in {1..5}; do opened "A$n" "${IDS[n]}"; done
+        for n in {1..8}; do opened "A$n" "${IDS[n]}"; done
         result A1 u1 lmtp 2.7.0 'sent (250 2.7.0 Ok, discarded, id=1-01 - spam)'
         result A2 u2 local 2.0.0 'sent (delivered to file: /dev/null)'
         result A3 u3 lmtp 2.0.0 'sent (250 2.0.0 <bounce.desk@example.com> Saved)'
         result A4 u4 smtp 5.0.0 'bounced (host mx said: 550 Mailbox unavailable (in reply to end of DATA command))'
         result A5 u5 smtp 5.0.0 'bounced (host mx said: 550 Mailbox unavailable (in reply to RCPT TO command))'
+        result A6 u6 lmtp 2.0.0 'sent (250 2.0.0 from MTA(smtp:[127.0.0.1]:10025): 250 OK id=1abc-0001-AA)'
+        result A7 u7 lmtp 2.5.0 'sent (250 2.5.0 OK (A1B2C3))'
+        result A8 u8 lmtp 2.0.0 'sent (250 2.0.0 Message deleted as spam)'
     } >log
     notify-feedback postfix-log -q log
-    assert_equal "$(fates)" 'accepted/ accepted/ accepted/delivered accepted/bounced accepted/bounced'
+    assert_equal "$(fates)" 'accepted/ accepted/ accepted/delivered accepted/bounced accepted/bounced accepted/ accepted/ accepted/'
     assert_equal "$(sql 'SELECT intent_id FROM notify_suppressions')" 5
 }
 

@@ -134,10 +134,11 @@ static char *take(const char **rest, const char *start, const char *end)
 /* Whether "sent" means a mailbox. Not for a filter, a forward, the next hop or a discard. */
 static bool reached_mailbox(const char *program, const char *relay, const char *words)
 {
-    static Phrases handover = PHRASES("\\b(?:forwarded|queued) as\\b", "\\b250[ -]2\\.7\\.\\d",
-                                      "(?i)(?<![\\w.<+-])(?:discard(?:ed|ing)?|quarantined?|"
-                                      "dropped|bounced?|blackholed?)(?![\\w.+-]*@)\\b",
-                                      "/dev/null");
+    /* Statuses 2.5 to 2.7 speak of protocol, content and policy, as only a filter does. */
+    static Phrases handover =
+        PHRASES("\\b250[ -]2\\.[5-7]\\.\\d", "\\bfrom MTA\\b", "/dev/null",
+                "(?i)(?<![\\w.<+-])(?:forwarded|queued|discard(?:ed|ing)?|quarantined?|"
+                "dropped|deleted|bounced?|blackholed?)(?![\\w.+-]*@)\\b");
     static Phrases mailbox_agent = PHRASES("/(?:local|virtual|lmtp)$");
     static Phrases mailbox_relay = PHRASES("^(?:local|virtual)$", "\\[[^]]*lmtp[^]]*\\]$",
                                            "^(?:dovecot|maildrop|cyrus|procmail)[\\w-]*$");
