@@ -197,3 +197,23 @@ a@example.com
     assert_equal "$(jq -r .html <<<"$output")" \
         "$(printf '<a href="https://shop.example%s">' '/r?t=a&amp;id=7' '/app/r?t=a&amp;id=7' '/?next=%2Fr%3Ft%3Da%26id%3D7')"
 }
+
+@test "a browser's first choice of English takes the plain file, unless English has its own" {
+    template order_created.txt 'Subject: plain\n\n'
+    template order_created.zh.txt 'Subject: zh\n\n'
+    served() {
+        notify-admin preview --event order_created --to a@example.com --locale "$1" --format json | jq -r .template
+    }
+    assert_equal "$(served 'en-US,en;q=0.9,zh-CN;q=0.8') $(served 'fr,zh;q=0.9,en;q=0.8')" 'order_created order_created.zh'
+    template order_created.en-GB.txt 'Subject: en\n\n'
+    assert_equal "$(served 'en-US,en;q=0.9,zh-CN;q=0.8') $(served fr)" 'order_created.en-GB order_created'
+}
+
+@test "a fixed file may have dots in its name, and may not lie outside the templates" {
+    template order_created.txt 'Subject: s\nAttach: terms...pdf\n\n'
+    template terms...pdf terms
+    run -0 notify-admin check
+    template order_created.txt 'Subject: s\nAttach: ../notify.json\n\n'
+    run -78 notify-admin check
+    assert_output --partial 'would lie outside'
+}

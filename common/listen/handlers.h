@@ -10,8 +10,5 @@ Answer callback_serve(Clerk *clerk, Request *request, const char *rest);
 /* /unsubscribe/TOKEN and /confirm/TOKEN (pages.c) */
 Answer page_serve(Clerk *clerk, Request *request, TokenUse use, const char *rest);
 
-/* Whether an Accept-Language, or NULL, ranks Chinese above English. */
-bool prefers_chinese(const char *languages);
-
 /* With libcrypto (calls.c). */
 Verifier verify_signature;

@@ -2,6 +2,7 @@
 #include "listen/handlers.h"
 
 #include "ledger/contacts.h"
+#include "message/locale.h"
 
 typedef enum {
     PAGE_UNSUBSCRIBE,
@@ -62,24 +63,6 @@ typedef struct {
     bool chinese, acts;
 } Visit;
 
-bool prefers_chinese(const char *languages)
-{
-    g_auto(GStrv) ranges = g_strsplit(languages ? languages : "", ",", 64);
-    bool chinese = false;
-    double best = 0;
-    for (char **range = ranges; *range; range++) {
-        const char *tag = g_strstrip(*range), *weight = strcasestr(tag, "q=");
-        double quality = weight ? g_ascii_strtod(weight + strlen("q="), NULL) : 1;
-        bool zh = g_ascii_strncasecmp(tag, "zh", 2) == 0,
-             en = g_ascii_strncasecmp(tag, "en", 2) == 0;
-        if ((zh || en) && !g_ascii_isalpha(tag[2]) && quality > best) {
-            best = quality;
-            chinese = zh;
-        }
-    }
-    return chinese;
-}
-
 /* The form names no action, so it posts to the page's own URL, under any prefix. */
 static Answer show(Page page, const Visit *visit)
 {
@@ -139,8 +122,10 @@ static bool receive(Intake *intake, Request *request, const void *detail,
 Answer page_serve(Clerk *clerk, Request *request, TokenUse use, const char *rest)
 {
     const Call call = {.headers = (const Pair *)request->headers->data};
+    const char *languages = call_header(&call, "Accept-Language");
     Visit visit = {.use = use,
-                   .chinese = prefers_chinese(call_header(&call, "Accept-Language")),
+                   .chinese =
+                       languages && locale_fit("zh", languages) > locale_fit("en", languages),
                    .acts = g_str_equal(request->method, "POST")};
     if (!visit.acts && !g_str_equal(request->method, "GET") &&
         !g_str_equal(request->method, "HEAD"))

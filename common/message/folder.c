@@ -70,7 +70,8 @@ static int by_stem(const void *left, const void *right)
 
 static bool stays_within(const Folder *folder, const char *name, GError **error)
 {
-    return (!strstr(name, "..") && !g_path_is_absolute(name)) ||
+    g_autofree char *steps = g_strconcat("/", name, "/", NULL);
+    return (!strstr(steps, "/../") && !g_path_is_absolute(name)) ||
            fail(error, EX_CONFIG, "\"%s\" would lie outside %s", name, folder->path);
 }
 
@@ -97,23 +98,30 @@ const GPtrArray *folder_family(Folder *folder, const char *name, GError **error)
     return family;
 }
 
-/* A locale is only compared, and never becomes part of a path. */
+/*
+ * The file without a locale serves anyone as a last resort, and is taken for English if no other
+ * is: else a browser's "en, zh" would get Chinese. A locale never becomes part of a path.
+ */
 static const Variant *best_fit(const GPtrArray *family, Sought sought, int64_t version)
 {
-    const Variant *best = NULL;
+    const char *wanted = sought.locale ? sought.locale : "";
+    const Variant *best = NULL, *plain = NULL;
     int most = 0;
+    bool has_english = false;
     for (guint i = 0; i < family->len; i++) {
         const Variant *variant = family->pdata[i];
         if (variant->version != version || !g_str_equal(variant->extension, sought.extension))
             continue;
-        int fit =
-            *variant->locale ? locale_fit(variant->locale, sought.locale ? sought.locale : "") : 1;
+        if (!*variant->locale)
+            plain = variant;
+        has_english |= locale_fit(variant->locale, "en") > 0;
+        int fit = locale_fit(variant->locale, wanted);
         if (fit > most) {
             best = variant;
             most = fit;
         }
     }
-    return best;
+    return !best || (plain && !has_english && locale_fit("en", wanted) > most) ? plain : best;
 }
 
 const Variant *folder_choose(Folder *folder, Sought sought, GError **error)

@@ -1,7 +1,7 @@
 /* The tables hold the part of Unicode's CLDR that tells translations apart. */
 #include "message/locale.h"
 
-enum { MOST_TAG = 40, MOST_WANTED = 8, BEST_FIT = 100, FULL_WEIGHT = 1000 };
+enum { MOST_TAG = 40, MOST_WANTED = 32, BEST_FIT = 100, FULL_WEIGHT = 1000 };
 
 /* In lower case. An absent part is empty. */
 typedef struct {
@@ -32,9 +32,15 @@ static const struct {
     {"zh", NULL, "hans"},
     {"yue", NULL, "hant"},
     {"sr", "me ro ru tr", "latn"},
-    {"az kk ky uz", "af ir iq", "arab"},
+    {"az kk ku ky uz", "af ir iq lb", "arab"},
     {"kk ky", "cn", "arab"},
+    {"ha", "cm sd", "arab"},
+    {"kk", "mn", "arab"},
+    {"ms", "cc", "arab"},
     {"az", "ru", "cyrl"},
+    {"ku", "am az ge tm", "cyrl"},
+    {"uz", "cn", "cyrl"},
+    {"ky", "tr", "latn"},
     {"ug", "kz mn", "cyrl"},
     {"mn", "cn", "mong"},
     {"pa tg", "pk", "arab"},
@@ -61,8 +67,11 @@ static const struct {
     {"zh", NULL, "tw"},
 };
 
-/* Where a language is at home, unless that is spelled like the language. */
-#define HOMES "en-us pt-br zh-cn zh-tw sv-se sr-rs ko-kr ms-my bn-bd ar-eg el-gr ca-es sw-tz ur-pk"
+/* Where a language of several regions is at home, unless that is spelled like the language. */
+static const char HOMES[] =
+    "af-za ar-eg bn-bd bo-cn ca-es da-dk ee-gh el-gr en-us fa-ir ff-sn ga-ie ha-ng ko-kr ku-tr "
+    "ln-cd ms-my ne-np oc-fr om-et os-ge ps-af pt-br qu-pe se-no sq-al sr-rs st-za sv-se sw-tz "
+    "ta-in ti-et tn-za ur-pk yo-ng zh-cn zh-tw";
 
 static bool among(const char *words, const char *word)
 {

@@ -34,7 +34,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     Call call = {NULL,          request->target,     (const Pair *)request->headers->data,
                  request->body, 1798704000 * SECOND, verify_signature};
-    prefers_chinese(call_header(&call, "Accept-Language"));
     g_autoptr(GPtrArray) routes = config_routes(config);
     for (guint i = 0; i < routes->len; i++) {
         call.route = routes->pdata[i];
