@@ -212,3 +212,18 @@ sample() {
     finish "$PID"
     refute ended "$LISTENER"
 }
+
+@test "connections, large bodies and logged refusals keep to their limits, and service returns" {
+    sqlite_only
+    start_listener
+    run -0 python3 "$ROOT/test/peers/crowd.py" "${LISTEN_URL##*:}" '/callback/sms?key=s+e/c='
+    assert_output 'served at once: 256
+then: 200
+beside four of 8 MiB: 503 for a large one, 200 for a small one
+then: 200'
+    curl -s -o answer#1 -d '' "$LISTEN_URL/callback/sms?key=[1-60]"
+    # A new minute may have begun meanwhile.
+    assert [ "$(grep -c 'was refused' listen.err)" -le 40 ]
+    stop_listener
+    assert_output --partial 'no more are named this minute'
+}
