@@ -313,8 +313,7 @@ static bool read_status_fields(const ReturnedMail *mail, const char *fields, Fin
     return found > 0;
 }
 
-/* A program under any name, that answers no mail of ours. Too weak a sign to suppress an address.
- */
+/* From a program under any name, answering no mail of ours. Too weak to suppress an address. */
 static bool is_strangers_bounce(const ReturnedMail *mail)
 {
     return (mail->automatic || mail->bulk) && !*mail->thread &&

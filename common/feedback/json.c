@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "net/diagnosis.h"
 #include "policy/words.h"
-#include "provider/common.h"
 
 /* Absent or null reads as 0. */
 static bool read_number(const json_t *line, const char *name, int64_t *number, GError **error)
@@ -25,7 +24,8 @@ static bool read_result(const json_t *line, LostResult *result, GError **error)
     *result = (LostResult){.message_id = json_member_text(line, "message_id")};
     Verdict *verdict = &result->verdict;
     if (!read_number(line, "id", &result->intent_id, error) ||
-        !read_number(line, "attempt", &result->attempt, error))
+        !read_number(line, "attempt", &result->attempt, error) ||
+        !read_number(line, "parts", &verdict->parts, error))
         return false;
     if (!outcome_parse(json_member_text(line, "outcome"), &verdict->outcome) ||
         verdict->outcome == OUTCOME_OPEN ||
@@ -35,7 +35,6 @@ static bool read_result(const json_t *line, LostResult *result, GError **error)
                     "\"outcome\", \"stage\" or \"blame\" is not as notify-send prints it");
     json_int_t retry_after = json_integer_value(json_object_get(line, "retry_after"));
     verdict->retry_after = CLAMP(retry_after, 0, 365 * DAY);
-    verdict->parts = parts_member(line, "parts");
     text_copy(verdict->code, sizeof verdict->code, json_member_text(line, "code"));
     text_copy(verdict->remote_id, sizeof verdict->remote_id, json_member_text(line, "remote_id"));
     redact(verdict->reply, sizeof verdict->reply, json_member_text(line, "reply"), NULL);

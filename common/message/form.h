@@ -49,7 +49,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Letter, letter_clear)
 /* The value of the first such line, or NULL. Every letter has a subject. */
 const char *letter_header(const Letter *letter, HeaderKind kind);
 
-/* Fills in the letter's headers, text and HTML. `images` and failures are as for mustache_render.
- */
+/* Fills in the letter's headers, text and HTML. `images` and failures are mustache_render's. */
 bool form_render(const Form *form, const json_t *data, Letter *letter, GPtrArray *images,
                  GError **error);

@@ -48,7 +48,6 @@ GString *templates_render_file(Templates *templates, const TemplateRequest *requ
 void templates_check_file(Templates *templates, const char *name, const char *extension,
                           const char *const *fields, GPtrArray *defects);
 
-/* So checks the template, if any, that `choices` (an event's or a site's, or NULL) gives a route.
- */
+/* Likewise for any template that `choices` (an event's or a site's, or NULL) gives a route. */
 void templates_check(Templates *templates, const Event *event, const Route *route,
                      GHashTable *choices, GPtrArray *defects);

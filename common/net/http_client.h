@@ -28,8 +28,7 @@ void http_start(Http *http, const HttpRequest *request, void (*done)(void *owner
  */
 HttpReply http_reply(const Http *http, Verdict *verdict);
 
-/* The wait that a Retry-After asks for, in seconds or by a date: at most 30 days, and 0 for none.
- */
+/* The wait that a Retry-After asks for, in seconds or by a date; at most 30 days. */
 Millis http_retry_after(const char *value, Millis now);
 
 /* Makes a request and waits. Fails with EX_UNAVAILABLE if no status came. */

@@ -1,7 +1,5 @@
 #include "net/sign.h"
 
-enum { SHA256_BYTES = 32 };
-
 static int by_name(const void *left, const void *right)
 {
     return strcmp(((const Pair *)left)->name, ((const Pair *)right)->name);
@@ -37,7 +35,8 @@ char *sha256_hex(const char *bytes, size_t length)
     return g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)bytes, length);
 }
 
-void hmac_sha256(const void *key, size_t key_size, const char *text, guint8 digest[static 32])
+void hmac_sha256(const void *key, size_t key_size, const char *text,
+                 guint8 digest[static SHA256_BYTES])
 {
     g_autoptr(GHmac) hmac = g_hmac_new(G_CHECKSUM_SHA256, key, key_size);
     g_hmac_update(hmac, (const guchar *)text, -1);

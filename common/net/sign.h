@@ -3,13 +3,16 @@
 
 #include "net/http.h"
 
+enum { SHA256_BYTES = 32 };
+
 /* "a=1&b=x%20y", sorted by name, without the pairs whose value is NULL. Also suits a form. */
 char *canonical_query(const Pair *parameters);
 
 char *sha256_hex(const char *bytes, size_t length);
 
 /* The digest may overwrite the key. */
-void hmac_sha256(const void *key, size_t key_size, const char *text, guint8 digest[static 32]);
+void hmac_sha256(const void *key, size_t key_size, const char *text,
+                 guint8 digest[static SHA256_BYTES]);
 
 typedef struct {
     const char *method, *path;

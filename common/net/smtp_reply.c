@@ -83,8 +83,7 @@ static const char *labelled_id(const char *text)
     return NULL;
 }
 
-/* Amazon SES, Sendmail, Gmail and others: the longest word that mixes digits with something else.
- */
+/* As SES, Sendmail and Gmail put it: the longest word that mixes digits with something else. */
 static const char *bare_id(const char *text)
 {
     const char *best = NULL;

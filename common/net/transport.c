@@ -35,8 +35,7 @@ static int on_request(void *data, char *peer G_GNUC_UNUSED, char *local G_GNUC_U
     return CURL_PREREQFUNC_OK;
 }
 
-/* libcurl asks for each address that it is about to try, so a name cannot change after the check.
- */
+/* libcurl asks for each address as it tries it, so a name cannot change after the check. */
 static curl_socket_t open_if_public(void *data, curlsocktype purpose G_GNUC_UNUSED,
                                     struct curl_sockaddr *to)
 {

@@ -229,25 +229,14 @@ static void prepare_query(const Route *route, const Inquiry *inquiry, int64_t da
     prepare(route, "QuerySendDetails", parameters, now, request);
 }
 
-static json_t *fetch_page(const Caller *caller, const Inquiry *inquiry, int64_t day, int page,
-                          GError **error)
-{
-    HttpRequest request = {0};
-    HttpReply reply;
-    Verdict verdict;
-    prepare_query(caller->route, inquiry, day, page, clock_wall(), &request);
-    if (!caller_ask(caller, &request, &reply, &verdict, error) ||
-        (verdict.outcome != OUTCOME_ACCEPTED && !verdict_fail(&verdict, error)))
-        return NULL;
-    return json_parse(reply.body->str, reply.body->len, error);
-}
-
 static bool search_day(const Caller *caller, const Inquiry *inquiry, int64_t day,
                        Evidence *evidence, GError **error)
 {
     size_t seen = 0;
     for (int page = 1; page <= MAX_PAGES; page++) {
-        g_autoptr(json_t) answer = fetch_page(caller, inquiry, day, page, error);
+        HttpRequest request = {0};
+        prepare_query(caller->route, inquiry, day, page, clock_wall(), &request);
+        g_autoptr(json_t) answer = caller_ask(caller, &request, error);
         if (!answer)
             return false;
         const json_t *records =

@@ -16,17 +16,21 @@ bool code_sort(const CodeRule *rules, Verdict *verdict)
     return false;
 }
 
-bool caller_ask(const Caller *caller, HttpRequest *request, HttpReply *reply, Verdict *verdict,
-                GError **error)
+json_t *caller_ask(const Caller *caller, HttpRequest *request, GError **error)
 {
-    bool answered = caller->call(caller->http, request, reply, error);
+    HttpReply reply;
+    bool answered = caller->call(caller->http, request, &reply, error);
     http_request_clear(request);
     if (!answered)
-        return false;
-    *verdict = (Verdict){.outcome = OUTCOME_UNKNOWN};
-    g_snprintf(verdict->code, sizeof verdict->code, "%ld", reply->status);
-    provider_of(caller->route->type)->verdict(caller->route, NULL, reply, verdict);
-    return true;
+        return NULL;
+    Verdict verdict = {.outcome = OUTCOME_UNKNOWN};
+    g_snprintf(verdict.code, sizeof verdict.code, "%ld", reply.status);
+    provider_of(caller->route->type)->verdict(caller->route, NULL, &reply, &verdict);
+    if (verdict.outcome == OUTCOME_ACCEPTED)
+        return json_parse(reply.body->str, reply.body->len, error);
+    fail(error, reply.status == 404 ? EX_NOINPUT : EX_UNAVAILABLE, "%s %s", verdict.code,
+         verdict.reply);
+    return NULL;
 }
 
 bool sign_name_check(Route *route, GError **error)

@@ -16,9 +16,11 @@ typedef struct {
 /* Applies the first rule that has the verdict's code. The list ends with NULL codes. */
 bool code_sort(const CodeRule *rules, Verdict *verdict);
 
-/* Makes a call other than to send, and has the provider judge the reply. Clears the request. */
-bool caller_ask(const Caller *caller, HttpRequest *request, HttpReply *reply, Verdict *verdict,
-                GError **error);
+/*
+ * Makes a call other than to send, and returns the answer if the provider calls it accepted. Clears
+ * the request. A 404 fails with EX_NOINPUT.
+ */
+json_t *caller_ask(const Caller *caller, HttpRequest *request, GError **error);
 
 /* Drops the brackets around the route's "sign_name", which the provider adds itself. */
 bool sign_name_check(Route *route, GError **error);

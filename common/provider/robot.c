@@ -19,7 +19,7 @@ void robot_escape_tags(GString *output, const char *value)
 
 char *robot_signature(const char *key, const char *text)
 {
-    guint8 digest[32];
+    guint8 digest[SHA256_BYTES];
     hmac_sha256(key, strlen(key), text, digest);
     return g_base64_encode(digest, sizeof digest);
 }

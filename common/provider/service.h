@@ -1,5 +1,4 @@
-/* The hosted mail services that an smtp route may name. Each is one file, and a row in service.c.
- */
+/* The hosted mail services that an smtp route may name. Each is a file and a row in service.c. */
 #pragma once
 
 #include "message/compose.h"

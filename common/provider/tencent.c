@@ -1,7 +1,7 @@
 /* SMS through Tencent Cloud's API of 2021-01-11, signed with TC3-HMAC-SHA256. */
 #include "provider/common.h"
 
-enum { MOST_RECORDS = 100, MOST_HALVINGS = 8, SHA256_BYTES = 32 };
+enum { MOST_RECORDS = 100, MOST_HALVINGS = 8 };
 
 #define CLOCK_SKEW (5 * MINUTE) /* beyond which Tencent refuses a request */
 #define RECORDS_KEPT (7 * DAY - CLOCK_SKEW)
@@ -182,13 +182,10 @@ static bool search_span(const Caller *caller, const Inquiry *inquiry, Millis fro
                         int halvings, Evidence *evidence, GError **error)
 {
     HttpRequest request = {0};
-    HttpReply reply;
-    Verdict verdict;
     prepare_pull(caller->route, inquiry->address, from, to, clock_wall(), &request);
-    if (!caller_ask(caller, &request, &reply, &verdict, error) ||
-        (verdict.outcome != OUTCOME_ACCEPTED && !verdict_fail(&verdict, error)))
+    g_autoptr(json_t) answer = caller_ask(caller, &request, error);
+    if (!answer)
         return false;
-    g_autoptr(json_t) answer = json_parse(reply.body->str, reply.body->len, NULL);
     const json_t *records = records_of(answer);
     for (size_t i = 0; i < json_array_size(records); i++) {
         const json_t *record = json_array_get(records, i);

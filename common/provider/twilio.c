@@ -170,7 +170,7 @@ static bool signed_with(const Call *call, const char *url, const GString *fields
                                            (const guchar *)keys[i], strlen(keys[i]));
         g_hmac_update(hmac, (const guchar *)url, -1);
         g_hmac_update(hmac, (const guchar *)fields->str, (gssize)fields->len);
-        guint8 digest[32];
+        guint8 digest[SHA256_BYTES];
         gsize size = sizeof digest;
         g_hmac_get_digest(hmac, digest, &size);
         g_autofree char *ours = g_base64_encode(digest, size);
@@ -219,23 +219,6 @@ static bool is_signed(const Call *call, Pledge *pledge G_GNUC_UNUSED)
            signed_for(call, asked, fields);
 }
 
-/* Gets a resource of the account. Fails with EX_NOINPUT if there is none. */
-static json_t *get(const Caller *caller, const char *resource, GError **error)
-{
-    HttpRequest request = {0};
-    HttpReply reply;
-    Verdict verdict;
-    prepare(caller->route, resource, NULL, &request);
-    if (!caller_ask(caller, &request, &reply, &verdict, error))
-        return NULL;
-    json_t *answer =
-        reply.status == 200 ? json_parse(reply.body->str, reply.body->len, NULL) : NULL;
-    if (!answer)
-        fail(error, reply.status == 404 ? EX_NOINPUT : EX_UNAVAILABLE, "%s %s", verdict.code,
-             verdict.reply);
-    return answer;
-}
-
 static bool twilio_poll(const Caller *caller, const Inquiry *inquiry, Evidence *evidence,
                         GError **error)
 {
@@ -243,8 +226,10 @@ static bool twilio_poll(const Caller *caller, const Inquiry *inquiry, Evidence *
         return true;
     g_autofree char *sid = g_uri_escape_string(inquiry->remote_id, NULL, false);
     g_autofree char *resource = g_strdup_printf("Messages/%s.json", sid);
+    HttpRequest request = {0};
+    prepare(caller->route, resource, NULL, &request);
     g_autoptr(GError) cause = NULL;
-    g_autoptr(json_t) message = get(caller, resource, &cause);
+    g_autoptr(json_t) message = caller_ask(caller, &request, &cause);
     if (!message)
         return cause->code == EX_NOINPUT || fail(error, cause->code, "%s", cause->message);
     g_autofree char *code = scalar_member(message, "error_code");
