@@ -72,7 +72,7 @@ sum() { sha256sum <"$1" | cut -d ' ' -f 1; }
     echo '%PDF' >templates/terms.pdf
     template order_created.txt 'Attach: terms.pdf\nSubject: s\n\ntext'
     template head.html '<img src="cid:logo.png"><td style="background: url(cid:logo.png)">'
-    template order_created.html '{{> head}}<img src="cid:标 志.jpg">{{^order_no}}<img src="cid:unseen.png">{{/order_no}}<img src="{{order_no}}"> a lucid:word'
+    template order_created.html '{{> head}}<img src="cid:标 志.jpg">{{^order_no}}<img src="cid:unseen.png">{{/order_no}}<img src="{{order_no}}"> a lucid:word (cid:prose) <a href="/?a=cid:query">'
     enqueue order:1 'data={"order_no":"cid:secret.png"}'
     run -0 pipeline
 
@@ -81,12 +81,15 @@ sum() { sha256sum <"$1" | cut -d ' ' -f 1; }
     assert_equal "$(mail '.files[] | "\(.disposition) \(.name) \(.sha256)"')" "inline logo.png $(sum templates/logo.png)
 inline 标 志.jpg $(sum 'templates/标 志.jpg')
 attachment terms.pdf $(sum templates/terms.pdf)"
-    assert_equal "$(mail '[.html | scan("[\"(]cid:([^\")]*)") | "<\(.[0])>"] | unique')" \
+    assert_equal "$(mail '[.html | scan("(?:\"|url\\()cid:([^\")]*)") | "<\(.[0])>"] | unique')" \
         "$(mail '[.files[].id | values] | sort')"
 
     rm templates/unseen.png
     run -78 notify-admin check
     assert_output --partial 'unseen.png: No such file'
+    template order_created.html '<td style="background: url(&quot;cid:un seen.png&quot;)">'
+    run -78 notify-admin check
+    assert_output --partial '/un seen.png: No such file'
     template order_created.html '<img src="cid:{{order_no}}">'
     run -78 notify-admin check
     assert_output --partial "order_created.html:1: cid: must be followed by a file's name"

@@ -86,20 +86,32 @@ static void add_literal(Parser *parser, const char *end)
     move_to(parser, end);
 }
 
+/* Whether the template's text, which ends here, ends with an attribute's "=" or with "url(". */
+static bool awaits_link(const char *start, const char *end)
+{
+    enum { LOOK_BACK = 80 };
+    g_autofree char *tail =
+        g_strndup(end - MIN(end - start, LOOK_BACK), MIN(end - start, LOOK_BACK));
+    return g_regex_match_simple("(?:(?:^|[\\s\"'])[\\w:-]+\\s*=|url\\()\\s*\\z", tail,
+                                G_REGEX_RAW | G_REGEX_CASELESS, 0);
+}
+
 /* The name in the next src="cid:NAME" or url(cid:NAME) before `end`, and what may close it. */
 static const char *find_image(const Parser *parser, const char *end, const char **closers)
 {
+    static const char *const quotes[][2] = {
+        {"\"", "\"\n"}, {"'", "'\n"}, {"&quot;", "&\n"}, {"", " \t\n>)"}};
     for (const char *at = parser->at; (at = memchr(at, ':', end - at)); at++) {
-        const char *before = at - strlen("cid");
-        if (at - parser->at <= 3 || g_ascii_strncasecmp(before, "cid", 3) != 0)
+        if (at - parser->at <= 3 || g_ascii_strncasecmp(at - 3, "cid", 3) != 0)
             continue;
-        *closers = " \t\n>)";
-        if (before[-1] == '"' || before[-1] == '\'')
-            *closers = *--before == '"' ? "\"\n" : "'\n";
-        while (before > parser->at && g_ascii_isspace(before[-1]))
-            before--;
-        if (before > parser->at && (before[-1] == '=' || before[-1] == '('))
-            return at + 1;
+        for (size_t i = 0; i < G_N_ELEMENTS(quotes); i++) {
+            ptrdiff_t lead = (ptrdiff_t)(strlen(quotes[i][0]) + strlen("cid"));
+            *closers = quotes[i][1];
+            if (at - parser->at > lead &&
+                strncmp(at - lead, quotes[i][0], strlen(quotes[i][0])) == 0 &&
+                awaits_link(parser->at, at - lead))
+                return at + 1;
+        }
     }
     return NULL;
 }
