@@ -18,41 +18,40 @@ static Phrases postmaster =
 static Phrases unattended_sender = PHRASES("(?i)no[-_.]?reply|mailer-daemon|postmaster", "^<>$");
 
 /* Subjects, by how they start: the rest is often our own subject. */
-static Phrases reply_subject = PHRASES(
-    "^(?:\\[[^]]*\\] ?)*(?:re|fwd?|aw|wg|sv|vs|tr|rv|res|enc|odp|antw|回复|回覆|答复|转发|轉寄) "
-    "?[:：]");
+static Phrases reply_subject =
+    PHRASES("^(?:\\[[^]]*\\] ?)*(?:re|fwd?|aw|wg|sv|vs|tr|rv|res|enc|odp|antw|回复|回覆|答复|转发|"
+            "轉寄) ?[:：]");
 
 static Phrases automatic_subject = PHRASES(
     "^(?:absen(?:ce|t)|away\\b|autosvar|automatiskt? svar|afwezig)",
     "^(?:auto(?:matic|mated)?[- ]?(?:reply|response)|auto:|out of (?:the )?office|vacation)",
-    "^(?:automatische antwort|abwesen|réponse automatique|respuesta automática|resposta "
-    "automática)",
-    "^(?:risposta automatica|automatisch antwoord|автоматический ответ|автоответ|자동 "
-    "?(?:회신|응답))",
+    "^(?:automatische antwort|abwesen|réponse automatique|respuesta automática|"
+    "resposta automática)",
+    "^(?:risposta automatica|automatisch antwoord|автоматический ответ|автоответ|"
+    "자동 ?(?:회신|응답))",
     "^.{0,8}(?:自动回复|自动答复|自動回覆|自動応答|自動返信|不在)");
 
 static Phrases warning_subject = PHRASES(
-    "^(?:warning(?!: @ - user unknown)|delay(?:ed)?|(?:mail |message |e-?mail )?delivery (?:is "
-    "|has been "
-    ")?(?:delay|warning))",
+    "^(?:warning(?!: @ - user unknown)|delay(?:ed)?|"
+    "(?:mail |message |e-?mail )?delivery (?:is |has been )?(?:delay|warning))",
     "^(?:message|mail) (?:status\\W+)?(?:delayed|deferred)",
     "^(?:warnung|avertissement|transient|temporary|deferral)\\b", "^[^:]*\\((?:delay|warning)",
-    "^delivery (?:status )?(?:notification|report)[^a-z]+(?:delivery (?:is |has been "
-    ")?)?(?:delay|warn)",
+    "^delivery (?:status )?(?:notification|report)[^a-z]+(?:delivery (?:is |has been )?)?"
+    "(?:delay|warn)",
     "^[^:：]*(?:verzöger|retardé|différé|retrasad|atrasad|ritardat|vertraagd|задерж|отложен)",
     "^[^:：]*(?:延迟|延遲|遅延|遅れ|지연)");
 
 static Phrases failure_subject = PHRASES(
     "^failed(?::| (?:e-?)?mail| message)",
-    "^[^:]*(?:undeliver|non[- ]?deliver|not (?:be )?delivered|returned (?:e-?)?mail|failure "
-    "notice)",
-    "^[^:]*(?:deliver[^:]*(?:fail|error|problem)|(?:fail|error)[^:]*deliver|mail (?:system "
-    ")?(?:fail|error))",
+    "^[^:]*(?:undeliver|non[- ]?deliver|not (?:be )?delivered|returned (?:e-?)?mail|"
+    "failure notice)",
+    "^[^:]*(?:deliver[^:]*(?:fail|error|problem)|(?:fail|error)[^:]*deliver|"
+    "mail (?:system )?(?:fail|error))",
     "^(?:delivery (?:status )?notification.*(?:fail|error)|(?:message|mail) (?:rejected|bounced))",
     "^(?:unzustellbar|non remis|no se puede entregar|não é possível entregar|non recapitabile)",
     "^(?:onbestelbaar|olevererbart|nie można dostarczyć|не удается доставить|배달되지 않음)",
-    "^[^:：]*(?:退信|退回|未送达|无法送达|无法投递|投递失败|無法傳遞|配信不能|エラー|не "
-    "доставлено)");
+    "^[^:：]*(?:退信|退回|未送达|无法送达|无法投递|投递失败|無法傳遞|配信不能|エラー|"
+    "не доставлено)");
 
 static Phrases success_subject = PHRASES("^(?:success|(?:delivered|relayed):)");
 
@@ -77,8 +76,8 @@ static Phrases still_trying = PHRASES(
     "\\bstill (?:being|trying|undelivered|in the queue|queued)",
     "(?:\\bnot|n't) (?:yet been delivered|been delivered yet|yet delivered)",
     "(?<!no )\\b(?:further|more) (?:delivery )?attempts will\\b|\\battempts will continue",
-    "\\bwill be (?:attempted|tried) again|\\bnext (?:retry|attempt)\\b|(?<!not )\\bgoing to "
-    "(?:re)?try",
+    "\\bwill be (?:attempted|tried) again|\\bnext (?:retry|attempt)\\b|"
+    "(?<!not )\\bgoing to (?:re)?try",
     "\\b(?:remains|kept) in (?:the|our) queue|\\b(?:has been|is) deferred|\\bnon-fatal",
     "\\bdelivered so far|noch nicht zugestellt|(?<!keine )weitere zustellversuche|pas encore",
     "пока не доставлен|будут продолж|正在重[试試]|仍在投递|暂未|暂时未|无需重新发送",
@@ -99,19 +98,19 @@ static Phrases failure = PHRASES(
     "\\b.{0,120}(?:\\bnot|n't|cannot) (?:be |been |able to be )?(?:delivered|sent|relayed)",
     "(?:unable|not able|n't able|failed|could not|couldn't|cannot) (?:to )?(?:deliver|reach)\\b",
     "\\bdelivery (?:\\S+ ){0,8}(?:fail(?:ed|ure)|problems?|errors?)\\b", "\\berror .{0,30}deliver",
-    "\\b(?:undeliver(?:able|ed)|non-?delivery|permanent (?:fatal )?(?:error|failure)|did not "
-    "reach)",
+    "\\b(?:undeliver(?:able|ed)|non-?delivery|permanent (?:fatal )?(?:error|failure)|"
+    "did not reach)",
     "\\b(?:address(?:es|\\(es\\))?|recipients?) failed", "\\brejected your " MAIL,
     "\\b" MAIL
     " (?:to @ )?(?:was |has been )?(?:automatically )?(?:rejected|blocked|refused|bounced)",
     "\\b" MAIL " has been returned|\\brecipients? was aborted|\\bno such user here",
     "nicht zugestellt|unzustellbar|(?:pas pu être|pas été|non) (?:remis|distribué|délivré)",
-    "no se (?:ha |pudo |ha podido )?entreg|não (?:foi|pôde ser) entregue|non è stato "
-    "(?:recapit|consegn)",
-    "niet (?:worden )?(?:bezorgd|afgeleverd)|не (?:может быть |было )?доставлен|nie została "
-    "dostarczona",
-    "退信|退回|(?:无法|無法|未能|不能|未)(?:被)?(?:送达|送達|投递|投遞|发送|傳送|递送|傳遞)|(?:"
-    "投递|发送)失败",
+    "no se (?:ha |pudo |ha podido )?entreg|não (?:foi|pôde ser) entregue|"
+    "non è stato (?:recapit|consegn)",
+    "niet (?:worden )?(?:bezorgd|afgeleverd)|не (?:может быть |было )?доставлен|"
+    "nie została dostarczona",
+    "退信|退回|(?:无法|無法|未能|不能|未)(?:被)?(?:送达|送達|投递|投遞|发送|傳送|递送|傳遞)|"
+    "(?:投递|发送)失败",
     "(?:送信|配信|配送|お届け)(?:でき|出来|され)(?:ません|なかった)|(?:送信|配信|配送)に失敗",
     "(?:전송|전달|발송|배달).{0,8}(?:실패|않았|못했|없)");
 

@@ -225,8 +225,8 @@ static void check_version(Templates *templates, Sought sought, const char *const
     }
 }
 
-void templates_check_file(Templates *templates, const char *name, const char *extension,
-                          const char *const *fields, GPtrArray *defects)
+static void check_file(Templates *templates, const char *name, const char *extension,
+                       const char *const *fields, GPtrArray *defects)
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
     check_version(templates, (Sought){name, extension, 0, NULL}, fields, found);
@@ -265,5 +265,5 @@ void templates_check(Templates *templates, const Event *event, const Route *rout
     if (event->confirm_url)
         g_ptr_array_add(names, "confirm_url");
     g_ptr_array_add(names, NULL);
-    templates_check_file(templates, name, extension, (const char *const *)names->pdata, defects);
+    check_file(templates, name, extension, (const char *const *)names->pdata, defects);
 }

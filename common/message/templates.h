@@ -42,12 +42,9 @@ GString *templates_render_file(Templates *templates, const TemplateRequest *requ
                                GError **error);
 
 /*
- * Adds a line to `defects` for each fault in any locale or version: a missing or unreadable file,
- * bad syntax, a variable that is not among the fields.
+ * Checks any template that `choices` (an event's or a site's, or NULL) gives a route. Adds a line
+ * to `defects` for each fault in any locale or version: a missing or unreadable file, bad syntax, a
+ * variable that is not among the fields.
  */
-void templates_check_file(Templates *templates, const char *name, const char *extension,
-                          const char *const *fields, GPtrArray *defects);
-
-/* Likewise for any template that `choices` (an event's or a site's, or NULL) gives a route. */
 void templates_check(Templates *templates, const Event *event, const Route *route,
                      GHashTable *choices, GPtrArray *defects);

@@ -33,8 +33,8 @@ static Phrases other_cause = PHRASES(
     "(?<!not )\\blisted (?:at|on|by)\\b|\\bip (?:\\S+ ){0,2}is listed|\\binvalid dns\\b",
     "\\b(?:mailbox unavailable or|unknown host \\S+) access denied",
     "\\btoo (?:many|large|big|long|fast)", "\\b(?:rate|size) limit", "\\bloop",
-    "\\b(?:message|mail|attachment) (?:size|length|exceeds)|\\bsize (?:\\S+ "
-    "){0,2}exceed|\\bmax\\w* (?:\\S+ ){0,2}size",
+    "\\b(?:message|mail|attachment) (?:size|length|exceeds)|\\bsize (?:\\S+ ){0,2}exceed|"
+    "\\bmax\\w* (?:\\S+ ){0,2}size",
     "(?:大小|サイズ|크기).{0,12}(?:超|초과)|超[过過出].{0,12}大小|[过過太]大|大きすぎ",
     "zu gro(?:ß|ss)|trop (?:gros|volumineux)|(?:demasiado|muito|troppo) grande|слишком больш",
     /* A mailbox that exists, or a fault that passes. */
@@ -47,9 +47,9 @@ static Phrases other_cause = PHRASES(
     "\\b(?:voll|pleine|saturée|llen[oa]|chei[oa]|piena|pełna|blockiert|bloqu\\w+|bloccat\\w)\\b");
 
 static Phrases no_mailbox = PHRASES(
-    "\\b(?:unknown|invalid|illegal|bad|no such|non-?exist[ae]nt|not a valid|no "
-    "valid|unrecogni[sz]ed) "
-    "(?:(?:local|virtual|e-?mail|mail|destination|final|or illegal|delivery) ){0,2}" MAILBOX
+    "\\b(?:unknown|invalid|illegal|bad|no such|non-?exist[ae]nt|not a valid|no valid|"
+    "unrecogni[sz]ed) (?:(?:local|virtual|e-?mail|mail|destination|final|or illegal|"
+    "delivery) ){0,2}" MAILBOX
     "\\b(?! error)", /* IronPort puts "Unknown address error" before any refusal. */
     "\\b" MAILBOX ":? (?:\\S{0,80}@\\S{0,3} |[\"'(]\\S+ )?(?:is |was |were )?"
     "(?:unknown|invalid|not (?:found|known|exist|valid|recogni[sz]ed|listed|present|registered))",
@@ -64,11 +64,10 @@ static Phrases no_mailbox = PHRASES(
     "\\b" MAILBOX " (?:discontinued|has (?:moved|been (?:deleted|removed))|(?:is )?no longer "
     "(?:valid|in use|on))",
     "(?:recip(?:ient)?|user|mailbox)_?notfound|nosuchuser|unknown_user|user_unknown",
-    "(?:用户|用戶|使用者|收件人|收信人|收件者|邮箱|郵箱|信箱|地址|[帐账帳][号户號戶]).{0,12}(?:"
-    "不存在|"
-    "无效|無效)",
-    "(?:找不到|没有找到|未找到|不存在).{0,12}(?:用户|使用者|收件人|收件者|邮箱|地址|位址)|[无無查]"
-    "此(?:用户|人)",
+    "(?:用户|用戶|使用者|收件人|收信人|收件者|邮箱|郵箱|信箱|地址|[帐账帳][号户號戶]).{0,12}"
+    "(?:不存在|无效|無效)",
+    "(?:找不到|没有找到|未找到|不存在).{0,12}(?:用户|使用者|收件人|收件者|邮箱|地址|位址)|"
+    "[无無查]此(?:用户|人)",
     "(?:ユーザー?|アドレス|宛先|あて先|アカウント|受信者).{0,40}(?:存在しません|見つか[らり]|不明)",
     "(?:주소|사용자|수신자|계정).{0,12}(?:찾을 수 없|존재하지 않)",
     "(?:адрес|пользовател|получател|ящик).{0,40}не (?:найден|существует)",
@@ -79,8 +78,8 @@ static Phrases no_mailbox = PHRASES(
     "(?:endereço|destinatário|usuário).{0,40}(?:não (?:foi )?encontrado|não existe|desconhecido)",
     "(?:indirizzo|destinatario|utente).{0,40}(?:non (?:è stato )?trovato|inesistente|sconosciuto)",
     "(?:adres|ontvanger|gebruiker).{0,40}(?:niet (?:is )?gevonden|bestaat niet|onbekend)",
-    "nie znaleziono adresu|adres bulunamadı|adressen hittades inte|alamat tidak (?:dapat "
-    ")?ditemukan");
+    "nie znaleziono adresu|adres bulunamadı|adressen hittades inte|"
+    "alamat tidak (?:dapat )?ditemukan");
 
 static Phrases no_domain = PHRASES(
     "\\b" DOMAIN " (?:\\S+ )?(?:is |was )?(?:unknown|not found|does ?n[o']t exist)",
