@@ -65,10 +65,14 @@ bool intake_add(Intake *intake, const Evidence *evidence, const char *file, GErr
     return intake->batch->len < BATCH || record_batch(intake, error);
 }
 
-bool intake_flush(Intake *intake, GError **error)
+bool intake_record(Intake *intake, GError **error)
 {
     const Context *context = intake->context;
     return record_batch(intake, error) &&
-           (intake->dry_run || ledger_match_evidence(context->ledger, context->key, error)) &&
-           output_flush(intake->output, error);
+           (intake->dry_run || ledger_match_evidence(context->ledger, context->key, error));
+}
+
+bool intake_flush(Intake *intake, GError **error)
+{
+    return intake_record(intake, error) && output_flush(intake->output, error);
 }

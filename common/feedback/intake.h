@@ -20,6 +20,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Intake, intake_free)
 bool intake_add(Intake *intake, const Evidence *evidence, const char *file, GError **error);
 
 /* Records what has been gathered, and any earlier evidence that matches by now. */
+bool intake_record(Intake *intake, GError **error);
+
+/* And then writes the output. */
 bool intake_flush(Intake *intake, GError **error);
 
 /* Prints one line of output, unless it is not wanted. */

@@ -56,6 +56,15 @@ static void tidy(Clerk *clerk)
         complain_seldom("%s", error->message);
 }
 
+/* A caller's answer depends on the commit alone. */
+static void print_recorded(Intake *intake)
+{
+    if (intake->quiet || output_flush(intake->output, NULL))
+        return;
+    intake->quiet = true;
+    complain("standard output cannot be written, so what is recorded is no longer printed");
+}
+
 /* One commit serves them all, so a failure fails them all. Empties the queue. */
 static void perform(Clerk *clerk, GQueue *tasks)
 {
@@ -65,7 +74,8 @@ static void perform(Clerk *clerk, GQueue *tasks)
         const Task *task = each->data;
         done = task->errand(clerk->intake, task->request, task->detail, &clerk->beat, &error);
     }
-    done = done && intake_flush(clerk->intake, &error);
+    done = done && intake_record(clerk->intake, &error);
+    print_recorded(clerk->intake);
     if (done)
         clerk->beat = clock_steady();
     else if (*error->message)
