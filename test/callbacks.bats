@@ -154,6 +154,26 @@ sample() {
     run -69 notify-listen --listen "127.0.0.1:$HTTP_PORT"
 }
 
+@test "an API key given as signing_key is named, costs no mail, and has the service call again" {
+    configure '.routes.mail += {service: "sendgrid", signing_key: "SG.made.up"} | .routes.resend.signing_key = "re_made_up"'
+    run -78 notify-admin check
+    assert_output --regexp 'route mail: "signing_key" must be.*route resend: "signing_key" must be'
+    enqueue order:1
+    run -0 pipeline
+    start_listener
+    assert_equal "$(copies) $(post /callback/mail <<<'[]')" '1 503'
+}
+
+@test "calls are still taken once nobody reads the output" {
+    enqueue_many 2
+    pipeline -q
+    start_listener bash -c 'exec "$@" >/dev/full' -
+    for n in 1 2; do
+        assert_equal "$(sample ses-delivery order:$n | post '/callback/ses?key=new') $(fate order:$n)" '200 accepted|1|delivered'
+    done
+    assert_equal "$(grep -c 'no longer printed' listen.err)" 1
+}
+
 @test "a site's route speaks only of what that site sent" {
     configure '.events.order_created += {send: ["sms"], templates: {sms: "SMS_1"}}
         | .sites.east = {enabled: true, routes: {sms: (aliyun + {callback_secret: "east"})},

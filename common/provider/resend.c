@@ -63,4 +63,5 @@ const MailService resend_mail = {
     .headers = add_headers,
     .callback = {"resend", "Read Resend's events.", "notify-feedback resend < event.json",
                  .read_json = read_event, .is_signed = is_signed},
+    .base64_key = "the webhook's signing secret, whsec_...",
 };

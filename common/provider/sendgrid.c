@@ -63,4 +63,5 @@ const MailService sendgrid_mail = {
     .headers = add_headers,
     .callback = {"sendgrid", "Read SendGrid's events.", "notify-feedback sendgrid < events.json",
                  .read_json = read_event, .is_signed = is_signed},
+    .base64_key = "the Event Webhook's verification key",
 };

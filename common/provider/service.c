@@ -47,6 +47,20 @@ const char *mail_service_check_keys(const Route *route)
     return NULL;
 }
 
+void mail_service_check_signing(Route *route)
+{
+    const MailService *service = mail_service_of(route);
+    if (!service || !service->base64_key)
+        return;
+    for (const char *const *key = route_settings(route, "signing_key"); key && *key; key++) {
+        g_autoptr(GBytes) bytes = webhook_key(*key);
+        if (!bytes && !route->deaf_because)
+            route->deaf_because =
+                g_strdup_printf("route %s: \"signing_key\" must be %s, and not an API key",
+                                route->id, service->base64_key);
+    }
+}
+
 const json_t *event_member(const json_t *event, const char *path)
 {
     g_auto(GStrv) names = g_strsplit(path, "/", -1);

@@ -9,6 +9,7 @@ typedef struct {
     /* Appends the header lines that bring a token back in its events, or make a resend harmless. */
     void (*headers)(const Draft *draft, GString *mail);
     Callback callback;
+    const char *base64_key; /* what its "signing_key" is called, if that must be base64 */
 } MailService;
 
 /* It ends with NULL. */
@@ -22,6 +23,9 @@ void mail_service_headers(const Draft *draft, GString *mail);
 
 /* What is wrong with the route's keys that concern its service, or NULL. */
 const char *mail_service_check_keys(const Route *route);
+
+/* Makes the route deaf if its "signing_key" can be none of the service's. It still sends. */
+void mail_service_check_signing(Route *route);
 
 /* What the services' readers share. Any text may be NULL. */
 

@@ -55,6 +55,12 @@ static const char *check_keys(const Route *route)
     return defect ? defect : check_login(route);
 }
 
+static bool check(Route *route, GError **error)
+{
+    mail_service_check_signing(route);
+    return mail_check(route, error);
+}
+
 const Provider smtp_provider = {
     .type = {.name = "smtp",
              .channel = &mail_channel,
@@ -62,6 +68,6 @@ const Provider smtp_provider = {
              .example_url = "\"smtp://relay.example.com:587\"",
              .settings = SETTINGS,
              .check_keys = check_keys,
-             .check = mail_check,
+             .check = check,
              .headers = mail_service_headers},
 };
