@@ -81,9 +81,9 @@ static char **spared_texts(const json_t *secrets, const Key *key)
 /* Gives `path` the owner and the mode of `model`, so that whoever could read that can read this. */
 static bool make_like(const char *path, const char *model)
 {
-    struct stat old, new;
-    return stat(model, &old) == 0 && stat(path, &new) == 0 &&
-           ((old.st_uid == new.st_uid &&old.st_gid == new.st_gid) ||
+    struct stat old, fresh;
+    return stat(model, &old) == 0 && stat(path, &fresh) == 0 &&
+           ((old.st_uid == fresh.st_uid && old.st_gid == fresh.st_gid) ||
             chown(path, old.st_uid, old.st_gid) == 0) &&
            chmod(path, old.st_mode & 0777) == 0;
 }
@@ -98,12 +98,13 @@ static bool rewrite_file(const char *name, const json_t *secrets)
     for (size_t i = 0; i < json_array_size(secrets); i++) {
         const json_t *secret = json_array_get(secrets, i);
         const char *old = json_member_text(secret, "old"),
-                   *new = json_member_text(secret, "sealed");
-        if (row_of(secret) || !new)
+                   *fresh = json_member_text(secret, "sealed");
+        if (row_of(secret) || !fresh)
             continue;
         g_autoptr(GString) escaped = g_string_new(old);
         g_string_replace(escaped, "/", "\\/", 0);
-        if (!g_string_replace(text, old, new, 1) && !g_string_replace(text, escaped->str, new, 1))
+        if (!g_string_replace(text, old, fresh, 1) &&
+            !g_string_replace(text, escaped->str, fresh, 1))
             return false;
     }
     g_autofree char *temporary = g_strconcat(path, ".rekey", NULL);

@@ -2,8 +2,8 @@
 
 #include "base/terminal.h"
 #include "policy/words.h"
+#include "report/numerals.h"
 #include "report/page.h"
-#include "report/plot.h"
 
 #include <unistd.h>
 

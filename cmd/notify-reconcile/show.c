@@ -5,8 +5,10 @@
 #include "base/progress.h"
 #include "ledger/digests.h"
 #include "policy/words.h"
+#include "report/advice.h"
 #include "report/prose.h"
 #include "report/record.h"
+#include "report/timeline.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -61,8 +61,8 @@ ScanMark scan_stopped_at(const Scan *scan, const ScanPlan *plan, Millis since)
 }
 
 /* While the old mark is in the nearer half of the window, the next run's window covers it too. */
-bool scan_mark_suffices(const Scan *scan, const ScanMark *old, const ScanMark *new)
+bool scan_mark_suffices(const Scan *scan, const ScanMark *old, const ScanMark *next)
 {
-    return old->exists && old->after == new->after &&span_empty(old->left) &&
-           ABS(new->through - old->through) <= MIN(scan->window, SCAN_REACH) / 2;
+    return old->exists && old->after == next->after && span_empty(old->left) &&
+           ABS(next->through - old->through) <= MIN(scan->window, SCAN_REACH) / 2;
 }

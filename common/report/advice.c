@@ -1,10 +1,11 @@
-#include "report/record.h"
+#include "report/advice.h"
 
 #include "base/worker.h"
 #include "ledger/digests.h"
 #include "policy/words.h"
 #include "report/pauses.h"
 #include "report/prose.h"
+#include "report/record.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "report/attention.h"
 
-#include "report/plot.h"
+#include "report/numerals.h"
 
 /* A day stands out by being this many times worse than the period, and never for a few intents. */
 enum { TIMES_WORSE = 3, FEW = 10 };

@@ -2,7 +2,6 @@
 
 #include "base/progress.h"
 
-#include <inttypes.h>
 #include <time.h>
 
 enum { MOST_GROUPS = 50000, WAIT_BITS = 8, PROGRESS_STEP = 1000 };
@@ -78,23 +77,6 @@ void figures_add(Figures *sum, const Figures *part)
 void figures_clear(Figures *figures)
 {
     g_clear_pointer(&figures->waits, g_array_unref);
-}
-
-TimeText money_text(Money amount, int decimals)
-{
-    TimeText result;
-    int length = g_snprintf(result.text, sizeof result.text, "%" PRId64 ".%06" PRId64,
-                            amount / MONEY_UNIT, amount % MONEY_UNIT);
-    for (int left = 6; left > decimals && result.text[length - 1] == '0'; left--)
-        length--;
-    result.text[length - (result.text[length - 1] == '.')] = '\0';
-    return result;
-}
-
-Money money_rounded(Money amount)
-{
-    const Money cent = MONEY_UNIT / 100;
-    return amount < cent / 2 ? amount : (amount + cent / 2) / cent * cent;
 }
 
 int64_t day_of(Millis time)

@@ -78,9 +78,3 @@ GPtrArray *breakdown_groups(const Breakdown *breakdown);
 
 /* The label for its dimension `i`; NULL for main's site, and for no route. */
 char *group_label(const Breakdown *breakdown, const Group *group, size_t i);
-
-/* Exact, with at least so many decimals. */
-TimeText money_text(Money amount, int decimals);
-
-/* To the cent, unless that would make it nothing. */
-Money money_rounded(Money amount);

@@ -1,6 +1,7 @@
 #include "report/page.h"
 
 #include "report/attention.h"
+#include "report/numerals.h"
 #include "report/plot.h"
 #include "report/status.h"
 

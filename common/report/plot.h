@@ -1,7 +1,7 @@
 /* Plots as inline SVG. They stretch to the page while their text keeps its size. */
 #pragma once
 
-#include "report/figures.h"
+#include "base/clock.h"
 
 enum { MOST_SERIES = 5 };
 
@@ -27,9 +27,3 @@ typedef struct {
 
 /* Prints the legend and the plot. */
 void plot_print(const Plot *plot, const PlotColumn *columns, size_t count);
-
-/* "12,345", "4.2%", "1.3 s", "1,204.50" */
-TimeText count_text(int64_t count);
-TimeText share_text(int64_t part, int64_t whole);
-TimeText wait_text(Millis wait);
-TimeText cost_text(bool priced, Money cost);

@@ -1,4 +1,4 @@
-#include "report/record.h"
+#include "report/timeline.h"
 
 #include "policy/words.h"
 
