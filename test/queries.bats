@@ -61,6 +61,9 @@ set_query() { configure --arg sql "$2" "$1 = \$sql"; }
     set_query .directory "SELECT email FROM users WHERE id = :recipient AND :tenant <> ''"
     run -78 notify-admin check
     assert_output --partial 'events.order_created.query: the query does not bind :tenant'
+    configure '.events.order_created |= del(.query) + {directory: "SELECT email FROM users WHERE id = :object"}'
+    run -78 notify-admin check
+    assert_output --partial 'events.order_created.directory: the query does not bind :tenant'
 }
 
 @test "a parameter of the wrong type holds an event's intent, and finds nobody in the directory" {

@@ -1,7 +1,6 @@
 #include "report/checkup.h"
 
-#include "app/app.h"
-#include "config/endpoint.h"
+#include "app/queries.h"
 #include "ledger/home.h"
 #include "ledger/install.h"
 #include "message/templates.h"
@@ -107,7 +106,7 @@ static bool serves_tenants(const Config *config)
 /* A query that does not bind :tenant is never run for any tenant but "default". */
 static void check_tenants(Checkup *checkup, const char *sql, const char *place)
 {
-    if (sql && !db_sql_binds(sql, "tenant") && serves_tenants(checkup->config))
+    if (!db_sql_binds(sql, "tenant") && serves_tenants(checkup->config))
         add_defect(checkup, EX_CONFIG,
                    "%s: the query does not bind :tenant, so the intents of every tenant but "
                    "\"default\" would be skipped; compare :tenant with a column, or if its objects "
@@ -115,45 +114,20 @@ static void check_tenants(Checkup *checkup, const char *sql, const char *place)
                    place);
 }
 
-static void check_directory(Queries *queries, const char *sql, const char *place)
-{
-    if (check_query(queries, QUERY_DIRECTORY, sql, place) && !db_sql_binds(sql, "recipient") &&
-        !db_sql_binds(sql, "object"))
-        advise(queries->checkup, g_strdup_printf("%s: the query does not bind :recipient, so "
-                                                 "everybody's messages would go to the same person",
-                                                 place));
-}
-
 static void check_queries(Queries *queries)
 {
-    const Config *config = queries->checkup->config;
-    check_directory(queries, config->directory, "directory");
-    check_tenants(queries->checkup, config->directory, "directory");
-    g_autofree const char **events = table_names(config->events);
-    for (const char **name = events; *name; name++) {
-        g_autofree char *query = g_strdup_printf("events.%s.query", *name);
-        g_autofree char *expect = g_strdup_printf("events.%s.expect", *name);
-        g_autofree char *directory = g_strdup_printf("events.%s.directory", *name);
-        check_directory(queries, config_event(config, *name)->directory, directory);
-        check_query(queries, QUERY_EVENT, config_event(config, *name)->query, query);
-        check_tenants(queries->checkup, config_event(config, *name)->query, query);
-        check_query(queries, QUERY_EXPECT, config_event(config, *name)->expect, expect);
-        g_autofree char *files = g_strdup_printf("events.%s.attachments", *name);
-        check_query(queries, QUERY_ATTACHMENTS, config_event(config, *name)->attachments, files);
-        check_tenants(queries->checkup, config_event(config, *name)->attachments, files);
-    }
-    g_autoptr(GPtrArray) routes = config_routes(config);
-    for (guint i = 0; i < routes->len; i++) {
-        const Route *route = routes->pdata[i];
-        g_autofree char *place = g_strdup_printf("route %s: endpoint", route->id);
-        check_query(queries, QUERY_ENDPOINT, endpoint_query(route), place);
-        check_tenants(queries->checkup, endpoint_query(route), place);
-    }
-    g_autofree const char **scans = table_names(config->scans);
-    for (const char **name = scans; *name; name++) {
-        const Scan *scan = g_hash_table_lookup(config->scans, *name);
-        g_autofree char *place = g_strdup_printf("scans.%s.query", *name);
-        check_query(queries, QUERY_SCAN, scan->query, place);
+    g_autoptr(GArray) all = queries_list(queries->checkup->config);
+    for (guint i = 0; i < all->len; i++) {
+        const Query *query = &g_array_index(all, Query, i);
+        if (check_query(queries, query->kind, query->sql, query->place) &&
+            query->kind == QUERY_DIRECTORY && !db_sql_binds(query->sql, "recipient") &&
+            !db_sql_binds(query->sql, "object"))
+            advise(queries->checkup,
+                   g_strdup_printf("%s: the query does not bind :recipient, so everybody's "
+                                   "messages would go to the same person",
+                                   query->place));
+        if (query_serves_sender(query))
+            check_tenants(queries->checkup, query->sql, query->place);
     }
 }
 
