@@ -36,7 +36,7 @@ TimeText share_text(int64_t part, int64_t whole)
 {
     TimeText result;
     double percent = whole ? 100.0 * (double)part / (double)whole : 0;
-    if (part == 0 || part * 100 % whole == 0)
+    if (!whole || part * 100 % whole == 0)
         g_snprintf(result.text, sizeof result.text, "%.0f%%", percent);
     else if (percent < 0.05)
         g_strlcpy(result.text, "under 0.1%", sizeof result.text);
