@@ -17,10 +17,7 @@ typedef enum {
 /* A sender may have planned a message before the choice. */
 #define CHOICE_STANDS (10 * MINUTE)
 
-enum {
-    STEP = 200,
-    STRETCH = 20000, /* the ids that one step of an erase reads: no index finds a recipient's */
-};
+enum { STEP = 200 };
 
 typedef struct {
     int64_t id;
@@ -154,60 +151,44 @@ typedef struct {
     Millis asked_at; /* tells it from a later request that has been given its number */
 } Request;
 
-/* Notes that the sweep has reached the id `swept`, or with 0 its end. */
-static void advance(Db *db, const Request *request, int64_t swept)
+/* After its first sweep a request stands, and after its second it goes. */
+static void advance(Db *db, const Request *request)
 {
 #define THIS_REQUEST " WHERE seq = ?1 AND stage = ?2 AND asked_at = ?3"
-    DbArgs args =
-        DB_ARGS(DB_INT(request->seq), DB_INT(request->stage), DB_INT(request->asked_at),
-                DB_INT(swept ? swept : db_now(db) + WITHDRAWAL_STANDS), DB_INT(REQUEST_STANDING));
-    if (swept)
-        db_exec(db, "UPDATE notify_requests SET swept = ?4" THIS_REQUEST " AND swept < ?4",
-                (DbArgs){args.values, 4});
-    else if (request->stage == REQUEST_SWEEPING)
-        db_exec(db, "UPDATE notify_requests SET swept = 0, due_at = ?4, stage = ?5" THIS_REQUEST,
-                args);
+    DbArgs args = DB_ARGS(DB_INT(request->seq), DB_INT(request->stage), DB_INT(request->asked_at),
+                          DB_INT(db_now(db) + WITHDRAWAL_STANDS), DB_INT(REQUEST_STANDING));
+    if (request->stage == REQUEST_SWEEPING)
+        db_exec(db, "UPDATE notify_requests SET due_at = ?4, stage = ?5" THIS_REQUEST, args);
     else
         db_exec(db, "DELETE FROM notify_requests" THIS_REQUEST, (DbArgs){args.values, 3});
 }
 
-/* Erases share their pass over the keys, and those that are behind go first. */
-static void sweep(Ledger *ledger, bool erases, Millis now)
+static void sweep(Ledger *ledger, Millis now)
 {
     Db *db = ledger->db;
-    g_autoptr(Rows) rows = db_query(
-        db,
-        "SELECT seq, stage, asked_at, swept FROM notify_requests WHERE due_at BETWEEN 1 AND ?"
-        " AND CASE WHEN verb = 'erase' THEN 1 ELSE 0 END = ? ORDER BY swept, seq LIMIT ?",
-        DB_ARGS(DB_INT(now), DB_INT(erases), DB_INT(STEP)));
+    g_autoptr(Rows) rows = db_query(db,
+                                    "SELECT seq, stage, asked_at FROM notify_requests"
+                                    " WHERE due_at BETWEEN 1 AND ? ORDER BY due_at, seq LIMIT ?",
+                                    DB_ARGS(DB_INT(now), DB_INT(STEP)));
     Request requests[STEP];
     DbValue seqs[STEP];
     size_t count = 0;
-    int64_t from = INT64_MAX;
     for (; count < STEP && rows_next(rows); count++) {
         requests[count] =
             (Request){rows_integer(rows, 0), rows_integer(rows, 1), rows_integer(rows, 2)};
         seqs[count] = DB_INT(requests[count].seq);
-        from = MIN(from, rows_integer(rows, 3));
     }
-    if (!count)
-        return;
-    bool ends = !erases || db_query_integer(db, "SELECT max(id) FROM notify_keys", DB_NO_ARGS) <=
-                               from + STRETCH;
-#define UNFINISHED                                                                                 \
-    SELECT_WITHDRAWALS " JOIN notify_work w ON w.id = x.id"                                        \
-                       " WHERE (w.state IN ('pending', 'claimed', 'review', 'merged')"
-    DbArgs in = {seqs, count};
-    DbSelect cancelled = {UNFINISHED ") AND x.verb = 'cancel' AND x.seq", .in = &in};
-    DbSelect erased = {UNFINISHED " OR w.data IS NOT NULL) AND x.verb = 'erase'"
-                                  " AND x.id > ? AND x.id <= ? AND x.seq",
-                       DB_ARGS(DB_INT(from), DB_INT(from + STRETCH)), .in = &in};
-    g_autoptr(GArray) asked = read_withdrawals(db_select(db, erases ? &erased : &cancelled));
+    g_autoptr(GArray) asked = read_withdrawals(db_query_in(
+        db,
+        SELECT_WITHDRAWALS " JOIN notify_work w ON w.id = x.id"
+                           " WHERE (w.state IN ('pending', 'claimed', 'review', 'merged')"
+                           " OR (x.verb = 'erase' AND w.data IS NOT NULL)) AND x.seq",
+        (DbArgs){seqs, count}, NULL));
     withdraw_all(ledger, asked);
-    for (bool again = !db_failed(db); again; again = db_commit_or_retry(db)) {
+    for (bool again = count && !db_failed(db); again; again = db_commit_or_retry(db)) {
         db_begin(db);
         for (size_t i = 0; i < count; i++)
-            advance(db, &requests[i], ends ? 0 : from + STRETCH);
+            advance(db, &requests[i]);
     }
 }
 
@@ -220,13 +201,17 @@ Millis ledger_carry_out(Ledger *ledger, Millis now)
         return NEVER;
     requests_accept(ledger);
     inbox_drain(ledger);
-    sweep(ledger, false, now);
-    sweep(ledger, true, now);
+    sweep(ledger, now);
     due = first_due(ledger->db);
     return due > now ? due : 0;
 }
 
 /* The rest is a sender's part, within its exchange. */
+
+static GArray *withdrawals_of(Db *db, DbArgs ids)
+{
+    return read_withdrawals(db_query_in(db, SELECT_WITHDRAWALS " WHERE x.id", ids, NULL));
+}
 
 static void end_claim(Change *change)
 {
@@ -238,9 +223,14 @@ static void end_claim(Change *change)
 
 static void heed_for_members(Ledger *ledger, Change *change, Millis now)
 {
-    g_autoptr(GArray) asked = read_withdrawals(db_query(
-        ledger->db, SELECT_WITHDRAWALS " JOIN notify_work w ON w.id = x.id WHERE w.merged_into = ?",
-        DB_ARGS(DB_INT(change->intent->id))));
+    /* A join would have the planner begin with the requests, and read them all. */
+    g_autoptr(Rows) rows = db_query(ledger->db, "SELECT id FROM notify_work WHERE merged_into = ?",
+                                    DB_ARGS(DB_INT(change->intent->id)));
+    g_autofree DbValue *ids = g_new(DbValue, rows_count(rows));
+    size_t count = 0;
+    while (rows_next(rows))
+        ids[count++] = DB_INT(rows_integer(rows, 0));
+    g_autoptr(GArray) asked = withdrawals_of(ledger->db, (DbArgs){ids, count});
     if (!asked->len)
         return;
     g_autoptr(GPtrArray) members = digest_members(ledger, change->intent->id, DB_LOCK);
@@ -260,8 +250,7 @@ static void heed_withdrawals(Ledger *ledger, const GPtrArray *claimed, Millis no
     g_autofree DbValue *ids = g_new(DbValue, claimed->len);
     for (guint i = 0; i < claimed->len; i++)
         ids[i] = DB_INT(((Change *)claimed->pdata[i])->intent->id);
-    g_autoptr(GArray) asked = read_withdrawals(db_query_in(
-        ledger->db, SELECT_WITHDRAWALS " WHERE x.id", (DbArgs){ids, claimed->len}, NULL));
+    g_autoptr(GArray) asked = withdrawals_of(ledger->db, (DbArgs){ids, claimed->len});
     for (guint i = 0; i < claimed->len; i++) {
         Change *change = claimed->pdata[i];
         for (guint n = 0; n < asked->len; n++)

@@ -288,8 +288,8 @@ WHERE r.verb = 'cancel' AND k.id <= r.through AND k.event = r.event AND k.tenant
     AND (r.recipient IS NULL OR k.recipient = r.recipient)
 UNION ALL
 SELECT k.id, r.seq, r.verb, r.asked_at
-FROM notify_keys k CROSS JOIN notify_requests r
-WHERE r.verb = 'erase' AND k.id <= r.through AND k.recipient = r.recipient AND k.tenant = r.tenant;
+FROM notify_requests r JOIN notify_keys k ON k.recipient = r.recipient
+WHERE r.verb = 'erase' AND k.id <= r.through AND k.tenant = r.tenant;
 
 -- The choices on record and those still to be recorded, but for any that a later one replaces.
 CREATE OR REPLACE VIEW notify_preferences AS
