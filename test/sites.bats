@@ -71,3 +71,13 @@ served() { taken '"\(.account) \(.sender) \(.template)"' | tail -n 1; }
     wait_until texts 'main-key Main SMS_NEW'
     wait_until texts_and_warns
 }
+
+@test "a site that is added to the file serves its first intent at once" {
+    background service eval 'notify-claim --follow | notify-send'
+    for n in 1 2 3; do
+        configure ".sites.new$n = .sites.east"
+        enqueue "order:$n" "site=new$n"
+        wait_until at_least "$n" copies
+        assert_equal "$(served)" 'east-key East SMS_EAST'
+    done
+}

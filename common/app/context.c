@@ -4,6 +4,8 @@
 #include "base/limits.h"
 #include "provider/provider.h"
 
+#include <sys/stat.h>
+
 #define RELOAD_EVERY SECOND
 
 void context_close(Context *context)
@@ -35,7 +37,7 @@ void context_set_config(Context *context, Config *config)
 {
     if (!g_str_equal(config->digest.text, context->config->digest.text)) {
         g_clear_pointer(&context->settings, json_decref);
-        context->caught_up_at = 0;
+        context->caught_up_at = context->file_stamp = 0;
     }
     ledger_set_config(context->ledger, config); /* its reference keeps an unchanged one alive */
     config_unref(context->config);
@@ -173,9 +175,36 @@ static bool reload_if_settings_changed(Context *context, GError **error)
     return settings && (json_equal(settings, context->settings) || reload(context, error));
 }
 
+/* When the file was last written or replaced, in nanoseconds; 0 if that cannot be told. */
+static int64_t file_stamp(const char *path)
+{
+    struct stat file;
+    return path && stat(path, &file) == 0 ? file.st_ctim.tv_sec * 1000000000 + file.st_ctim.tv_nsec
+                                          : 0;
+}
+
+/* Other changes wait for context_refresh, which alone can follow a new key that they may need. */
+static bool file_has_new_site(const Context *context)
+{
+    const Config *config = context->config;
+    if (!config_files_changed(config, context->invocation->config))
+        return false;
+    g_autoptr(Config) plain =
+        config_load(PROVIDERS, context->invocation->config, context->invocation->db, NULL);
+    g_autofree const char **names = plain ? table_names(plain->sites) : NULL;
+    for (const char **name = names; name && *name; name++)
+        if (!config_site(config, *name))
+            return true;
+    return false;
+}
+
 void context_catch_up(Context *context, Millis age)
 {
     enum { CLOCK_ERROR = 50 };
+    int64_t stamp = file_stamp(context->config->path);
+    if (stamp != context->file_stamp && file_has_new_site(context))
+        reload(context, NULL);
+    context->file_stamp = stamp;
     Millis now = clock_steady();
     if (!context->config->settings || now - context->caught_up_at + CLOCK_ERROR < age)
         return;

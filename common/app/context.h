@@ -22,13 +22,13 @@ typedef struct {
     App *app;
     json_t *settings; /* the rows that `config` was made with */
     Millis checked_at, caught_up_at;
+    int64_t file_stamp; /* as context_catch_up last saw it */
     char *last_complaint;
 } Context;
 
 Context *context_open(const Invocation *invocation, ContextNeeds needs, GError **error);
 
-/* With NEED_LEDGER, but whatever is wrong with the configuration, as long as it names the ledger.
- */
+/* With NEED_LEDGER, however broken the configuration is, as long as it names the ledger. */
 Context *context_open_anyway(const Invocation *invocation, GError **error);
 void context_close(Context *context);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Context, context_close)
@@ -51,15 +51,16 @@ bool context_require(Context *context, ContextNeeds needs, GError **error);
 bool context_refresh(Context *context);
 
 /*
- * Takes in any change of the settings query's rows, unless they were read within the last `age`.
- * So a site that was committed with an intent is known when that is planned. A clone may call it.
+ * Takes in a site that is new in the file, and any change of the settings query's rows unless they
+ * were read within the last `age`. So a site that came with an intent is known when that is
+ * planned. A clone may call it.
  */
 void context_catch_up(Context *context, Millis age);
 
 /*
  * Fills contacts[i] for keys[i], all of one event, in few round trips. A failed directory query is
  * reported in the contact, and after a slow one the rest are `unasked`; false means that the ledger
- * itself could not be read.
+ * itself could not be read, or that the event is incomplete and so its directory in doubt.
  */
 bool context_lookup(const Context *context, const IntentKey *const *keys, Contact *contacts,
                     size_t count, GError **error);
