@@ -21,9 +21,9 @@ setup() { setup_outbox; }
     RELAY='' run -78 notify-admin check
     assert_output --partial 'routes.file.url: the environment variable RELAY is empty'
     rm from
-    run -1 notify-admin preview --to ann@example.com --event order_created --data '{"order_no":1}'
+    run -78 notify-admin preview --to ann@example.com --event order_created --data '{"order_no":1}'
     assert_output --partial 'routes.file.from: '
-    STEP='' run -78 notify-claim
+    STEP='' run -78 notify-admin check
     assert_output --partial 'send[0]: the environment variable STEP is empty'
 }
 
@@ -46,6 +46,30 @@ setup() { setup_outbox; }
     echo shop@example.com >from
     RELAY=$SMTP_URL SERVICE=ses RATE=9/s run -0 pipeline
     assert_equal "$(states)" accepted=4
+}
+
+@test "a string that is missing holds its own event or scan, and no other" {
+    configure '.events.order_created as $event | .routes.other = .routes.mail + {provider: {env: "KIND"}} |
+        .events += {a: ($event + {send: [{env: "STEP"}]}), b: ($event + {expires: {file: "life"}}),
+                    c: ($event + {send: ["other"], templates: {other: "order_created"}}),
+                    d: ($event + {expect: {env: "ROWS"}})} |
+        .scans = {lacking: {event: "order_created", query: {env: "ROWS"}}} |
+        .scans.held = {event: "a", query: "SELECT 1 AS object, 1 AS recipient, 0 AS since"}'
+    for event in a b c d order_created; do notify-enqueue -q --event $event --object 1 --recipient u1 --data '{"order_no":1}'; done
+    sql "UPDATE notify_work SET created_at = 1000 WHERE id = 2"
+    run -78 pipeline
+    assert_equal "$(states)" 'accepted=1 pending=4'
+    run -78 notify-scan-stale
+    assert_line --regexp 'scan lacking: waits .* scans.lacking.query: the environment variable ROWS is not set'
+    assert_line --regexp 'scan held: waits .* events.a.send'
+    run -78 notify-reconcile missing --event d
+    assert_output --partial 'ROWS is not set'
+    run -1 notify-reconcile status --check
+    assert_output --regexp 'lacking.*ROWS is not set.*events.a.send.*events.b.expires.*routes.other.provider'
+    refute_output --partial mistake
+    echo 30000d >life
+    STEP=mail KIND=smtp ROWS='SELECT 1' run -0 pipeline
+    assert_equal "$(states)" accepted=5
 }
 
 @test "a route sends without the secrets that only its callbacks need" {

@@ -195,18 +195,9 @@ Lookup app_event_row(App *app, const Config *config, const Event *event, const I
     return lookup;
 }
 
-/* The names stay the row's. */
-static const char **column_names(json_t *row)
-{
-    const char **names = g_new0(const char *, json_object_size(row) + 1), **next = names;
-    for (void *at = json_object_iter(row); at; at = json_object_iter_next(row, at))
-        *next++ = json_object_iter_key(at);
-    return names;
-}
-
 static bool row_names_file(json_t *row, GError **error)
 {
-    g_autofree const char **columns = column_names(row);
+    g_autofree const char **columns = json_names(row);
     return columns_check_attachments(columns, error);
 }
 
@@ -218,7 +209,7 @@ Lookup app_endpoint(App *app, const Config *config, const Route *route, const In
     g_autoptr(GError) cause = NULL;
     g_autoptr(json_t) row = NULL;
     Lookup lookup = app_row(app, config, endpoint_query(route), key, NULL, &row, &cause);
-    g_autofree const char **columns = column_names(row);
+    g_autofree const char **columns = json_names(row);
     if (lookup == LOOKUP_OTHER_TENANT)
         fail(&cause, EX_CONFIG, "it does not bind :tenant");
     if (row && columns_check(columns, ENDPOINT_COLUMNS, 1, &cause)) {

@@ -105,12 +105,8 @@ static bool check_columns(ContactSearch *batch, json_t *row, GError **error)
 {
     if (batch->columns_checked)
         return true;
-    g_autoptr(GPtrArray) columns = g_ptr_array_new();
-    for (void *at = json_object_iter(row); at; at = json_object_iter_next(row, at))
-        g_ptr_array_add(columns, (char *)json_object_iter_key(at));
-    g_ptr_array_add(columns, NULL);
-    batch->columns_checked =
-        columns_check_directory((const char *const *)columns->pdata, batch->context->config, error);
+    g_autofree const char **columns = json_names(row);
+    batch->columns_checked = columns_check_directory(columns, batch->context->config, error);
     return batch->columns_checked;
 }
 
@@ -148,6 +144,9 @@ bool context_lookup(const Context *context, const IntentKey *const *keys, Contac
         return true;
     memset(contacts, 0, count * sizeof *contacts);
     const Config *config = context->config;
+    const Event *event = config_event(config, keys[0]->event);
+    if (event && event->incomplete)
+        return fail(error, EX_CONFIG, "%s", event->incomplete);
     ContactSearch batch = {context, .query = config_directory(config, keys[0]->event)};
     if (batch.query) {
         g_autoptr(json_t) answers = app_ask_ahead(context->app, config, batch.query, keys, count);

@@ -135,6 +135,15 @@ char *json_text(const json_t *value)
     return g_string_free(text, false);
 }
 
+const char **json_names(const json_t *object)
+{
+    json_t *members = (json_t *)object;
+    const char **names = g_new0(const char *, json_object_size(object) + 1), **next = names;
+    for (void *at = json_object_iter(members); at; at = json_object_iter_next(members, at))
+        *next++ = json_object_iter_key(at);
+    return names;
+}
+
 const char *json_member_text(const json_t *object, const char *name)
 {
     const json_t *value = json_object_get(object, name);

@@ -55,3 +55,6 @@ json_t *json_text_or_null(const char *text);
 
 /* RFC 3339; null for 0. */
 json_t *json_time_or_null(Millis time);
+
+/* An object's keys in order, up to a NULL. Free the array; the names stay the object's. */
+const char **json_names(const json_t *object);

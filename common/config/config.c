@@ -124,7 +124,10 @@ static void read_main(const Node *root, Config *config)
     Node routes = node_member(root, "routes");
     node_object(&routes, NULL);
     for (Node node = {0}; node_next(&routes, &node);) {
-        Route *route = route_read(&node, NULL);
+        Node provider = node_member(&node, "provider");
+        g_autofree char *unread = reference_unread(&provider);
+        warn_incomplete(&node, unread);
+        Route *route = unread ? NULL : route_read(&node, NULL);
         if (route)
             g_hash_table_replace(config->routes, route->name, route);
     }

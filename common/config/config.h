@@ -38,6 +38,7 @@ typedef struct {
     QuietHours quiet_hours;
     char *attachments; /* a query, or NULL */
     bool thread;
+    char *incomplete; /* why a string of it cannot be read, so that it must wait; or NULL */
 } Event;
 
 typedef struct {
@@ -54,6 +55,7 @@ typedef struct {
     Millis after, window;
     int64_t batch;
     GTimeZone *timezone;
+    char *incomplete; /* as for an event; `event` and `query` may then be NULL */
 } Scan;
 
 typedef struct {

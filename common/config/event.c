@@ -4,6 +4,7 @@
 #include "db/db.h"
 
 #define DEFAULT_EXPIRES (3 * DAY)
+#define UNKNOWN_EXPIRES (36500 * DAY)
 #define DEFAULT_AFTER (3 * DAY)
 #define DEFAULT_WINDOW (24 * HOUR)
 
@@ -239,17 +240,44 @@ static Event *read_event(const Node *node)
     if (event->confirm_url && !strstr(event->confirm_url, "{{token}}"))
         node_defect(&confirm, "needs {{token}}, as in \"https://shop.example/confirm/{{token}}\"");
     event->retry = read_retry(node);
-    event->expires = member_duration(node, "expires", 1, DEFAULT_EXPIRES);
+    event->expires = member_duration(
+        node, "expires", 1, member_given(node, "expires") ? UNKNOWN_EXPIRES : DEFAULT_EXPIRES);
     event->confirm_within = member_duration(node, "confirm_within", 1, 0);
     event->quiet_hours = read_quiet_hours(node);
     return event;
+}
+
+/* Its defects since `mark` may all follow from the string that is missing, so they are dropped. */
+static char *take_incomplete(const Node *part, guint mark)
+{
+    char *unread = reference_unread(part);
+    if (unread)
+        g_ptr_array_set_size(part->reading->defects, (int)mark);
+    warn_incomplete(part, unread);
+    return unread;
+}
+
+/* Without its provider there is no route to wait for, so its events wait instead. */
+static char *unread_provider(const Node *root, char **steps)
+{
+    Node routes = node_member(root, "routes");
+    char *unread = NULL;
+    for (; !unread && *steps; steps++) {
+        Node route = node_member(&routes, *steps), provider = node_member(&route, "provider");
+        unread = reference_unread(&provider);
+    }
+    return unread;
 }
 
 void events_read(const Node *events)
 {
     node_object(events, NULL);
     for (Node node = {0}; node_next(events, &node);) {
+        guint mark = node_mark(&node);
         Event *event = read_event(&node);
+        event->incomplete = take_incomplete(&node, mark);
+        if (!event->incomplete)
+            event->incomplete = unread_provider(events->parent, event->send);
         g_hash_table_replace(node.reading->config->events, event->name, event);
     }
 }
@@ -294,6 +322,7 @@ void event_free(Event *event)
     g_free(event->attachments);
     g_free(event->unsubscribe_url);
     g_free(event->confirm_url);
+    g_free(event->incomplete);
     g_free(event);
 }
 
@@ -342,6 +371,7 @@ void scan_free(Scan *scan)
     g_free(scan->event);
     g_free(scan->query);
     g_time_zone_unref(scan->timezone);
+    g_free(scan->incomplete);
     g_free(scan);
 }
 
@@ -349,8 +379,10 @@ void scans_read(const Node *scans)
 {
     node_object(scans, NULL);
     for (Node node = {0}; node_next(scans, &node);) {
+        guint mark = node_mark(&node);
         Scan *scan = read_scan(&node);
-        if (scan->event && scan->query)
+        scan->incomplete = take_incomplete(&node, mark);
+        if (scan->incomplete || (scan->event && scan->query))
             g_hash_table_replace(node.reading->config->scans, scan->name, scan);
         else
             scan_free(scan);

@@ -110,6 +110,14 @@ bool node_defect(const Node *node, const char *format, ...)
     return false;
 }
 
+void warn_incomplete(const Node *part, const char *unread)
+{
+    if (unread)
+        g_ptr_array_add(
+            part->reading->config->warnings,
+            g_strdup_printf("%s: %s (what needs it waits)", part->reading->origin, unread));
+}
+
 void node_unknown(const Node *node, const char *what, const char *name, const char *const *known)
 {
     const char *likely = word_nearest(known, name);

@@ -59,11 +59,13 @@ char *node_path(const Node *node);
  */
 bool node_defect(const Node *node, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Warns that the part waits for what reference_unread found. Does nothing with NULL. */
+void warn_incomplete(const Node *part, const char *unread);
+
 /* Records that `name` is not a known `what`, with its likely spelling among `known`. */
 void node_unknown(const Node *node, const char *what, const char *name, const char *const *known);
 
-/* For a part that a defect drops: says whether any came since node_mark, and adds `outcome` to it.
- */
+/* For a part that a defect drops: whether any came since node_mark. Adds `outcome` to each. */
 guint node_mark(const Node *node);
 bool node_dropped(const Node *node, guint mark, const char *outcome);
 
@@ -143,6 +145,8 @@ void settings_apply(Reading *reading, const json_t *rows, GHashTable *routes);
 char *reference_env(const Reading *reading, const char *name, GError **error);
 char *reference_file(const Reading *reading, const char *name, GError **error);
 void references_replace(const Node *root);
+/* "PATH: CAUSE" for the first reference in or under the node that could not be read, or NULL. */
+char *reference_unread(const Node *node);
 /* What key_load takes, from "key" or "key_file"; NULL for the default. */
 char *key_place_read(const Node *root);
 

@@ -1,8 +1,8 @@
 /*
  * {"env": NAME} and {"file": PATH} in place of a string. They are replaced as the file is read, so
  * no reader knows of them, and a settings row can have none. One that cannot be read stays, for its
- * reader to refuse: see node_defect. Routes' secrets and the key are left for the programs that
- * need them.
+ * reader to refuse: see node_defect and reference_unread. Routes' secrets and the key are left for
+ * the programs that need them.
  */
 #include "config/node.h"
 
@@ -153,6 +153,24 @@ static void replace(const Node *node) // NOLINT(misc-no-recursion): jansson boun
 void references_replace(const Node *root)
 {
     replace(root);
+}
+
+char *reference_unread(const Node *node) // NOLINT(misc-no-recursion): as for replace
+{
+    const char *cause = g_hash_table_lookup(node->reading->config->unread, node->value);
+    if (cause) {
+        g_autofree char *path = node_path(node);
+        g_autofree char *line = g_strconcat(path, ": ", cause, NULL);
+        return text_printable(line);
+    }
+    char *found = NULL;
+    for (size_t i = 0; !found && i < json_array_size(node->value); i++) {
+        Node item = node_item(node, i);
+        found = reference_unread(&item);
+    }
+    for (Node member = {0}; !found && node_next(node, &member);)
+        found = reference_unread(&member);
+    return found;
 }
 
 char *key_place_read(const Node *root)

@@ -59,6 +59,8 @@ Obstacle plan_gate(const Config *config, const Event *event, const Intent *inten
         return by_defect(REASON_BAD_DATA, intent->defect);
     if (!event)
         return until_mended(REASON_UNKNOWN_EVENT, "the configuration has no such event");
+    if (event->incomplete)
+        return until_mended(REASON_UNKNOWN_EVENT, event->incomplete);
     if (config->bad_switch)
         return until_mended(REASON_BAD_SWITCH, "the master switch, \"enabled\", cannot be read");
     if (event->bad_switch)
@@ -287,6 +289,7 @@ int64_t plan_basis(const Config *config, const char *event_name, const char *sit
     uint64_t hash = config->enabled + 2 * config->bad_switch;
     if (!event)
         return (int64_t)hash + 4;
+    mix(&hash, event->incomplete, 0);
     QuietHours quiet = event->quiet_hours;
     mix(&hash, quiet.from == quiet.until ? NULL : g_time_zone_get_identifier(config->timezone),
         quiet.from * DAY + quiet.until);

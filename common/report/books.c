@@ -129,7 +129,9 @@ void books_add_trouble(Books *books, const Book *book, int status, const char *m
 static void open_book(Books *books, const Event *event)
 {
     Book *book = book_for(books, event->name);
-    if (!event->expect)
+    if (event->incomplete)
+        books_add_trouble(books, book, EX_CONFIG, event->incomplete);
+    if (event->incomplete || !event->expect)
         return;
     const Context *context = books->context;
     g_autoptr(GError) error = NULL;

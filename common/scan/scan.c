@@ -279,9 +279,22 @@ static bool check_templates(const Config *config, const Event *event, GError **e
            fail(error, EX_CONFIG, "waits until this is mended: %s", (char *)defects->pdata[0]);
 }
 
+/* What keeps a scan from knowing what to do, or even whether it is on; else NULL. */
+static const char *why_unknown(const Config *config, const Scan *scan)
+{
+    if (scan->incomplete)
+        return scan->incomplete;
+    const Event *event = config_event(config, scan->event);
+    return config->bad_switch || event->bad_switch ? "an \"enabled\" cannot be read"
+                                                   : event->incomplete;
+}
+
 bool scan_run(ScanRun *run, const Scan *scan, GError **error)
 {
     const Config *config = run->context->config;
+    const char *unknown = why_unknown(config, scan);
+    if (unknown)
+        return fail(error, EX_CONFIG, "waits until this is mended: %s", unknown);
     const Event *event = config_event(config, scan->event);
     const char *off = why_off(config, event);
     if (off && !run->quiet && isatty(STDERR_FILENO))
