@@ -15,6 +15,9 @@ typedef struct {
 extern PersonOptions asked;
 extern const GOptionEntry person_options[], event_options[], query_options[];
 
+/* That of --tenant, or the default one. */
+const char *asked_tenant(void);
+
 /* Opens the context for the person that the options name. Checks --recipient and --event. */
 Context *open_for_person(const Invocation *invocation, ContextNeeds needs, Person *person,
                          GError **error);

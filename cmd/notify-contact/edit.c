@@ -94,8 +94,7 @@ static bool run_import(const Invocation *invocation, GError **error)
 {
     if (invocation->argument_count != 1)
         return fail(error, EX_USAGE, "name one file, or - for standard input");
-    g_autofree char *tenant =
-        value_id("tenant", asked.tenant && *asked.tenant ? asked.tenant : "default", error);
+    g_autofree char *tenant = value_id("tenant", asked_tenant(), error);
     g_autoptr(Context) context = tenant ? context_open(invocation, NEED_LEDGER, error) : NULL;
     if (!context)
         return false;

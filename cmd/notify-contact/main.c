@@ -21,6 +21,11 @@ const GOptionEntry query_options[] = {
     G_OPTION_ENTRY_NULL,
 };
 
+const char *asked_tenant(void)
+{
+    return asked.tenant && *asked.tenant ? asked.tenant : "default";
+}
+
 static bool check_asked_event(const Config *config, GError **error)
 {
     if (!asked.event || config_event(config, asked.event))
@@ -60,7 +65,7 @@ bool fail_unknown(const Person *person, Lookup lookup, GError **error)
 Context *open_for_person(const Invocation *invocation, ContextNeeds needs, Person *person,
                          GError **error)
 {
-    *person = (Person){asked.tenant && *asked.tenant ? asked.tenant : "default", asked.recipient};
+    *person = (Person){asked_tenant(), asked.recipient};
     if (!asked.recipient || !*asked.recipient) {
         fail(error, EX_USAGE, "name the person with --recipient ID");
         return NULL;

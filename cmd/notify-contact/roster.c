@@ -117,10 +117,8 @@ static char *json_cell(const json_t *value, Heading heading, GError **error)
 static bool change_from_object(Roster *roster, json_t *object, ContactChange *change,
                                GError **error)
 {
-    size_t count = 0;
-    g_autofree const char **keys = g_new(const char *, json_object_size(object));
-    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
-        keys[count++] = json_object_iter_key(at);
+    size_t count = json_object_size(object);
+    g_autofree const char **keys = json_names(object);
     Layout layout;
     if (!layout_read(keys, count, &layout, error))
         return false;

@@ -66,18 +66,13 @@ static bool add_address(const Batch *batch, const Person *person, const char *te
     return true;
 }
 
-static const char *usual_tenant(void)
-{
-    return asked.tenant && *asked.tenant ? asked.tenant : "default";
-}
-
 /* A line of either program's list, or one that gives addresses. The most exact member counts. */
 static bool add_record(const Batch *batch, const json_t *record, GError **error)
 {
     g_autofree char *tenant = json_id_text(json_object_get(record, "tenant"));
     g_autofree char *recipient = json_id_text(json_object_get(record, "recipient"));
-    Person person = {tenant && *tenant ? tenant : usual_tenant(), recipient};
-    if (asked.tenant && !g_str_equal(person.tenant, usual_tenant()))
+    Person person = {tenant && *tenant ? tenant : asked_tenant(), recipient};
+    if (asked.tenant && !g_str_equal(person.tenant, asked_tenant()))
         return fail(error, EX_DATAERR, "it is of another tenant than --tenant names");
     const char *known = json_string_value(json_object_get(record, "fingerprint"));
     if (known) {
@@ -115,7 +110,7 @@ static bool add_record(const Batch *batch, const json_t *record, GError **error)
  */
 static bool add_row(const Batch *batch, const char *line, GError **error)
 {
-    Person person = {usual_tenant(), NULL};
+    Person person = {asked_tenant(), NULL};
     g_auto(GStrv) cells = g_strsplit_set(line, ",;\t<>", -1);
     char *only = NULL;
     int filled = 0;
@@ -170,7 +165,7 @@ static bool take_argument(const Batch *batch, const char *word, GError **error)
     bool like_address = strchr(word, '@') || !word[strspn(word, "+-() " G_CSET_DIGITS)];
     if (!like_address || g_str_equal(word, "-") || g_file_test(word, G_FILE_TEST_EXISTS))
         return take_file(batch, word, error);
-    return add_address(batch, &(Person){usual_tenant(), NULL}, word, error) && commit(batch, error);
+    return add_address(batch, &(Person){asked_tenant(), NULL}, word, error) && commit(batch, error);
 }
 
 static bool change_person(const Invocation *invocation, bool suppress, GError **error)

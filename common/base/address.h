@@ -9,8 +9,7 @@
  */
 char *email_normalise(const char *text, GError **error);
 
-/* Appends a normalised address as it stands in an SMTP command or a header, quoted if it must be.
- */
+/* Appends a normalised address for an SMTP command or a header, quoted if it must be. */
 GString *email_append(GString *text, const char *address);
 
 /* E.164, with the plus. A national number is read with `country_code`, which may be NULL. */

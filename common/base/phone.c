@@ -23,8 +23,7 @@ typedef enum {
     CELL_OTHER,
 } Cell;
 
-/* The lengths are a set of bits. They and the patterns leave out the calling code and trunk prefix.
- */
+/* The lengths are a set of bits. They and the patterns omit the calling code and trunk prefix. */
 typedef struct {
     char **cells;
     guint64 mobile_lengths;
@@ -85,8 +84,7 @@ static const Plan *plan_find(const char *digits)
     return NULL;
 }
 
-/* What follows the prefix, rewritten if the prefix captured a part to keep. NULL if it is absent.
- */
+/* What follows the prefix, rewritten if that captured a part to keep. NULL if it is absent. */
 static char *after_prefix(const GRegex *prefix, const char *rewrite, const char *digits)
 {
     g_autoptr(GMatchInfo) match = NULL;

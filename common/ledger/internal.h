@@ -125,8 +125,7 @@ void suppress_address(Db *db, const Intent *intent, const Attempt *attempt, cons
 bool home_check(Db *db);
 void home_count_opening(Ledger *ledger);
 
-/* The homes of the two ends of a move. home_set is ledger_make_home, even for an unfinished copy.
- */
+/* The homes of a move's two ends. home_set is ledger_make_home, even for an unfinished copy. */
 #define HOME_RETIRED "retired"
 #define HOME_UNFINISHED "unfinished"
 bool home_is(Db *db, const char *word);

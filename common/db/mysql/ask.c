@@ -39,8 +39,7 @@ static bool joins_by_pipes(Link *link)
     return link->joins_by_pipes = row && strstr(row[0], "PIPES_AS_CONCAT");
 }
 
-/* Refuses what the server would read otherwise than sql.c does, or than the manual's examples mean.
- */
+/* Refuses what the server would read otherwise than sql.c does, or than the manual means. */
 static bool is_plain(Link *link, const Question *question)
 {
     Db *db = link->db;

@@ -5,8 +5,7 @@
 
 enum { JSON_SUBTYPE = 'J', MOST_SCALE = 18 };
 
-/* SQLite keeps 19.90 as 19.9 and 100.00 as 100; a type such as DECIMAL(12,2) gives the zeros back.
- */
+/* SQLite keeps 19.90 as 19.9 and 100.00 as 100; a type such as DECIMAL(12,2) restores them. */
 static json_t *with_scale(json_t *number, const char *type)
 {
     bool decimal =
