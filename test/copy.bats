@@ -114,6 +114,25 @@ gone|1|cancelled gone|2|accepted late|1|accepted own-gone|1|cancelled own|1|acce
     assert_equal "$(copies)" 12
 }
 
+@test "the target's check fails while anything is left in the source" {
+    enqueue order:1
+    move
+    notify-admin rekey >/dev/null
+    notify-reconcile status --check
+    in_old enqueue order:2 && in_old cancel order:1
+    run -1 notify-reconcile status --check
+    assert_equal "$(jq -c '[.kind, .count]' <<<"$output")" '["stranded",2]'
+    refute_output --regexp ':pw[0-9]'
+    run -1 notify-reconcile status --check --db "$OLD"
+    refute_output --partial 'init --adopt'
+    catch_up
+    notify-reconcile status --check
+    in_old enqueue order:3
+    in_old sql 'DROP TABLE notify_scans'
+    run -0 notify-reconcile status
+    assert_output --partial 'cannot be read'
+}
+
 @test "a choice made in the source follows, and gives way to a later one in the target" {
     add_contacts 3
     move

@@ -39,9 +39,13 @@ static bool run(const Invocation *invocation, GError **error)
         return false;
     if (g_str_equal(config->db, context->config->db))
         return fail(error, EX_USAGE, "--to names the ledger itself; name the old one with --db");
+    /* After the move the target may have had a rekey, and then the source's key is gone. */
+    if (!context_require(context, NEED_KEY, ledger_in_move(context->ledger) ? NULL : error) &&
+        *error)
+        return false;
     g_autoptr(Ledger) target = ledger_create(config, error);
     Copying copying = {0};
-    bool copied = target && ledger_copy(context->ledger, target, &copying, error);
+    bool copied = target && ledger_copy(context->ledger, target, context->key, &copying, error);
     progress_clear();
     if (copied)
         report(invocation, &copying, target, error);

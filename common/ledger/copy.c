@@ -7,7 +7,9 @@
  *     4. the source's requests are forwarded, and the target loses its mark
  *     5. whatever else the application has written meanwhile is forwarded
  *
- * Run again, it goes on from what the two marks say. After 4 it only repeats 5.
+ * Run again, it goes on from what the two marks say. After 4 it only repeats 5. The target keeps
+ * the source's location (copied_from), and the source how many of its keys step 5 has covered, so
+ * that `status` can tell when that step is due again.
  */
 #include "ledger/mirror.h"
 
@@ -17,8 +19,12 @@
 
 enum { MOST_PASSES = 10, SENDER_POLL = 100 };
 
+/* A source that has been switched off must not slow `status` by much, or for ever. */
+#define SOURCE_TIMEOUT (2 * SECOND)
+#define SOURCE_WATCHED (30 * DAY)
+
 typedef struct {
-    bool homeless, unfinished, retired;
+    bool unfinished, retired;
     Millis retired_at, copied_at;
     int64_t through;
     Digest key_check;
@@ -32,8 +38,7 @@ static Marks read_marks(Db *db)
     if (!rows_next(rows))
         return (Marks){0};
     const char *home = rows_text(rows, 0);
-    Marks marks = {.homeless = !home,
-                   .unfinished = g_strcmp0(home, HOME_UNFINISHED) == 0,
+    Marks marks = {.unfinished = g_strcmp0(home, HOME_UNFINISHED) == 0,
                    .retired = g_strcmp0(home, HOME_RETIRED) == 0,
                    .retired_at = rows_integer(rows, 1),
                    .copied_at = rows_integer(rows, 2),
@@ -80,7 +85,9 @@ static bool begin(Move *move, GError **error)
                fail(error, EX_USAGE, "--to names the ledger itself");
     do {
         db_begin(move->from);
-        db_exec(move->from, "UPDATE notify_ledger SET home = '" HOME_RETIRED "', retired_at = ?",
+        db_exec(move->from,
+                "UPDATE notify_ledger SET home = '" HOME_RETIRED "', retired_at = ?,"
+                " forwarded_keys = 0",
                 DB_ARGS(DB_INT(move->began)));
     } while (db_commit_or_retry(move->from));
     return check_both(move, error);
@@ -143,11 +150,12 @@ static bool finish(Move *move, GError **error)
     take_back_requests(move);
     mirror_until_same(move);
     const char *after_copy = schema_query(db_dialect(move->to), "after_copy");
+    g_autofree char *location = key_seal(move->key, move->source->config->db);
     for (bool again = !move_failed(move); again; again = db_commit_or_retry(move->to)) {
         db_begin(move->to);
         mirror_ledger_row(move);
-        db_exec(move->to, "UPDATE notify_ledger SET copied_through = ?",
-                DB_ARGS(DB_INT(move->through)));
+        db_exec(move->to, "UPDATE notify_ledger SET copied_through = ?, copied_from = ?",
+                DB_ARGS(DB_INT(move->through), DB_STR(location)));
         if (after_copy)
             rows_free(db_query(move->to, after_copy, DB_NO_ARGS));
     }
@@ -159,9 +167,9 @@ static bool finish(Move *move, GError **error)
     return move->copying->moved;
 }
 
-bool ledger_copy(Ledger *source, Ledger *target, Copying *copying, GError **error)
+bool ledger_copy(Ledger *source, Ledger *target, const Key *key, Copying *copying, GError **error)
 {
-    Move move = {source, target, source->db, target->db, .copying = copying};
+    Move move = {source, target, source->db, target->db, key, .copying = copying};
     g_autoptr(GError) no_ledger = NULL;
     Marks from = read_marks(move.from);
     Marks to = schema_verify(move.to, &no_ledger) ? read_marks(move.to) : (Marks){0};
@@ -184,6 +192,9 @@ bool ledger_copy(Ledger *source, Ledger *target, Copying *copying, GError **erro
                     "and never will, take the work back with notify-admin init --moved",
                     db_name(move.from), db_name(move.to));
     }
+    if (to.unfinished && !key)
+        return fail(error, EX_CONFIG,
+                    "finishing the copy needs the ledger's key; set \"key_file\"");
     if ((!from.retired || to.unfinished) && !finish(&move, error)) {
         g_prefix_error(error, "the copy is unfinished, and neither ledger sends until it has been "
                               "run again, or the source is given notify-admin init --moved: ");
@@ -191,4 +202,46 @@ bool ledger_copy(Ledger *source, Ledger *target, Copying *copying, GError **erro
     }
     forward_all(&move);
     return check_both(&move, error);
+}
+
+bool ledger_in_move(Ledger *ledger)
+{
+    Marks marks = read_marks(ledger->db);
+    return marks.retired || marks.unfinished;
+}
+
+bool ledger_moved_lately(Ledger *ledger)
+{
+    return db_query_integer(ledger->db,
+                            "SELECT 1 FROM notify_ledger WHERE copied_from IS NOT NULL"
+                            " AND copied_at > ?",
+                            DB_ARGS(DB_INT(db_now(ledger->db) - SOURCE_WATCHED)));
+}
+
+/* A source that has been dropped, or put back to work, keeps nothing from us. */
+static bool count_left(const char *location, Millis moved_at, LeftBehind *left, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(Db) db = db_open(location, DB_GUEST, SOURCE_TIMEOUT, &problem);
+    if (!db || !schema_verify(db, &problem))
+        return problem->code == EX_NOINPUT || fail(error, problem->code, "%s", problem->message);
+    left->source = g_strdup(db_name(db));
+    left->count = db_query_integer(
+        db,
+        "SELECT (SELECT count(*) FROM notify_keys) - forwarded_keys"
+        " + (SELECT count(*) FROM notify_enqueue)"
+        " + (SELECT count(*) FROM notify_requests WHERE coalesce(forwarded, 0) <> ?1)"
+        " FROM notify_ledger WHERE home = '" HOME_RETIRED "' AND retired_at = ?1",
+        DB_ARGS(DB_INT(moved_at)));
+    return db_check(db, error);
+}
+
+bool ledger_left_behind(Ledger *ledger, const Key *key, LeftBehind *left, GError **error)
+{
+    g_autoptr(Rows) rows =
+        db_query(ledger->db, "SELECT copied_from, copied_at FROM notify_ledger", DB_NO_ARGS);
+    if (!rows_next(rows) || !rows_text(rows, 0))
+        return true;
+    g_autofree char *location = key_unseal(key, rows_text(rows, 0), error);
+    return location && count_left(location, rows_integer(rows, 1), left, error);
 }

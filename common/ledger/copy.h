@@ -15,6 +15,20 @@ typedef struct {
 /*
  * Stops `source` from sending, fills `target` (from ledger_create), compares them, and lets the
  * target send. Safe to interrupt and to repeat: once the move is done, it only passes on what the
- * application has written to the source since.
+ * application has written to the source since, and `key` may be NULL.
  */
-bool ledger_copy(Ledger *source, Ledger *target, Copying *copying, GError **error);
+bool ledger_copy(Ledger *source, Ledger *target, const Key *key, Copying *copying, GError **error);
+
+/* Whether it is the source of a move, or the target of an unfinished one. */
+bool ledger_in_move(Ledger *ledger);
+
+/* Whether it was moved here so lately that the application may still write to the source. */
+bool ledger_moved_lately(Ledger *ledger);
+
+typedef struct {
+    char *source;  /* its name, to free; NULL if it is gone */
+    int64_t count; /* of the intents and requests there that ledger_copy has yet to pass on */
+} LeftBehind;
+
+/* Looks into the ledger that this one was moved from, if any. Fails if that cannot be read. */
+bool ledger_left_behind(Ledger *ledger, const Key *key, LeftBehind *left, GError **error);

@@ -302,8 +302,13 @@ void forward_all(Move *move)
     Forwarding self = {move, key_readers, work_readers, NULL};
     inbox_drain(move->source);
     inbox_drain(move->target);
+    int64_t keys = db_query_integer(move->from, "SELECT count(*) FROM notify_keys", DB_NO_ARGS);
     int64_t last = db_query_integer(move->from, "SELECT max(id) FROM notify_keys", DB_NO_ARGS);
     forward_requests(move);
     for (int64_t after = 0; after < last && !move_failed(move); after += STRETCH)
         forward_stretch(&self, after, MIN(after + STRETCH, last));
+    for (bool again = !move_failed(move); again; again = db_commit_or_retry(move->from)) {
+        db_begin(move->from);
+        db_exec(move->from, "UPDATE notify_ledger SET forwarded_keys = ?", DB_ARGS(DB_INT(keys)));
+    }
 }

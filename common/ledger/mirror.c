@@ -351,8 +351,9 @@ int64_t mirror_tables(Move *move)
 
 void mirror_ledger_row(Move *move)
 {
-    static const char *const own[] = {"version",   "home",           "openings", "retired_at",
-                                      "copied_at", "copied_through", NULL};
+    static const char *const own[] = {"version",     "home",           "openings",
+                                      "retired_at",  "copied_at",      "copied_through",
+                                      "copied_from", "forwarded_keys", NULL};
     g_auto(Catalog) catalog = catalog_read(move->from);
     const Table *table = catalog_find(&catalog, "notify_ledger");
     for (size_t i = 0; table && i < table->shape.column_count; i++) {

@@ -8,6 +8,7 @@
 typedef struct {
     Ledger *source, *target;
     Db *from, *to;
+    const Key *key;
     Millis began;    /* when the source stopped sending; both ledgers know the move by it */
     int64_t through; /* the last id that keeps its number */
     Copying *copying;
@@ -27,8 +28,7 @@ int64_t mirror_tables(Move *move);
 /* Within the target's transaction: the columns of notify_ledger that are not about its place. */
 void mirror_ledger_row(Move *move);
 
-/* A cell's text as the target can hold it, to free; or NULL. Sets *escaped if that is not as it is.
- */
+/* A cell's text as the target can hold it, to free; or NULL. Sets *escaped if that changed it. */
 char *mirror_text(const Move *move, const char *text, bool *escaped);
 
 /* The SQL that reads these columns of a table of the source, to free. */

@@ -2,6 +2,13 @@
 
 #include "ledger/internal.h"
 
+/* NULL if there is no text, or no key that opens it. */
+static char *resealed(const char *sealed, const Key *old, const Key *new)
+{
+    g_autofree char *secret = sealed && old ? key_unseal(old, sealed, NULL) : NULL;
+    return secret ? key_seal(new, secret) : NULL;
+}
+
 static void reseal_grants(Db *db, const Key *old, const Key *new)
 {
     g_autoptr(Rows) rows = db_select(
@@ -12,9 +19,7 @@ static void reseal_grants(Db *db, const Key *old, const Key *new)
         /* Its old refresh token may be spent already, and the new one could not be stored. */
         if (rows_integer(rows, 2) > db_now(db))
             db_fail(db, EX_TEMPFAIL, "a sender is renewing an OAuth token; try again");
-        g_autofree char *token =
-            rows_text(rows, 1) ? key_unseal(old, rows_text(rows, 1), NULL) : NULL;
-        g_autofree char *sealed = token ? key_seal(new, token) : NULL;
+        g_autofree char *sealed = resealed(rows_text(rows, 1), old, new);
         db_exec(db, "UPDATE notify_grants SET sealed = ? WHERE name = ?",
                 DB_ARGS(DB_STR(sealed), DB_STR(rows_text(rows, 0))));
     }
@@ -22,8 +27,8 @@ static void reseal_grants(Db *db, const Key *old, const Key *new)
 
 static void replace_key(Db *db, const Key *old, const Key *new, const char *const *spared)
 {
-    g_autoptr(Rows) row =
-        db_select(db, &(DbSelect){"SELECT key_check FROM notify_ledger", .lock = DB_LOCK});
+    g_autoptr(Rows) row = db_select(
+        db, &(DbSelect){"SELECT key_check, copied_from FROM notify_ledger", .lock = DB_LOCK});
     const char *recorded = rows_next(row) ? rows_text(row, 0) : NULL;
     Digest check = key_check(new);
     if (g_strcmp0(recorded, check.text) == 0) /* a commit that only seemed to fail */
@@ -31,8 +36,9 @@ static void replace_key(Db *db, const Key *old, const Key *new, const char *cons
     if (old && g_strcmp0(recorded, key_check(old).text) != 0)
         db_fail(db, EX_CONFIG, "another rekey has just replaced the key");
     g_autofree char *bequest = old ? key_bequest(old, new, db_now(db), spared) : NULL;
-    db_exec(db, "UPDATE notify_ledger SET key_check = ?, former_keys = ?",
-            DB_ARGS(DB_STR(check.text), DB_STR(bequest)));
+    g_autofree char *source = recorded ? resealed(rows_text(row, 1), old, new) : NULL;
+    db_exec(db, "UPDATE notify_ledger SET key_check = ?, former_keys = ?, copied_from = ?",
+            DB_ARGS(DB_STR(check.text), DB_STR(bequest), DB_STR(source)));
     if (old)
         reseal_grants(db, old, new);
     else

@@ -1,6 +1,7 @@
 #include "report/status.h"
 
 #include "config/endpoint.h"
+#include "ledger/copy.h"
 #include "ledger/home.h"
 #include "policy/words.h"
 #include "report/pauses.h"
@@ -178,6 +179,9 @@ static void find_failing_queries(Status *status, const StatusRule *rule)
     g_autofree const char **scans = table_names(config->scans);
     for (const char **name = scans; *name; name++) {
         const Scan *scan = g_hash_table_lookup(config->scans, *name);
+        if (scan->incomplete)
+            add(status, (StatusFinding){.rule = rule, .backlog = {.count = 1}},
+                "Scan %s cannot run: %s", *name, scan->incomplete);
         try_query(&queries, QUERY_SCAN, scan->query, "query of scan ", *name);
     }
     if (any_held_for_query(&status->counts))
@@ -195,11 +199,13 @@ static void find_failing_queries(Status *status, const StatusRule *rule)
     }
 }
 
-static const char *mending(Reason reason)
+static const char *mending(const Config *config, const Cause *held)
 {
-    switch (reason) {
+    switch (held->reason) {
     case REASON_UNKNOWN_EVENT:
-        return "Add the event, or if its name is a mistake, cancel by --event";
+        return config_event(config, held->name)
+                   ? "Mend that"
+                   : "Add the event, or if its name is a mistake, cancel by --event";
     case REASON_NO_ATTACHMENT:
         return "Supply the files for the intents of list --reason no_attachment";
     case REASON_QUERY_FAILED:
@@ -226,7 +232,7 @@ static void find_held(Status *status, const StatusRule *rule)
             "%s of %s held for %s: %s. %s. The next run sends what is held, or now:",
             prose_count(held->backlog.count, "intent").text, held->name,
             prose_span(status->counts.now - held->backlog.oldest).text,
-            held->why ? held->why : finding.reason, mending(held->reason));
+            held->why ? held->why : finding.reason, mending(status->context->config, held));
     }
 }
 
@@ -403,6 +409,11 @@ static void find_warnings(Status *status, const StatusRule *rule)
     for (guint i = 0; config->path && i < config->warnings->len; i++)
         add(status, (StatusFinding){.rule = rule}, "Warning: %s",
             (char *)config->warnings->pdata[i]);
+    if (status->source_error)
+        add(status, (StatusFinding){.rule = rule},
+            "The ledger that this one was moved from cannot be read, so what is enqueued there "
+            "goes unnoticed: %s",
+            status->source_error->message);
     if (status->settings_error)
         add(status, (StatusFinding){.rule = rule}, "Settings and secrets were not looked at: %s",
             status->settings_error->message);
@@ -410,9 +421,28 @@ static void find_warnings(Status *status, const StatusRule *rule)
 
 static void find_restored(Status *status, const StatusRule *rule)
 {
+    Ledger *ledger = status->context->ledger;
     g_autoptr(GError) error = NULL;
-    if (!ledger_verify_home(status->context->ledger, &error))
-        add(status, (StatusFinding){.rule = rule}, "%s.", error->message);
+    if (ledger_verify_home(ledger, &error))
+        return;
+    /* Adopting one end of a move would leave two ledgers sending. */
+    char *next = ledger_in_move(ledger) ? NULL : g_strdup("notify-admin init --adopt");
+    add(status, (StatusFinding){.rule = rule, .next = next}, "%s.", error->message);
+}
+
+static void find_stranded(Status *status, const StatusRule *rule)
+{
+    Context *context = status->context;
+    LeftBehind left = {0};
+    if (ledger_moved_lately(context->ledger) &&
+        context_require(context, NEED_KEY, &status->source_error) &&
+        ledger_left_behind(context->ledger, context->key, &left, &status->source_error) &&
+        left.count > 0)
+        add(status, (StatusFinding){.rule = rule, .backlog = {.count = left.count}},
+            "The application still writes to %s, which this ledger was moved from: %s left there. "
+            "Point it here, and run notify-admin copy again, with --db naming that ledger.",
+            left.source, prose_count(left.count, "row").text);
+    g_free(left.source);
 }
 
 #define BACKLOG(member) .find = find_backlog, .backlog = offsetof(Counts, member)
@@ -420,7 +450,9 @@ static void find_restored(Status *status, const StatusRule *rule)
 /* A new kind of finding is one row here, the problems before the remarks. */
 // clang-format off
 const StatusRule status_rules[] = {
-    {"restored", .find = find_restored, .next = "notify-admin init --adopt"},
+    {"restored", .find = find_restored},
+    {"stranded", .find = find_stranded,
+     .metric = "stranded_rows", .help = "Intents and requests left in the ledger that was moved here."},
     {"config", .find = find_config_errors, .next = "notify-admin check",
      .metric = "config_errors", .help = "Defects that make the configuration unusable."},
     {"query", .find = find_failing_queries, .next = "notify-admin check",
@@ -499,5 +531,6 @@ void status_free(Status *status)
     g_ptr_array_unref(status->tallies);
     g_array_unref(status->findings);
     g_clear_error(&status->settings_error);
+    g_clear_error(&status->source_error);
     g_free(status);
 }

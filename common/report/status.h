@@ -42,6 +42,7 @@ struct Status {
     guint problems;
     bool resolved;          /* the settings and secrets have been asked for */
     GError *settings_error; /* why the settings and secrets could not be read */
+    GError *source_error;   /* likewise the ledger that this one was moved from */
 };
 
 /*

@@ -11,6 +11,8 @@ ALTER TABLE notify_ledger ADD COLUMN adopted_at bigint;
 ALTER TABLE notify_ledger ADD COLUMN retired_at bigint;
 ALTER TABLE notify_ledger ADD COLUMN copied_at bigint;
 ALTER TABLE notify_ledger ADD COLUMN copied_through bigint;
+ALTER TABLE notify_ledger ADD COLUMN copied_from text;
+ALTER TABLE notify_ledger ADD COLUMN forwarded_keys bigint;
 ALTER TABLE notify_ledger ADD COLUMN former_keys longtext;
 ALTER TABLE notify_ledger ADD COLUMN views text;
 
@@ -57,7 +59,6 @@ CREATE TABLE IF NOT EXISTS notify_requests (
     asked_at bigint NOT NULL
         DEFAULT (timestampdiff(microsecond, '1970-01-01', utc_timestamp(3)) DIV 1000),
     stage bigint NOT NULL DEFAULT 0,
-    swept bigint NOT NULL DEFAULT 0,
     forwarded bigint,
     due_at bigint NOT NULL DEFAULT 0,
     INDEX (due_at),

@@ -8,6 +8,8 @@ ALTER TABLE notify_ledger ADD COLUMN adopted_at bigint;
 ALTER TABLE notify_ledger ADD COLUMN retired_at bigint;
 ALTER TABLE notify_ledger ADD COLUMN copied_at bigint;
 ALTER TABLE notify_ledger ADD COLUMN copied_through bigint;
+ALTER TABLE notify_ledger ADD COLUMN copied_from text;
+ALTER TABLE notify_ledger ADD COLUMN forwarded_keys bigint;
 -- What the key inherits from those that it replaced, sealed: see base/key.h.
 ALTER TABLE notify_ledger ADD COLUMN former_keys text;
 
@@ -133,7 +135,6 @@ CREATE TABLE notify_requests (
     through bigint, -- the last id that had been given to an intent
     asked_at bigint NOT NULL,
     stage bigint NOT NULL DEFAULT 0,
-    swept bigint NOT NULL DEFAULT 0,
     forwarded bigint, -- the move that has passed it on; 0 if one brought it here
     due_at bigint NOT NULL DEFAULT 0
 );

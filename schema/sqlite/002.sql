@@ -8,6 +8,8 @@ ALTER TABLE notify_ledger ADD COLUMN adopted_at INTEGER;
 ALTER TABLE notify_ledger ADD COLUMN retired_at INTEGER;
 ALTER TABLE notify_ledger ADD COLUMN copied_at INTEGER;
 ALTER TABLE notify_ledger ADD COLUMN copied_through INTEGER;
+ALTER TABLE notify_ledger ADD COLUMN copied_from TEXT;
+ALTER TABLE notify_ledger ADD COLUMN forwarded_keys INTEGER;
 -- What the key inherits from those that it replaced, sealed: see base/key.h.
 ALTER TABLE notify_ledger ADD COLUMN former_keys TEXT;
 
@@ -146,7 +148,6 @@ CREATE TABLE notify_requests (
     through INTEGER, -- the last id that had been given to an intent
     asked_at INTEGER NOT NULL,
     stage INTEGER NOT NULL DEFAULT 0,
-    swept INTEGER NOT NULL DEFAULT 0,
     forwarded INTEGER, -- the move that has passed it on; 0 if one brought it here
     due_at INTEGER NOT NULL DEFAULT 0
 );
