@@ -195,8 +195,8 @@ BEGIN
                         rtrim(substr(substr(t, 1, length(t) + 1 - length(z)), 17)) AS s
                     FROM (SELECT *, ltrim(substr(t, 17), '0123456789:., ') || ' ' AS z FROM (
                         SELECT 1 AS opening, upper(trim(NEW.not_before, char(9, 10, 13, 32))) AS t
-                        UNION ALL SELECT 0, upper(trim(NEW.expires_at, char(9, 10, 13, 32))) LIMIT 2))
-                    WHERE t <> '' LIMIT 2
+                        UNION ALL SELECT 0, upper(trim(NEW.expires_at, char(9, 10, 13, 32))) LIMIT 2)
+                        WHERE t <> '' LIMIT 2) LIMIT 2
                 ) LIMIT 2
             )
             LIMIT 1 -- keeps SQLite from copying these expressions into each of their uses
