@@ -35,6 +35,9 @@ fails_for() {
     fails_for query 'notify_failing_queries 1'
     configure 'del(.settings) | .scans.old = {event: "order_created", after: "1d", query: "SELECT * FROM nowhere"}'
     fails_for query 'notify_failing_queries 1'
+    configure 'del(.scans) | .routes.hooks = {provider: "webhook", endpoint: "SELECT url FROM nowhere"}'
+    fails_for query 'notify_failing_queries 1'
+    assert_output --partial 'route hooks: endpoint'
 }
 
 @test "a held deployment fails the check at once" {
@@ -188,6 +191,21 @@ fails_for() {
     at_time '+9 days' eval "$(picked 'select(.problem).next')"
     at_time '+9 days' pipeline -q
     assert_equal "$(copies)" 1
+}
+
+@test "what a retry would refuse is given up, once the rest has been retried" {
+    configure '.events.order_created.expires = "1h"'
+    enqueue code expires_at=2020-01-01T00:00:00Z
+    enqueue news
+    at_time '+2 hours' pipeline -q
+    run -1 at_time '+2 hours' notify-reconcile status --check
+    assert_output --partial 'refuses 1'
+    run -65 at_time '+2 hours' eval "$(picked .next)"
+    run -1 at_time '+2 hours' notify-reconcile status --check
+    at_time '+2 hours' eval "$(picked .next)"
+    at_time '+2 hours' pipeline -q
+    assert_equal "$(intent code state) $(intent news state)" 'cancelled accepted'
+    at_time '+2 hours' notify-reconcile status --check
 }
 
 @test "once the master switch is on again, status says what it skipped and how to send it" {

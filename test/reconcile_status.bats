@@ -20,7 +20,7 @@ setup() {
     run -1 notify-reconcile status --check
     assert_equal "$(picked '"\(.kind):\(.state):\(.count)"')" \
         'review:null:1 troubled:failed:1 troubled:expired:1 troubled:skipped:1'
-    assert_equal "$(bash -e < <(jq -r '.next | sub("--note.*"; "--dry-run --force")' <<<"$output") | jq .id | paste -sd ' ')" '3 2 6 4'
+    assert_equal "$(bash -e < <(jq -r '.next | sub("--note.*"; "--dry-run")' <<<"$output") | jq .id | paste -sd ' ')" '3 2 6 4'
     run -1 notify-reconcile --check --since 0s
     assert_equal "$(picked .kind)" review
 

@@ -58,7 +58,11 @@ static int by_weight(const void *first, const void *second)
     return by_kind(a, b);
 }
 
-/* Takes rows of event, state, reason, delivery, count and pruned. Returns the sum of the counts. */
+/* A Tally's two, at the time ?1. */
+#define COUNTS                                                                                     \
+    "count(*), count(CASE WHEN w.pruned = 1 OR w.copies_max > 0 OR w.expires_at <= ?1 THEN 1 END)"
+
+/* Takes rows of event, state, reason, delivery, count and barred. Returns the sum of the counts. */
 static int64_t add_rows(GPtrArray *tallies, GHashTable *known, Rows *result)
 {
     g_autoptr(Rows) rows = result;
@@ -76,14 +80,14 @@ static int64_t add_rows(GPtrArray *tallies, GHashTable *known, Rows *result)
             g_hash_table_add(known, tally);
         }
         tally->count += rows_integer(rows, 4);
-        tally->pruned += rows_integer(rows, 5);
+        tally->barred += rows_integer(rows, 5);
         total += rows_integer(rows, 4);
     }
     return total;
 }
 
 /* In stretches, since without WAL a long read would hold up the application's writes. */
-GPtrArray *counts_tallies(Ledger *ledger)
+GPtrArray *counts_tallies(Ledger *ledger, Millis now)
 {
     GPtrArray *tallies = g_ptr_array_new_with_free_func(tally_free);
     g_autoptr(GHashTable) known = g_hash_table_new(tally_hash, tally_equal);
@@ -91,11 +95,12 @@ GPtrArray *counts_tallies(Ledger *ledger)
     for (int64_t after = 0, end; (end = search_stretch_end(ledger, after)); after = end) {
         total += add_rows(
             tallies, known,
-            db_query(ledger->db,
-                     "SELECT k.event, w.state, w.reason, w.delivery, count(*), sum(w.pruned)"
-                     " FROM notify_keys k JOIN notify_work w ON w.id = k.id"
-                     " WHERE k.id > ? AND k.id <= ? AND w.id > ? AND w.id <= ? GROUP BY 1, 2, 3, 4",
-                     DB_ARGS(DB_INT(after), DB_INT(end), DB_INT(after), DB_INT(end))));
+            db_query(
+                ledger->db,
+                "SELECT k.event, w.state, w.reason, w.delivery, " COUNTS
+                " FROM notify_keys k JOIN notify_work w ON w.id = k.id"
+                " WHERE k.id > ?2 AND k.id <= ?3 AND w.id > ?2 AND w.id <= ?3 GROUP BY 1, 2, 3, 4",
+                DB_ARGS(DB_INT(now), DB_INT(after), DB_INT(end))));
         progress_show("intents", total);
     }
     progress_clear();
@@ -103,16 +108,16 @@ GPtrArray *counts_tallies(Ledger *ledger)
     return tallies;
 }
 
-static GPtrArray *tally_troubled(Ledger *ledger, Millis since)
+static GPtrArray *tally_troubled(Ledger *ledger, Millis now, Millis since)
 {
     GPtrArray *tallies = g_ptr_array_new_with_free_func(tally_free);
     g_autoptr(GHashTable) known = g_hash_table_new(tally_hash, tally_equal);
     add_rows(tallies, known,
              db_query(ledger->db,
-                      "SELECT '', state, reason, NULL, count(*), 0 FROM notify_work"
+                      "SELECT '', state, reason, NULL, " COUNTS " FROM notify_work w"
                       " WHERE queue = 'troubled' AND sort_key = 0 AND turn = ''"
-                      " AND due_at >= ? GROUP BY 2, 3",
-                      DB_ARGS(DB_INT(since))));
+                      " AND due_at >= ?2 GROUP BY 2, 3",
+                      DB_ARGS(DB_INT(now), DB_INT(since))));
     g_ptr_array_sort(tallies, by_weight);
     return tallies;
 }
@@ -298,7 +303,7 @@ Counts counts_take(Ledger *ledger, Millis now, Millis since, Millis troubled_sin
         .abandoned = backlog(ledger, QUEUE_LEASED, now - max_age),
         .review = backlog(ledger, QUEUE_REVIEW, NEVER),
         .overdue = backlog(ledger, QUEUE_WATCHED, now),
-        .troubled = tally_troubled(ledger, troubled_since),
+        .troubled = tally_troubled(ledger, now, troubled_since),
         .paused = g_array_new(false, false, sizeof(PausedRoute)),
         .unmatched = db_query_integer(ledger->db, "SELECT count(*) FROM notify_strays", DB_NO_ARGS),
     };

@@ -9,11 +9,11 @@ typedef struct {
     Reason reason;
     Delivery delivery;
     int64_t count;
-    int64_t pruned; /* of those */
+    int64_t barred; /* of those, how many a retry by filter would refuse */
 } Tally;
 
 /* Tallies by event, state and falling count. It reads the whole ledger. */
-GPtrArray *counts_tallies(Ledger *ledger);
+GPtrArray *counts_tallies(Ledger *ledger, Millis now);
 
 typedef struct {
     int64_t count;

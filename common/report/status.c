@@ -1,5 +1,6 @@
 #include "report/status.h"
 
+#include "app/queries.h"
 #include "config/endpoint.h"
 #include "ledger/copy.h"
 #include "ledger/home.h"
@@ -12,6 +13,7 @@
 
 #define PIPELINE "notify-claim | notify-send -q"
 #define RETRY(filter) "notify-reconcile retry " filter " --note mended"
+#define GIVE_UP(filter) "notify-reconcile cancel " filter " --note 'given up'"
 #define FOLLOWED_UP(filter) "notify-reconcile settle --accepted " filter " --note 'followed up'"
 #define SUPPRESSED "--troubled --reason suppressed"
 
@@ -139,25 +141,6 @@ static void find_config_errors(Status *status, const StatusRule *rule)
             "No sender can start: %s", (char *)errors->pdata[i]);
 }
 
-typedef struct {
-    Status *status;
-    const StatusRule *rule;
-    bool unreachable; /* so one failure speaks for all */
-} Queries;
-
-static void try_query(Queries *queries, QueryKind kind, const char *sql, const char *what,
-                      const char *name)
-{
-    const Context *context = queries->status->context;
-    g_autoptr(GError) error = NULL;
-    if (!sql || queries->unreachable ||
-        app_check_query(context->app, context->config, kind, sql, &error))
-        return;
-    queries->unreachable = error->code != EX_CONFIG;
-    add(queries->status, (StatusFinding){.rule = queries->rule, .backlog = {.count = 1}},
-        "The %s%s fails: %s", what, name, error->message);
-}
-
 static bool any_held_for_query(const Counts *counts)
 {
     for (guint i = 0; i < counts->held->len; i++)
@@ -175,27 +158,23 @@ static void find_failing_queries(Status *status, const StatusRule *rule)
     if (error)
         add(status, (StatusFinding){.rule = rule, .backlog = {.count = 1}},
             "No sender can start: %s", error->message);
-    Queries queries = {status, rule, error && error->code != EX_CONFIG};
     g_autofree const char **scans = table_names(config->scans);
     for (const char **name = scans; *name; name++) {
         const Scan *scan = g_hash_table_lookup(config->scans, *name);
         if (scan->incomplete)
             add(status, (StatusFinding){.rule = rule, .backlog = {.count = 1}},
                 "Scan %s cannot run: %s", *name, scan->incomplete);
-        try_query(&queries, QUERY_SCAN, scan->query, "query of scan ", *name);
     }
-    if (any_held_for_query(&status->counts))
-        return;
-    try_query(&queries, QUERY_DIRECTORY, config->directory, "directory query", "");
-    g_autofree const char **events = table_names(config->events);
-    for (const char **name = events; *name; name++) {
-        const Event *event = config_event(config, *name);
-        if (!event->enabled)
-            continue;
-        try_query(&queries, QUERY_DIRECTORY, event->directory, "directory query of event ", *name);
-        try_query(&queries, QUERY_EVENT, event->query, "query of event ", *name);
-        try_query(&queries, QUERY_ATTACHMENTS, event->attachments, "attachments query of event ",
-                  *name);
+    bool told = any_held_for_query(&status->counts);
+    g_autoptr(GArray) queries = queries_list(config);
+    /* If the database is away, one failure speaks for all. */
+    for (guint i = 0; i < queries->len && (!error || error->code == EX_CONFIG); i++) {
+        const Query *query = &g_array_index(queries, Query, i);
+        g_clear_error(&error);
+        if (!query->off && !(told && query_serves_sender(query)) &&
+            !app_check_query(status->context->app, config, query->kind, query->sql, &error))
+            add(status, (StatusFinding){.rule = rule, .backlog = {.count = 1}},
+                "A query fails: %s: %s", query->place, error->message);
     }
 }
 
@@ -322,25 +301,38 @@ static void add_troubled(Status *status, const StatusRule *rule, State state, co
 {
     const Counts *counts = &status->counts;
     g_autoptr(GString) causes = g_string_new(NULL);
-    int64_t total = 0;
+    int64_t total = 0, barred = 0;
     for (guint i = 0; i < counts->troubled->len; i++) {
         const Tally *tally = counts->troubled->pdata[i];
         if (tally->state == state && tally->reason != REASON_SUPPRESSED) {
             total += tally->count;
+            barred += tally->barred;
             status_list_cause(causes, tally);
         }
     }
     if (!total)
         return;
+    const char *them = total > 1 ? "them" : "it";
+    g_autoptr(GString) advice = g_string_new(NULL);
+    if (barred < total)
+        g_string_printf(advice, " Mend the cause and retry %s, or cancel in the same way.", them);
+    if (barred)
+        g_string_append_printf(advice,
+                               " A plain retry refuses %" PRId64
+                               ", for an expires_at that has passed "
+                               "or a copy that may exist%s",
+                               barred, barred < total ? "." : "; to give up:");
+    char *next = g_strdup_printf(barred < total ? RETRY("--troubled --state %s")
+                                                : GIVE_UP("--troubled --state %s"),
+                                 state_word(state));
     StatusFinding finding = {.rule = rule,
-                             .next =
-                                 g_strdup_printf(RETRY("--troubled --state %s"), state_word(state)),
+                             .next = next,
                              .state = state_word(state),
                              .backlog = {total, counts->troubled_since}};
-    add(status, finding, "%s %s%s%s%s%s. Mend the cause and retry %s, or cancel in the same way.",
-        prose_count(total, "intent").text, what, counts->troubled_since ? " in the last " : "",
+    add(status, finding, "%s %s%s%s%s%s.%s", prose_count(total, "intent").text, what,
+        counts->troubled_since ? " in the last " : "",
         counts->troubled_since ? prose_span(counts->now - counts->troubled_since).text : "",
-        causes->len ? ": " : "", causes->str, total > 1 ? "them" : "it");
+        causes->len ? ": " : "", causes->str, advice->str);
 }
 
 static void find_troubled(Status *status, const StatusRule *rule)
@@ -372,7 +364,7 @@ static void find_switched_off(Status *status, const StatusRule *rule)
     for (guint i = 0; i < status->tallies->len; i++) {
         const Tally *tally = status->tallies->pdata[i];
         if (tally->state == STATE_SKIPPED && tally->reason == REASON_DISABLED)
-            count += tally->count - tally->pruned;
+            count += tally->count - tally->barred;
     }
     if (count && (!status->context->config->path || resolved_config(status)->enabled))
         add(status,
@@ -514,7 +506,7 @@ Status *status_new(Context *context, StatusScope scope, Millis now, Millis since
     status->counts =
         counts_take(context->ledger, now, recent, scope == STATUS_ALL ? since : recent, max_age);
     status->tallies =
-        scope == STATUS_PROBLEMS ? g_ptr_array_new() : counts_tallies(context->ledger);
+        scope == STATUS_PROBLEMS ? g_ptr_array_new() : counts_tallies(context->ledger, now);
     status->findings = g_array_new(false, false, sizeof(StatusFinding));
     g_array_set_clear_func(status->findings, finding_clear);
     if (!ledger_check(context->ledger, error))
