@@ -259,6 +259,7 @@ END
     assert_output --regexp 'What needs attention.*in review.*Volume by outcome.*Delivery.*Latency.*Cost by site'
     assert_output --partial '<script>alert(1)</script>|·|"><img src=x>&amp;'
     assert_output --partial 'Main account|1|1|1.50|'
+    assert_output --partial 'Delivered|–|no news of 100%|'
     assert_equal "$(grep -c '<svg' page.html)" 3
 
     # One tenant's page says nothing of another's trouble.

@@ -147,14 +147,17 @@ static void print_tiles(const Page *page)
                days == 1 ? " day" : " days");
     print_tile("Accepted", share_text(accepted, total->intents), "", count_text(accepted),
                " of them");
-    print_tile("Delivered", share_text(arrived(total), accepted), "no news of ",
-               share_text(total->deliveries[DELIVERY_NONE], accepted), "");
+    /* With no evidence at all, 0% would read as bad news. */
+    bool heard = total->deliveries[DELIVERY_NONE] < accepted;
+    print_tile("Delivered", heard ? share_text(arrived(total), accepted) : (TimeText){"–"},
+               "no news of ", share_text(total->deliveries[DELIVERY_NONE], accepted), "");
     print_tile("Bounced", share_text(total->deliveries[DELIVERY_BOUNCED], accepted), "",
-               count_text(total->deliveries[DELIVERY_BOUNCED]), " of accepted");
+               count_text(total->deliveries[DELIVERY_BOUNCED]), " of those accepted");
     print_tile("Median wait", wait_text(figures_wait(total, 50)), "95% within ",
                wait_text(figures_wait(total, 95)), "");
-    print_tile("Cost", cost_text(total->priced, total->cost), "",
-               count_text(total->copies_min - total->unpriced), " messages");
+    int64_t priced = total->copies_min - total->unpriced;
+    print_tile("Cost", cost_text(total->priced, total->cost), "", count_text(priced),
+               priced == 1 ? " message" : " messages");
     printf("</section>\n");
 }
 
