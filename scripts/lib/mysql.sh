@@ -75,6 +75,7 @@ mysql_gone() { ended "$1" && ! listening "$MYSQL_PORT"; }
 
 mysql_up() {
     : >"$MYSQL_DIR/log"
+    rm -f "$MYSQL_DIR/socket.lock" # MySQL takes a killed server that is not yet reaped for a live one
     (
         setsid env "${MYSQL_ENVIRONMENT[@]}" "${MYSQL_COMMAND[@]}" </dev/null &>>"$MYSQL_DIR/log" 3>&- &
         echo $! >"$MYSQL_DIR/pid"
