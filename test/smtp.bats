@@ -89,11 +89,13 @@ END
     fault close at=rcpt to=u4@example.com times=1
     fault defer at=data to=u5@example.com times=1 'reply=421 4.7.0 Enough for one session'
     fault defer at=mail after=8 times=1 'reply=451 4.4.2 Timeout waiting for data from client.'
-    enqueue_many 9
+    fault defer at=rcpt to=u10@example.com times=1 'reply=451 4.4.2'
+    fault refuse at=mail after=12 times=1 'reply=554 5.7.1 Too many messages in this session'
+    enqueue_many 12
     run -0 pipeline --jobs 1
-    assert_equal "$(states) $(copies)" 'accepted=9 9'
-    assert_equal "$(sql 'SELECT count(*) FROM notify_attempts')" 9
-    assert_equal "$(traced connect)" 6
+    assert_equal "$(states) $(copies)" 'accepted=12 12'
+    assert_equal "$(sql 'SELECT count(*) FROM notify_attempts')" 12
+    assert_equal "$(traced connect)" 8
 }
 
 @test "one mail that always breaks the connection holds up no other" {

@@ -287,9 +287,8 @@ static void end_message(SmtpSession *session, const SmtpReply *reply)
 /* Whether it may only mean that the connection or its login is too old, or has done enough. */
 static bool ends_connection(const SmtpSession *session, const SmtpReply *reply)
 {
-    return reply->code == 421 || g_str_has_prefix(reply->text, "4.4.2 ") ||
-           (session->state == SMTP_MAIL &&
-            (reply->code < 500 || reply->code == 530 || reply->code == 535));
+    return reply->code == 421 || g_str_has_prefix(reply->text, "4.4.2") ||
+           session->state == SMTP_MAIL;
 }
 
 static void read_refusal(SmtpSession *session, const SmtpReply *reply)
