@@ -308,8 +308,11 @@ FAKE_CLOCK=("LD_PRELOAD=/usr/\$LIB/faketime/libfaketimeMT.so.1" FAKETIME_DONT_FA
 # at_time WHEN COMMAND...: under faketime, with a clock that runs on from WHEN, which is as for
 # date -d: '+10 minutes', '2027-03-14 06:30Z'. A server's clock follows only after own_server.
 at_time() (
-    local now=$EPOCHSECONDS when
-    when=$(date -d "$1" +%s) || exit
+    local now='' when
+    until [[ $now == "${EPOCHREALTIME%[.,]*}" ]]; do # so that '+1 hour' is never a second more
+        now=${EPOCHREALTIME%[.,]*}
+        when=$(date -d "$1" +%s) || exit
+    done
     printf -v FAKETIME %+d "$((when - now))"
     if [[ ${SERVER_CLOCK:-} ]]; then
         echo "$FAKETIME" >"$SERVER_CLOCK.new" && mv "$SERVER_CLOCK"{.new,}
