@@ -190,6 +190,47 @@ expect_mended() {
     expect_mended
 }
 
+# Leaves the second of three mails with its envelope at the server, and its attempt not yet open.
+announce_second() {
+    fault hold to=u1@example.com
+    fault delay at=rcpt to=u2@example.com for=1ms
+    enqueue_many 3
+    notify-claim >claims
+    background sender notify-send --jobs 1 <claims
+    SENDER=$PID
+    wait_until at_least 1 held
+    lock_ledger
+    release
+    wait_until at_least 2 traced fault
+}
+
+@test "an envelope goes ahead of its attempt, but the mail does not" {
+    announce_second
+    kill -KILL "$SENDER"
+    wait_until at_least 1 traced disconnect
+    assert_equal "$(taken .recipient)" u1@example.com
+    unlock_ledger
+    assert_equal "$(intent order:2 attempts copies_max)" '0|0'
+}
+
+@test "a mail whose attempt is refused after its envelope is not sent, and spoils no other" {
+    not_on_mysql 'the lock there lets its holder only read'
+    announce_second
+    echo "UPDATE notify_work SET claim = claim + 1, revision = revision + 1 WHERE id = 2; COMMIT;" >&"$LOCK"
+    finish "$SENDER"
+    assert_equal "$status $(taken '.recipient + " " + .subject' | xargs)" \
+        '0 u1@example.com Order PO-1 u3@example.com Order PO-3'
+}
+
+@test "a server that gives up on an envelope gets the mail on a new connection" {
+    announce_second
+    stop_sink
+    start_sink
+    unlock_ledger
+    finish "$SENDER"
+    assert_equal "$status $(states) $(copies) $(intent order:2 attempts copies_max)" '0 accepted=3 3 1|1'
+}
+
 @test "a ledger that is full just after the 250" {
     sqlite_only
     needs prlimit

@@ -90,7 +90,7 @@ END
     fault defer at=data to=u5@example.com times=1 'reply=421 4.7.0 Enough for one session'
     fault defer at=mail after=8 times=1 'reply=451 4.4.2 Timeout waiting for data from client.'
     fault defer at=rcpt to=u10@example.com times=1 'reply=451 4.4.2'
-    fault refuse at=mail after=12 times=1 'reply=554 5.7.1 Too many messages in this session'
+    fault refuse at=mail after=14 times=1 'reply=554 5.7.1 Too many messages in this session'
     enqueue_many 12
     run -0 pipeline --jobs 1
     assert_equal "$(states) $(copies)" 'accepted=12 12'

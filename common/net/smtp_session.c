@@ -26,7 +26,7 @@ typedef enum {
     SMTP_BODY,
     SMTP_FINAL, /* the dot may have left */
     SMTP_CLOSED,
-    SMTP_DROPPED, /* closed by the server while idle; the next mail connects again */
+    SMTP_DROPPED, /* closed between two mails; the next mail connects again */
 } SmtpState;
 
 struct SmtpSession {
@@ -51,6 +51,7 @@ struct SmtpSession {
     bool used;    /* an earlier message went over this connection */
 
     const Message *message;
+    bool announced;     /* its envelope has gone ahead, and the replies wait in the input */
     size_t body_queued; /* of its body, put into the output so far */
     Verdict verdict;    /* open until decided; replies that are still due may delay its report */
 };
@@ -90,6 +91,13 @@ static void hang_up(SmtpSession *session)
     g_clear_pointer(&session->transport, transport_free);
     session->socket = -1;
     session->state = SMTP_CLOSED;
+}
+
+static void drop(SmtpSession *session)
+{
+    hang_up(session);
+    session->state = SMTP_DROPPED;
+    session->announced = false;
 }
 
 static void start_login(SmtpSession *session, const char *token)
@@ -342,21 +350,28 @@ static bool in_dialogue(const SmtpSession *session)
     return session->state >= SMTP_RSET && session->state <= SMTP_FINAL;
 }
 
+/* Adds to the input what the socket has. */
+static CURLcode read_more(SmtpSession *session)
+{
+    char bytes[READ_SIZE];
+    size_t count = 0;
+    CURLcode result = curl_easy_recv(session->transport->curl, bytes, sizeof bytes, &count);
+    g_string_append_len(session->input, bytes, (gssize)count);
+    return result == CURLE_OK && count == 0 ? CURLE_RECV_ERROR : result;
+}
+
 /* Handles one reply, if the socket yields it. Only CURLE_AGAIN shows that TLS holds no more. */
 static bool receive(SmtpSession *session)
 {
     ReplyStatus status;
     while ((status = smtp_reply_take(&session->reply, session->input)) == REPLY_PARTIAL) {
-        char bytes[READ_SIZE];
-        size_t count = 0;
-        CURLcode result = curl_easy_recv(session->transport->curl, bytes, sizeof bytes, &count);
+        CURLcode result = read_more(session);
         if (result == CURLE_AGAIN)
             return false;
-        if (result != CURLE_OK || count == 0) {
+        if (result != CURLE_OK) {
             lose_connection(session, "the connection closed without a reply");
             return false;
         }
-        g_string_append_len(session->input, bytes, (gssize)count);
     }
     SmtpReply reply = session->reply;
     session->reply = (SmtpReply){0};
@@ -473,12 +488,15 @@ static void on_connected(void *data)
 static void on_wake(void *data, CURLcode result G_GNUC_UNUSED)
 {
     SmtpSession *session = data;
-    if (in_dialogue(session)) {
+    if (session->announced) {
+        CURLcode read = read_more(session);
+        if ((read != CURLE_OK && read != CURLE_AGAIN) || session->input->len >= READ_SIZE)
+            drop(session);
+    } else if (in_dialogue(session)) {
         converse(session);
         wait_or_report(session);
     } else if (transport_disturbed(session->transport)) {
-        hang_up(session);
-        session->state = SMTP_DROPPED;
+        drop(session);
     }
 }
 
@@ -503,8 +521,30 @@ SmtpSession *smtp_open(Loop *loop, const Route *route, Bearer *bearer, SmtpRepor
 
 bool smtp_usable(const SmtpSession *session)
 {
-    return (session->state == SMTP_IDLE || session->state == SMTP_DROPPED) &&
+    return (session->state == SMTP_IDLE || session->state == SMTP_DROPPED || session->announced) &&
            session->refusals < MOST_REFUSALS;
+}
+
+void smtp_announce(SmtpSession *session, const Message *message)
+{
+    if (session->state != SMTP_IDLE || !session->used || session->refusals ||
+        transport_disturbed(session->transport))
+        return;
+    session->message = message;
+    begin_message(session);
+    /* A refusal of our own, or a failure to write, is met again by smtp_send. */
+    session->verdict = (Verdict){0};
+    if (session->state == SMTP_IDLE)
+        return;
+    curl_easy_send(session->transport->curl, session->output->str, session->output->len,
+                   &session->written);
+    session->announced = true;
+}
+
+void smtp_withdraw(SmtpSession *session)
+{
+    if (session->announced)
+        drop(session);
 }
 
 void smtp_send(SmtpSession *session, const Message *message)
@@ -512,10 +552,13 @@ void smtp_send(SmtpSession *session, const Message *message)
     session->message = message;
     if (session->bearer)
         bearer_token(session->bearer); /* so that the next login finds one ready */
-    if (session->state == SMTP_DROPPED || transport_disturbed(session->transport))
+    if (session->announced)
+        enter(session, session->state);
+    else if (session->state == SMTP_DROPPED || transport_disturbed(session->transport))
         reconnect(session);
     else
         begin_message(session);
+    session->announced = false;
     converse(session);
     wait_or_report(session);
 }

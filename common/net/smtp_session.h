@@ -18,5 +18,8 @@ SmtpSession *smtp_open(Loop *loop, const Route *route, Bearer *bearer, SmtpRepor
 
 /* Whether it is idle and can carry another mail. One in any doubt cannot. */
 bool smtp_usable(const SmtpSession *session);
+/* As connection_announce and connection_withdraw. Neither reports. */
+void smtp_announce(SmtpSession *session, const Message *message);
+void smtp_withdraw(SmtpSession *session);
 void smtp_send(SmtpSession *session, const Message *message);
 void smtp_close(SmtpSession *session);

@@ -155,6 +155,18 @@ bool connection_usable(const Connection *connection)
            (connection->http || smtp_usable(connection->smtp));
 }
 
+void connection_announce(Connection *connection, const Message *message)
+{
+    if (connection->smtp)
+        smtp_announce(connection->smtp, message);
+}
+
+void connection_withdraw(Connection *connection)
+{
+    if (connection->smtp)
+        smtp_withdraw(connection->smtp);
+}
+
 void connection_send(Connection *connection, const Message *message)
 {
     g_assert(connection_usable(connection));

@@ -53,6 +53,13 @@ bool connection_may_probe(const Connection *connection);
  */
 bool connection_usable(const Connection *connection);
 
+/*
+ * Lets a mail's envelope go ahead, which can get nothing accepted. Either that message is sent
+ * next, or it is withdrawn, which costs the connection.
+ */
+void connection_announce(Connection *connection, const Message *message);
+void connection_withdraw(Connection *connection);
+
 /* Starts to write at once, on a usable connection. The message must outlive the verdict. */
 void connection_send(Connection *connection, const Message *message);
 

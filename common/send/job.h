@@ -112,6 +112,8 @@ void routes_free(Routes *routes);
 void routes_add(Sender *sender, Job *job);
 /* Gives queued jobs connections. Says when a limit will next allow more, on clock_steady. */
 Millis routes_assign(Sender *sender);
+/* Uses the time in which its attempt is being committed. */
+void routes_announce(const Job *job);
 void routes_send(Sender *sender, Job *job);
 /* Does network I/O until something happens there or in `others`, and takes in the verdicts. */
 void routes_wait(Sender *sender, struct pollfd *others, size_t count, int64_t micros);

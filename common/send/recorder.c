@@ -178,6 +178,9 @@ int64_t recorder_start(Sender *sender)
     g_clear_pointer(&recorder->seed.config, config_unref);
     recorder->seed.config = config_ref(preparers_config(sender->preparers));
     thread_run(&recorder->thread, commit, sender->wake_fd);
+    for (guint i = 0; i < recorder->jobs->len; i++)
+        if (((Job *)recorder->jobs->pdata[i])->state == JOB_OPENING)
+            routes_announce(recorder->jobs->pdata[i]);
     return G_MAXINT64;
 }
 
@@ -222,8 +225,14 @@ void recorder_collect(Sender *sender)
     recorder->cost += (MIN(recorder->took, LONGEST_LINGER_US) - recorder->cost) / 4;
     routes_presences_recorded(sender->routes, exchange->presences);
     streams_news_recorded(sender->streams);
+    /* The sends come first, so that the servers work while the rest is seen to. */
+    Job **jobs = (Job **)recorder->jobs->pdata;
     for (guint i = 0; i < recorder->jobs->len; i++)
-        follow_answer(sender, recorder->jobs->pdata[i]);
+        if (jobs[i]->work.change.answer.kind == ANSWER_OPENED)
+            follow_answer(sender, g_steal_pointer(&jobs[i]));
+    for (guint i = 0; i < recorder->jobs->len; i++)
+        if (jobs[i])
+            follow_answer(sender, jobs[i]);
     g_ptr_array_set_size(recorder->jobs, 0);
     g_ptr_array_set_size(exchange->changes, 0);
     g_ptr_array_set_size(exchange->presences, 0);

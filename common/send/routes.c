@@ -386,6 +386,15 @@ Millis routes_assign(Sender *sender)
     return next;
 }
 
+/* Not where a limit or a pause may well refuse the attempt: a server counts envelopes. */
+void routes_announce(const Job *job)
+{
+    const Route *route = job->slot->queue->route;
+    if (!route->rate.count && !route->budget.count && !job->slot->recipient_scope &&
+        job != job->slot->queue->probe)
+        connection_announce(job->slot->connection, job->work.message);
+}
+
 void routes_send(Sender *sender, Job *job)
 {
     sender->routes->sending++;
@@ -465,8 +474,10 @@ void routes_answered(Sender *sender, Job *job)
     if (!queue || change->kind == CHANGE_HOLD || answer->kind == ANSWER_OPENED)
         return;
     touch(routes, queue);
-    if (job->slot)
+    if (job->slot) {
+        connection_withdraw(job->slot->connection);
         slot_release(job->slot);
+    }
     note_dead(routes, job, clock_steady());
     if (answer->kind == ANSWER_THROTTLED) {
         if (!g_ptr_array_find(routes->throttled, queue, NULL))
