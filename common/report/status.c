@@ -464,9 +464,10 @@ const StatusRule status_rules[] = {
     {"abandoned", BACKLOG(abandoned), .what = "left with a lapsed claim",
      .advice = "The next run recovers such claims.", .next = PIPELINE},
     {"review", BACKLOG(review), .what = "in review",
-     .advice = "A copy may exist. Settle those that the server's log decides; show --state review "
-               "has their ids. Cancel the rest, or if a second copy is better than none:",
-     .next = "notify-reconcile retry --state review --allow-duplicate --note 'in doubt'"},
+     .advice = "A copy may exist, so someone must decide. Settle those that the server's log "
+               "decides. The rest go with cancel --state review or, if a second copy is better "
+               "than none, with retry --state review --allow-duplicate.",
+     .next = "notify-reconcile show --state review"},
     {"troubled", .find = find_troubled,
      .metric = "troubled_intents", .help = "Recent failures, expiries and defects not yet seen to."},
     {"suppressed", .find = find_suppressed,
