@@ -153,6 +153,10 @@ questions() { traced login; }
     assert_output --regexp 'event guest: cannot ask about its messages: .*guests'
     assert_equal "$(fate order:1) $(fate order:2)" 'review|0| accepted|1|delivered'
     sql 'ALTER TABLE visitors RENAME TO guests'
+    configure '.events.guest.query = {env: "UNSET"}'
+    run -78 notify-feedback poll --all -q
+    assert_output --regexp 'event guest: cannot ask about its messages: .*UNSET'
+    configure 'del(.events.guest.query)'
     run -0 notify-feedback poll --all -q
     assert_equal "$(fate order:1)" 'accepted|1|delivered'
 }

@@ -52,13 +52,15 @@ setup() { setup_outbox; }
     configure '.events.order_created as $event | .routes.other = .routes.mail + {provider: {env: "KIND"}} |
         .events += {a: ($event + {send: [{env: "STEP"}]}), b: ($event + {expires: {file: "life"}}),
                     c: ($event + {send: ["other"], templates: {other: "order_created"}}),
-                    d: ($event + {expect: {env: "ROWS"}})} |
+                    d: ($event + {expect: {env: "ROWS"}}), e: ($event + {digest: {file: "life"}})} |
         .scans = {lacking: {event: "order_created", query: {env: "ROWS"}}} |
         .scans.held = {event: "a", query: "SELECT 1 AS object, 1 AS recipient, 0 AS since"}'
-    for event in a b c d order_created; do notify-enqueue -q --event $event --object 1 --recipient u1 --data '{"order_no":1}'; done
-    sql "UPDATE notify_work SET created_at = 1000 WHERE id = 2"
+    for event in a b c d e order_created; do notify-enqueue -q --event $event --object 1 --recipient u1 --data '{"order_no":1}'; done
+    sql "UPDATE notify_work SET created_at = 1000 WHERE id IN (2, 5)"
     run -78 pipeline
-    assert_equal "$(states)" 'accepted=1 pending=4'
+    assert_equal "$(states)" 'accepted=1 pending=5'
+    run -0 notify-reconcile list --to u1@example.com
+    assert_output --partial '"accepted"'
     run -78 notify-scan-stale
     assert_line --regexp 'scan lacking: waits .* scans.lacking.query: the environment variable ROWS is not set'
     assert_line --regexp 'scan held: waits .* events.a.send'
@@ -69,7 +71,7 @@ setup() { setup_outbox; }
     refute_output --partial mistake
     echo 30000d >life
     STEP=mail KIND=smtp ROWS='SELECT 1' run -0 pipeline
-    assert_equal "$(states)" accepted=5
+    assert_equal "$(states)" 'accepted=5 pending=1'
 }
 
 @test "a route sends without the secrets that only its callbacks need" {

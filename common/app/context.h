@@ -58,9 +58,9 @@ bool context_refresh(Context *context);
 void context_catch_up(Context *context, Millis age);
 
 /*
- * Fills contacts[i] for keys[i], all of one event, in few round trips. A failed directory query is
- * reported in the contact, and after a slow one the rest are `unasked`; false means that the ledger
- * itself could not be read, or that the event is incomplete and so its directory in doubt.
+ * Fills contacts[i] for keys[i], all of one event, in few round trips. A failed directory query,
+ * or an incomplete event, is reported in the contact, and after a slow query the rest are
+ * `unasked`; false means that the ledger itself could not be read.
  */
 bool context_lookup(const Context *context, const IntentKey *const *keys, Contact *contacts,
                     size_t count, GError **error);

@@ -145,8 +145,13 @@ bool context_lookup(const Context *context, const IntentKey *const *keys, Contac
     memset(contacts, 0, count * sizeof *contacts);
     const Config *config = context->config;
     const Event *event = config_event(config, keys[0]->event);
-    if (event && event->incomplete)
-        return fail(error, EX_CONFIG, "%s", event->incomplete);
+    if (event && event->incomplete) {
+        for (size_t i = 0; i < count; i++) {
+            contacts[i].lookup = LOOKUP_FAILED;
+            fail(&contacts[i].error, EX_CONFIG, "%s", event->incomplete);
+        }
+        return true;
+    }
     ContactSearch batch = {context, .query = config_directory(config, keys[0]->event)};
     if (batch.query) {
         g_autoptr(json_t) answers = app_ask_ahead(context->app, config, batch.query, keys, count);

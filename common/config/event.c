@@ -242,6 +242,8 @@ static Event *read_event(const Node *node)
     event->retry = read_retry(node);
     event->expires = member_duration(
         node, "expires", 1, member_given(node, "expires") ? UNKNOWN_EXPIRES : DEFAULT_EXPIRES);
+    if (member_given(node, "digest") && !event->digest)
+        event->expires = UNKNOWN_EXPIRES; /* a life includes the wait for the digest */
     event->confirm_within = member_duration(node, "confirm_within", 1, 0);
     event->quiet_hours = read_quiet_hours(node);
     return event;
