@@ -79,6 +79,9 @@ fails_for() {
     enqueue own site=east
     fails_for backlog 'notify_expiring_intents 3'
     assert_equal "$(listed --expiring)" '9 10 11'
+    sql "INSERT INTO notify_cancel (event, object) VALUES ('order_created', 'order:1')"
+    assert_equal "$(listed --expiring)" '10 11'
+    enqueue instead
     configure '.routes.hook = webhook | .events.order_created.send += ["hook"]'
     notify-reconcile status --check
 

@@ -31,6 +31,7 @@ typedef struct {
     Millis now;
     GArray *late_ids;
     GTree *limits; /* scope -> Limit */
+    bool unswept;  /* so the queues may hold what the application has withdrawn */
 } Reckoning;
 
 static void lane_free(void *lane)
@@ -81,14 +82,20 @@ static char **queue_parts(const char *queue)
 #define ALIKE                                                                                      \
     MINUTE_OF("due_at")                                                                            \
     MINUTE_OF("created_at")                                                                        \
-    MINUTE_OF("not_before") MINUTE_OF("retried_at") MINUTE_OF("expires_"                           \
-                                                              "at")
+    MINUTE_OF("not_before")                                                                        \
+    MINUTE_OF("retried_at")                                                                        \
+    MINUTE_OF("expires_"                                                                           \
+              "at")
+
+#define NOT_WITHDRAWN                                                                              \
+    " AND NOT EXISTS (SELECT 1 FROM notify_withdrawn x WHERE x.id = w.id"                          \
+    " AND x.asked_at >= coalesce(w.retried_at, 0))"
 
 static Rows *select_runs(const Reckoning *reckoning, const char *sql, DbArgs args)
 {
     g_autofree char *whole =
-        g_strconcat(sql, " GROUP BY 1, 2, 3", reckoning->late_ids ? ", w.id" : ALIKE,
-                    " ORDER BY 1, 2, 3, 4, 5", NULL);
+        g_strconcat(sql, reckoning->unswept ? NOT_WITHDRAWN : "", " GROUP BY 1, 2, 3",
+                    reckoning->late_ids ? ", w.id" : ALIKE, " ORDER BY 1, 2, 3, 4, 5", NULL);
     return db_query(reckoning->db, whole, args);
 }
 
@@ -215,7 +222,14 @@ static void serve_lanes(Limit *limit, GArray *late_ids)
 GArray *ledger_forecast(Ledger *ledger, const Config *config, Millis now, GArray *late_ids)
 {
     g_autoptr(GTree) limits = g_tree_new_full(by_scope, NULL, g_free, g_free);
-    Reckoning reckoning = {ledger->db, config, now, late_ids, limits};
+    Reckoning reckoning = {
+        ledger->db,
+        config,
+        now,
+        late_ids,
+        limits,
+        db_query_integer(ledger->db, "SELECT 1 FROM notify_requests WHERE due_at <= 1 LIMIT 1",
+                         DB_NO_ARGS)};
     add_held(&reckoning);
     add_all_due(&reckoning);
     GArray *forecasts = g_array_new(false, false, sizeof(Forecast));
