@@ -143,6 +143,12 @@ END
     enqueue order:2 'data={"order_no":"Authentication required"}'
     run -0 pipeline
     assert_equal "$(attempts order:2 outcome)" rejected
+
+    clear_faults
+    fault refuse 'reply=554 5.7.1 Banned: O&#39;Neil and O%27Neil'
+    enqueue order:3 "data={\"order_no\":\"O'Neil\"}"
+    run -0 pipeline
+    assert_equal "$(attempts order:3 reply)" '5.7.1 Banned: *** and ***'
 }
 
 @test "a refusal is sorted before it is redacted, but an echo suppresses nobody" {

@@ -11,6 +11,21 @@ static void hide(GPtrArray *hidden, const char *text, const char *value)
         g_ptr_array_add(hidden, g_strdup(value));
 }
 
+/* A server echoes a value as the message had it, which may be in HTML or in a link. */
+static void hide_escaped(GPtrArray *hidden, const char *text, const char *value)
+{
+    static const char *const entities[][2] = {
+        {"&", "&amp;"}, {"\"", "&quot;"}, {"'", "&#39;"}, {"<", "&lt;"}, {">", "&gt;"}};
+    if (!value || !strpbrk(text, "&%") || strlen(value) > strlen(text))
+        return;
+    g_autoptr(GString) html = g_string_new(value);
+    for (size_t i = 0; i < G_N_ELEMENTS(entities); i++)
+        g_string_replace(html, entities[i][0], entities[i][1], 0);
+    hide(hidden, text, html->str);
+    g_autofree char *in_link = g_uri_escape_string(value, NULL, false);
+    hide(hidden, text, in_link);
+}
+
 static void hide_values(GPtrArray *hidden, const char *text, json_t *value)
 {
     for (size_t i = 0; i < json_array_size(value); i++)
@@ -19,6 +34,7 @@ static void hide_values(GPtrArray *hidden, const char *text, json_t *value)
         hide_values(hidden, text, json_object_iter_value(at));
     g_autofree char *number = json_is_number(value) ? json_scalar_text(value) : NULL;
     hide(hidden, text, number ? number : json_string_value(value));
+    hide_escaped(hidden, text, json_string_value(value));
 }
 
 /* Whatever starts at a word of the text and goes on as some part of the body's text does. */
