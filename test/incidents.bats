@@ -130,13 +130,17 @@ END
     assert_equal "$(intent new state reason) $(intent typo state reason)" 'pending|unknown_event pending|no_template'
 
     configure '.events.new = .events.order_created'
+    printf 'Subject: {{orderno}}\n\nHello.\n' >templates/typo.txt
+    run -78 pipeline -q
+    assert_output --partial '"orderno" is not among the "fields"'
     cp templates/{order_created,typo}.txt
     run -0 pipeline -q
     assert_equal "$(states) $(copies '.channel == "mail"')" 'accepted=2 2'
 
     local n=2 row
     for row in '{"enabled": "false"}' '{"events": {"order_created": {"enabled": "no"}}}' '{"enabled": false,}' \
-        '{"sites": {"east": {"enabled": "yes"}}}'; do
+        '{"sites": {"east": {"enabled": "yes"}}}' '{"Enabled": false}' \
+        '{"events": {"order_created": {"disabled": true}}}'; do
         sql "INSERT INTO settings VALUES ('$row')"
         enqueue "order:$((++n))" site=east
         run -78 pipeline -q

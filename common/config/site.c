@@ -4,6 +4,8 @@
  */
 #include "config/node.h"
 
+#include "base/text.h"
+
 static const char *const SITE_KEYS[] = {"enabled", "tenant", "routes", "templates", NULL};
 
 void site_free(Site *site)
@@ -15,13 +17,16 @@ void site_free(Site *site)
     g_free(site);
 }
 
-/* Reads "enabled", and notes in *bad whether it is there and is no switch. */
+/* Reads "enabled", and notes in *bad whether it is there and is no switch, or is misspelt. */
 static bool read_switch(const Node *object, bool fallback, bool *bad)
 {
     guint mark = node_mark(object);
     bool enabled = member_flag(object, "enabled", fallback);
     if (node_member(object, "enabled").value)
         *bad = node_mark(object) > mark;
+    for (Node node = {0}; node_next(object, &node);)
+        *bad |= !g_str_equal(node.name, "enabled") &&
+                (word_nearest(WORDS("enabled"), node.name) || strcasestr(node.name, "abled"));
     return enabled;
 }
 

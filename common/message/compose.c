@@ -110,7 +110,8 @@ static bool mail_compose(const Draft *draft, Message *message, GError **error)
     message->sender = read_sender(draft->route, &letterhead, error);
     g_autoptr(json_t) data = template_data(draft);
     g_auto(Letter) letter = {0};
-    TemplateRequest request = {draft->template, draft->template_version, draft->locale, data};
+    TemplateRequest request = {draft->template, draft->template_version, draft->locale, data,
+                               draft->fields};
     if (!message->sender || !templates_render(draft->templates, &request, &letter, error) ||
         !add_attachments(draft, &letter, message, error))
         return false;
@@ -166,7 +167,8 @@ static bool file_compose(const Draft *draft, Message *message, GError **error)
 {
     const TemplateFile *file = &draft->route->type->file;
     g_autoptr(json_t) data = template_data(draft);
-    TemplateRequest request = {draft->template, draft->template_version, draft->locale, data};
+    TemplateRequest request = {draft->template, draft->template_version, draft->locale, data,
+                               draft->fields};
     const char *served = NULL;
     message->body = templates_render_file(draft->templates, &request, file->extension, file->escape,
                                           &served, error);

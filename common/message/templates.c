@@ -130,6 +130,37 @@ static const Compiled *usable(Templates *templates, const TemplateRequest *reque
     return NULL;
 }
 
+static void check_names(const Form *form, const char *const *fields, GPtrArray *images,
+                        GPtrArray *found)
+{
+    for (guint i = 0; form->headers && i < form->headers->len; i++)
+        mustache_check(g_array_index(form->headers, FormHeader, i).value, fields, NULL, found);
+    if (form->text)
+        mustache_check(form->text, fields, NULL, found);
+    if (form->html)
+        mustache_check(form->html, fields, images, found);
+}
+
+/* Takes `cause`. The data is not to blame while the template has a name that no data could give. */
+static bool fail_rendering(const Form *form, const TemplateRequest *request, GError *cause,
+                           GError **error)
+{
+    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
+    if (cause->code == EX_DATAERR && request->fields) {
+        g_autofree const char **given = json_names(request->data);
+        g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+        g_strv_builder_addv(builder, (const char **)request->fields);
+        g_strv_builder_addv(builder, given);
+        g_strv_builder_add(builder, UNSUBSCRIBE_VARIABLE);
+        g_auto(GStrv) names = g_strv_builder_end(builder);
+        check_names(form, (const char *const *)names, NULL, found);
+    }
+    fail(error, found->len ? EX_CONFIG : cause->code, "%s",
+         found->len ? (char *)found->pdata[0] : cause->message);
+    g_error_free(cause);
+    return false;
+}
+
 GString *templates_render_file(Templates *templates, const TemplateRequest *request,
                                const char *extension, TemplateEscape *escape, const char **served,
                                GError **error)
@@ -138,7 +169,11 @@ GString *templates_render_file(Templates *templates, const TemplateRequest *requ
     if (!compiled)
         return NULL;
     *served = compiled->variant->stem;
-    return mustache_render(compiled->form.text, request->data, escape, NULL, error);
+    GError *cause = NULL;
+    GString *text = mustache_render(compiled->form.text, request->data, escape, NULL, &cause);
+    if (!text)
+        fail_rendering(&compiled->form, request, cause, error);
+    return text;
 }
 
 static bool add_files(Folder *folder, const char *template, const GPtrArray *names, bool shown,
@@ -177,8 +212,10 @@ bool templates_render(Templates *templates, const TemplateRequest *request, Lett
     letter->template = compiled->variant->stem;
     letter->attachments = attachments_new();
     g_autoptr(GPtrArray) images = g_ptr_array_new();
-    return form_render(&compiled->form, request->data, letter, images, error) &&
-           add_all_files(templates->folder, compiled, images, letter->attachments, error);
+    GError *cause = NULL;
+    if (!form_render(&compiled->form, request->data, letter, images, &cause))
+        return fail_rendering(&compiled->form, request, cause, error);
+    return add_all_files(templates->folder, compiled, images, letter->attachments, error);
 }
 
 static void check_compiled(Folder *folder, const Compiled *compiled, const char *const *fields,
@@ -186,12 +223,7 @@ static void check_compiled(Folder *folder, const Compiled *compiled, const char 
 {
     const Form *form = &compiled->form;
     g_autoptr(GPtrArray) images = g_ptr_array_new();
-    for (guint i = 0; form->headers && i < form->headers->len; i++)
-        mustache_check(g_array_index(form->headers, FormHeader, i).value, fields, NULL, found);
-    if (form->text)
-        mustache_check(form->text, fields, NULL, found);
-    if (form->html)
-        mustache_check(form->html, fields, images, found);
+    check_names(form, fields, images, found);
     g_autoptr(GPtrArray) attachments = attachments_new();
     g_autoptr(GError) error = NULL;
     if (compiled->fault)

@@ -23,6 +23,7 @@ typedef struct {
     int64_t version;    /* may be 0 */
     const char *locale; /* may be NULL */
     const json_t *data;
+    const char *const *fields; /* what the data may hold; may be NULL */
 } TemplateRequest;
 
 /*
