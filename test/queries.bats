@@ -55,6 +55,22 @@ set_query() { configure --arg sql "$2" "$1 = \$sql"; }
     assert_equal "$(taken .recipient | sort | xargs)" 'one@example.com two@example.com u3@example.com'
 }
 
+@test "an id such as 1e0 is no number, and a quoted name is never a text" {
+    sqlite_only
+    sql "CREATE TABLE guests (id text, email text); INSERT INTO guests VALUES ('4e0', 'guest@example.com')"
+    set_query .directory 'SELECT "email" FROM users WHERE "id" = :recipient
+        UNION ALL SELECT email AS "a""b" FROM guests WHERE id = :recipient'
+    for id in 1e0 20e-1 3 4e0; do enqueue 1e1 recipient=$id; done
+    pipeline -q
+    assert_equal "$(taken .recipient | sort | xargs)" 'guest@example.com u3@example.com'
+
+    sql 'ALTER TABLE users RENAME COLUMN id TO user_id'
+    enqueue renamed recipient=1
+    run -78 pipeline -q
+    assert_output --partial 'no such column: id'
+    assert_equal "$(intent renamed state reason)" 'pending|query_failed'
+}
+
 @test "check names an event's query that does not bind :tenant where the directory does" {
     configure '.events.order_created.query = "SELECT 1 AS due FROM users WHERE id = :object"'
     notify-admin check

@@ -56,6 +56,15 @@ subjects() { taken 'select(.subject).subject' | sort; }
     done
 }
 
+@test "a PostgreSQL array is a list" {
+    postgres_only
+    every_channel words sums grid none
+    configure --arg query "SELECT ARRAY['a', 'b, \"c\" \\}', '', 'NULL', NULL] AS words, ARRAY[19.90] AS sums,
+        '[0:1][1:1]={{1},{2}}'::int[] AS grid, '{}'::varchar[] AS none" '.events.by_hook.query = $query'
+    run -0 raw by_hook --object o:1
+    assert_output --partial '{"words":["a","b, \"c\" \\}","","NULL",null],"sums":[19.90],"grid":[[1],[2]],"none":[]}'
+}
+
 @test "what encoders write never stops a message" {
     subject_is 'x{{#order_no}}{{.}}{{/order_no}}'
     local deep data n=0

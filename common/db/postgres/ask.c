@@ -15,13 +15,9 @@ static json_t *timestamp_json(const char *text)
     return json_string(time->str);
 }
 
-static json_t *cell_json(const Postgres *self, const PGresult *result, int row, int column)
+static json_t *scalar_json(Oid type, char *text)
 {
-    if (pq.getisnull(result, row, column))
-        return json_null();
-    g_autofree char *decoded = encoding_read(self, pq.getvalue(result, row, column));
-    char *text = decoded ? decoded : pq.getvalue(result, row, column);
-    switch (pq.ftype(result, column)) {
+    switch (type) {
     case OID_BOOL:
         return json_boolean(*text == 't');
     case OID_INT2:
@@ -41,6 +37,68 @@ static json_t *cell_json(const Postgres *self, const PGresult *result, int row, 
     default:
         return json_text_or_null(text);
     }
+}
+
+/* The type of the elements of a built-in array; else OID_UNTYPED. */
+static Oid element_type(Oid type)
+{
+    static const struct {
+        Oid array, element;
+    } arrays[] = {
+        {199, OID_JSON},
+        {1000, OID_BOOL},
+        {1005, OID_INT2},
+        {1007, OID_INT4},
+        {OID_TEXT_ARRAY, OID_TEXT},
+        {1014, OID_BPCHAR},
+        {1015 /* varchar */, OID_TEXT},
+        {OID_INT8_ARRAY, OID_INT8},
+        {1021, OID_FLOAT4},
+        {1022, OID_FLOAT8},
+        {1115, OID_TIMESTAMP},
+        {1182 /* date */, OID_TEXT},
+        {1183 /* time */, OID_TEXT},
+        {1185, OID_TIMESTAMPTZ},
+        {1231, OID_NUMERIC},
+        {2951 /* uuid */, OID_TEXT},
+        {3807, OID_JSONB},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        if (arrays[i].array == type)
+            return arrays[i].element;
+    return OID_UNTYPED;
+}
+
+/* Reads an array such as {a,"b c",NULL}, or one of its elements, and moves past it. */
+static json_t *array_json(Oid element, const char **at)
+{
+    if (**at == '{') {
+        json_t *list = json_array();
+        while (**at && **at != '}' && *++*at != '}')
+            json_array_append_new(list, array_json(element, at));
+        *at += **at == '}';
+        return list;
+    }
+    g_autoptr(GString) text = g_string_new(NULL);
+    bool quoted = **at == '"';
+    for (*at += quoted; !strchr(quoted ? "\"" : ",}", **at); ++*at) {
+        *at += **at == '\\' && (*at)[1];
+        g_string_append_c(text, **at);
+    }
+    *at += **at == '"';
+    return !quoted && g_str_equal(text->str, "NULL") ? json_null()
+                                                     : scalar_json(element, text->str);
+}
+
+static json_t *cell_json(const Postgres *self, const PGresult *result, int row, int column)
+{
+    if (pq.getisnull(result, row, column))
+        return json_null();
+    g_autofree char *decoded = encoding_read(self, pq.getvalue(result, row, column));
+    char *text = decoded ? decoded : pq.getvalue(result, row, column);
+    Oid type = pq.ftype(result, column), element = element_type(type);
+    const char *array = element ? strchr(text, '{') : NULL; /* after any bounds, as in [0:1]= */
+    return array ? array_json(element, &array) : scalar_json(type, text);
 }
 
 static json_t *cell_bytes(const Postgres *self, const PGresult *result, int row, int column)

@@ -111,6 +111,23 @@ static char *match_either_type(const char *sql, DbArgs args)
     return g_string_free(out, false);
 }
 
+/* SQLite takes a "name" that no column has for a text, but never a `name`. */
+static char *quote_strictly(const char *sql)
+{
+    GString *out = g_string_sized_new(512);
+    for (const char *token = sql, *end; *token; token = end) {
+        end = *token == '[' ? strchrnul(token, ']') : sql_token_end(token);
+        while (*token == '"' && *end == '"')
+            end = sql_token_end(end);
+        size_t from = out->len, length = (size_t)(end - token);
+        g_string_append_len(out, token, (gssize)length);
+        if (*token == '"' && length > 2 && strcspn(token + 1, "\"`") == length - 2 &&
+            end[-1] == '"')
+            out->str[from] = out->str[out->len - 1] = '`';
+    }
+    return g_string_free(out, false);
+}
+
 static int is_past(void *deadline)
 {
     return g_get_monotonic_time() > *(int64_t *)deadline;
@@ -138,10 +155,47 @@ static void answer_rows(Sqlite *self, sqlite3_stmt *statement, const Question *q
     sqlite3_reset(statement);
 }
 
+static json_t *answer_with(Sqlite *self, sqlite3_stmt *statement, const Question *question,
+                           const char *text, const char *other)
+{
+    json_t *answer = json_array();
+    for (size_t i = 0; i < question->args.count; i++)
+        if (question->args.values[i].type == DB_TEXT &&
+            !g_strcmp0(question->args.values[i].text, text))
+            sqlite3_bind_text(statement, (int)i + 1, other, -1, SQLITE_TRANSIENT);
+    answer_rows(self, statement, question, answer);
+    return answer;
+}
+
+/*
+ * A column of numbers takes the id '42e1' for 420. That has happened if '042e1' gets the same
+ * answer, and a word does not.
+ */
+static bool misread_an_id(Sqlite *self, sqlite3_stmt *statement, const Question *question,
+                          const json_t *answer)
+{
+    for (size_t i = 0; i < question->args.count && json_array_size(answer); i++) {
+        const DbValue *value = &question->args.values[i];
+        const char *text = value->type == DB_TEXT ? value->text : NULL;
+        if (!text || !g_ascii_isdigit(*text) || !strpbrk(text, "eE") ||
+            text[strspn(text, G_CSET_DIGITS "eE+-.")])
+            continue;
+        g_autofree char *padded = g_strconcat("0", text, NULL);
+        g_autoptr(json_t) as_number = answer_with(self, statement, question, text, padded);
+        g_autoptr(json_t) as_word = answer_with(self, statement, question, text, "x");
+        if (self->db.error || !sqlite_bind(self, statement, question->args))
+            return false;
+        if (json_equal(as_number, answer) && !json_equal(as_word, answer))
+            return true;
+    }
+    return false;
+}
+
 static void ask(Sqlite *self, const Question *question, json_t *answer)
 {
     Db *db = &self->db;
-    g_autofree char *sql = match_either_type(question->sql, question->args);
+    g_autofree char *strict = quote_strictly(question->sql);
+    g_autofree char *sql = match_either_type(strict, question->args);
     sqlite3_stmt *statement = sqlite_prepare(self, sql, EX_CONFIG);
     if (!statement)
         return;
@@ -154,6 +208,8 @@ static void ask(Sqlite *self, const Question *question, json_t *answer)
             json_array_append_new(answer, json_text_or_null(sqlite3_column_name(statement, i)));
     } else if (!db->error && sqlite_bind(self, statement, question->args)) {
         answer_rows(self, statement, question, answer);
+        if (!db->error && misread_an_id(self, statement, question, answer))
+            db_fail(db, EX_DATAERR, "a text that is no number was compared with a number");
     }
 }
 
