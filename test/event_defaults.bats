@@ -24,7 +24,7 @@ setup() {
     assert_output --partial events.invited.directory
 }
 
-@test "with no recipient, unsubscribing is for that address alone" {
+@test "with no recipient, unsubscribing is for that address alone, also after a prune" {
     sql "CREATE TABLE invitations (id TEXT, email TEXT);
          INSERT INTO invitations VALUES ('1', 'a@example.com'), ('2', 'b@example.com'), ('3', 'A@example.com')"
     configure '.events.invited += {directory: "SELECT email FROM invitations WHERE id = :object",
@@ -37,6 +37,13 @@ setup() {
     enqueue 3 event=invited recipient=
     run -0 pipeline
     assert_equal "$(intent 2 state) $(intent 3 reason)" 'accepted unsubscribed'
+
+    run -0 notify-admin prune --older-than 0s
+    assert_equal "$(attempts 2 n)" ''
+    run -0 notify-contact unsubscribe --token "$(taken '.subject | sub(".*/"; "")' | tail -n 1)"
+    enqueue 2 event=invited recipient= version=2
+    run -0 pipeline
+    assert_equal "$(intent 2 state | xargs)" 'accepted skipped'
 }
 
 @test "an event's priority overtakes a backlog, unless the intent has its own" {

@@ -62,7 +62,7 @@ static bool unsubscribe_by_token(const Invocation *invocation, GError **error)
     if (!intent || !token_verify(context->key, TOKEN_UNSUBSCRIBE, intent, &token))
         return fail(error, EX_DATAERR, BAD_TOKEN);
     const IntentKey *key = &intent->key;
-    g_autofree char *subscriber = intent_subscriber(intent);
+    g_autofree char *subscriber = ledger_subscriber(context->ledger, intent);
     return set_subscription(context, &(Person){key->tenant, subscriber}, key->event, false, error);
 }
 

@@ -31,7 +31,7 @@ static bool unsubscribe(const Context *context, Evidence *evidence, GError **err
         evidence_fact(evidence, context->key, intent).evidence == EVIDENCE_NONE)
         return true;
     const IntentKey *key = &intent->key;
-    g_autofree char *subscriber = intent_subscriber(intent);
+    g_autofree char *subscriber = ledger_subscriber(context->ledger, intent);
     return ledger_subscribe(context->ledger, &(Person){key->tenant, subscriber}, key->event, false,
                             &(bool){false}, error);
 }

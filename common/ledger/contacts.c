@@ -173,12 +173,19 @@ bool ledger_change_contacts(Ledger *ledger, ContactChange *changes, size_t count
     return db_check(db, error);
 }
 
-char *intent_subscriber(const Intent *intent)
+char *ledger_subscriber(Ledger *ledger, const Intent *intent)
 {
-    for (guint n = intent->attempts->len; !*intent->key.recipient && n >= 1; n--)
+    if (*intent->key.recipient)
+        return g_strdup(intent->key.recipient);
+    for (guint n = intent->attempts->len; n >= 1; n--)
         if (intent_attempt(intent, n)->fingerprint)
             return g_strconcat(BY_ADDRESS, intent_attempt(intent, n)->fingerprint, NULL);
-    return g_strdup(intent->key.recipient);
+    g_autoptr(Rows) pruned =
+        db_query(ledger->db,
+                 "SELECT fingerprint FROM notify_pruned_sends WHERE intent_id = ?"
+                 " AND fingerprint IS NOT NULL ORDER BY n DESC LIMIT 1",
+                 DB_ARGS(DB_INT(intent->id)));
+    return rows_next(pruned) ? g_strconcat(BY_ADDRESS, rows_text(pruned, 0), NULL) : g_strdup("");
 }
 
 static char *subscriber_at(const IntentKey *key, const Address *address, const Address *other)

@@ -63,7 +63,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Subscriptions, subscriptions_clear)
  * Whose choice it is to unsubscribe by the intent's message: its recipient's, or where it has none,
  * that of the address that it went to. The caller frees the name.
  */
-char *intent_subscriber(const Intent *intent);
+char *ledger_subscriber(Ledger *ledger, const Intent *intent);
 
 /* `event` NULL means every event, and replaces earlier choices for single ones. */
 bool ledger_subscribe(Ledger *ledger, const Person *person, const char *event, bool subscribed,

@@ -83,7 +83,7 @@ static Answer show(Page page, const Visit *visit)
 static bool unsubscribe(const Context *context, const Intent *intent, Page *page, GError **error)
 {
     const IntentKey *key = &intent->key;
-    g_autofree char *subscriber = intent_subscriber(intent);
+    g_autofree char *subscriber = ledger_subscriber(context->ledger, intent);
     const Event *event = config_event(context->config, key->event);
     *page = event && event->essential ? PAGE_ESSENTIAL : PAGE_UNSUBSCRIBED;
     return ledger_subscribe(context->ledger, &(Person){key->tenant, subscriber}, key->event, false,
