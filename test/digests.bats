@@ -62,6 +62,26 @@ letters() { taken .subject | sort | paste -sd ' '; }
     assert_equal "$(intent digest:7 state reason)|$(copies)" 'skipped|no_longer_due|1'
 }
 
+@test "a member that the template cannot show is left out, and costs the others nothing" {
+    member 1
+    enqueue order:2 'data={"order_no":null}'
+    enqueue order:3 'data={"order_no":[3]}'
+    member 4
+    run -0 pipeline
+    assert_equal "$(letters)|$(states)" '2 orders 1;4;|accepted=1 merged=2 skipped=2'
+    run -0 notify-reconcile show --object order:2
+    assert_output --partial '{{order_no}} has no value'
+
+    enqueue order:5 'data={}'
+    run -0 pipeline
+    assert_equal "$(intent order:5 reason) $(intent digest:6 reason)" 'bad_data no_longer_due'
+    run -1 notify-reconcile status --check
+    printf 'Subject: {{count}} more\n\nHello\n' >templates/order_created.txt
+    run -0 notify-reconcile retry --troubled --note mended
+    run -0 pipeline
+    assert_equal "$(letters)" '2 orders 1;4; 3 more'
+}
+
 @test "a member that a copy may hold stays linked when it is cancelled, and is not sent again" {
     configure '.events.order_created.retry.delay = "1h"'
     fault lose times=1

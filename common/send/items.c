@@ -53,7 +53,7 @@ static Obstacle add_item(const Context *context, const Event *event, const Inten
 }
 
 json_t *items_read(const Context *context, const Event *event, const Intent *digest, bool record,
-                   GError **error)
+                   const ItemTest *test, GError **error)
 {
     Ledger *ledger = context->ledger;
     g_autoptr(GPtrArray) members = ledger_members(ledger, digest);
@@ -78,6 +78,13 @@ json_t *items_read(const Context *context, const Event *event, const Intent *dig
             obstacle = add_item(context, event, member, json_array_get(answers, i), items, error);
         if (obstacle.reason == REASON_QUERY_FAILED)
             return NULL;
+        size_t count = json_array_size(items);
+        g_autoptr(GError) fault = NULL;
+        if (!obstacle.reason && test && count <= MOST_ITEMS &&
+            !test->suits(test->data, json_array_get(items, count - 1), &fault)) {
+            json_array_remove(items, count - 1);
+            obstacle = bad_data(fault->message);
+        }
         if (obstacle.reason)
             omit(omissions, member, obstacle);
     }

@@ -272,12 +272,12 @@ static void pass_event_query(const Batch *batch, Preparation *work, json_t *answ
 }
 
 /* A digest's data is an array of its members'. */
-static void pass_members(const Batch *batch, Preparation *work)
+static void pass_members(const Batch *batch, Preparation *work, const ItemTest *test)
 {
     g_autoptr(GError) error = NULL;
     json_decref(work->data);
-    work->data =
-        items_read(batch->context, work->event, work->change.intent, !work->rehearsal, &error);
+    work->data = items_read(batch->context, work->event, work->change.intent, !work->rehearsal,
+                            test, &error);
     if (!work->data)
         hold_for_query(work, error);
     else if (!json_array_size(work->data))
@@ -341,7 +341,7 @@ static void ask_members(const Batch *batch, GPtrArray *asking)
             continue;
         }
         if (first || clock_steady() - began < QUERIES_FOR)
-            pass_members(batch, work);
+            pass_members(batch, work, NULL);
         else
             preparation_reset(work);
         first = false;
@@ -539,6 +539,21 @@ static Attempt *make_attempt(const Preparation *work)
     return attempt;
 }
 
+typedef struct {
+    const Batch *batch;
+    const Preparation *work;
+} Trial;
+
+static bool suits_alone(const void *data, json_t *item, GError **error)
+{
+    const Trial *trial = data;
+    Preparation alone = *trial->work;
+    alone.data = item;
+    g_autoptr(GError) fault = NULL;
+    g_autoptr(Message) message = make_message(trial->batch, &alone, NULL, &fault);
+    return message || fault->code != EX_DATAERR || fail(error, EX_DATAERR, "%s", fault->message);
+}
+
 static void compose(const Batch *batch, Preparation *work)
 {
     if (!going(work) || work->message || (!work->rehearsal && work->change.route->unusable_because))
@@ -548,6 +563,14 @@ static void compose(const Batch *batch, Preparation *work)
     if (!ask_attachments(batch, work, &attachments))
         return;
     work->message = make_message(batch, work, attachments, &error);
+    if (!work->message && error->code == EX_DATAERR && work->change.intent->members) {
+        /* A member whose data does not suit the template must not take the others with it. */
+        pass_members(batch, work, &(ItemTest){suits_alone, &(Trial){batch, work}});
+        if (!going(work))
+            return;
+        g_clear_error(&error);
+        work->message = make_message(batch, work, attachments, &error);
+    }
     if (work->message)
         work->change.attempt = make_attempt(work);
     else if (error->code == EX_NO_ATTACHMENT)
