@@ -177,6 +177,10 @@ letters() { taken .subject | sort | paste -sd ' '; }
     configure '.events.order_created.directory = "SELECT email FROM invitations WHERE id = :object"'
     run -78 notify-admin check
     assert_output --partial 'cannot bind :object'
+    configure '.events.order_created |= (del(.directory) | .send += ["hook"]) | .routes.hook = {
+        provider: "webhook", endpoint: "SELECT url, secret FROM hooks WHERE id = :version"}'
+    run -78 notify-admin check
+    assert_output --partial 'the endpoint query of hook cannot bind'
 }
 
 @test "a provider's SMS template gets the count alone" {

@@ -1,6 +1,7 @@
 /* Reads the events, their choices of template, and the scans that raise them. */
 #include "config/node.h"
 
+#include "config/endpoint.h"
 #include "db/db.h"
 
 #define DEFAULT_EXPIRES (3 * DAY)
@@ -199,14 +200,26 @@ static char **read_steps(const Node *event)
     return or_empty(member_names(event, "send"));
 }
 
-static Millis read_digest(const Node *event, const char *own_directory)
+static bool binds_object(const char *query)
 {
-    const char *directory = own_directory ? own_directory : event->reading->config->directory;
+    return query && (db_sql_binds(query, "object") || db_sql_binds(query, "version"));
+}
+
+static Millis read_digest(const Node *event, const char *own_directory, char **steps)
+{
+    const Config *config = event->reading->config;
     Node node = node_member(event, "digest");
-    if (node.value && directory &&
-        (db_sql_binds(directory, "object") || db_sql_binds(directory, "version")))
+    if (node.value && binds_object(own_directory ? own_directory : config->directory))
         node_defect(&node, "a digest is about many objects, so its directory query cannot bind "
                            ":object or :version");
+    for (; node.value && *steps; steps++) {
+        const Route *route = config_route(config, *steps);
+        if (route && binds_object(endpoint_query(route)))
+            node_defect(&node,
+                        "a digest is about many objects, so the endpoint query of %s cannot bind "
+                        ":object or :version",
+                        *steps);
+    }
     if (node.value && member_given(event, "attachments"))
         node_defect(&node,
                     "a digest has no object of its own for \"attachments\"; keep one of them");
@@ -233,7 +246,7 @@ static Event *read_event(const Node *node)
     event->expect = member_query(node, "expect");
     event->directory = member_query(node, "directory");
     event->priority = member_integer(node, "priority", LEAST_PRIORITY, 0);
-    event->digest = read_digest(node, event->directory);
+    event->digest = read_digest(node, event->directory, event->send);
     event->unsubscribe_url = read_link(node, "unsubscribe_url");
     event->confirm_url = read_link(node, "confirm_url");
     Node confirm = node_member(node, "confirm_url");
