@@ -40,6 +40,16 @@ use() {
     assert_equal "$(copies '.body.mrkdwn == false') $(states)" '1 accepted=4'
 }
 
+@test "a robot's text can be previewed with no database and no URL" {
+    use slack
+    rm robot.url
+    configure '.db = "absent.db"'
+    run -0 notify-admin preview --to ann@example.com --event order_created --data '{"order_no":"<7>"}' --raw
+    assert_output '<@ops> Order &lt;7&gt;'
+    configure '.routes.sms = aliyun | .events.order_created |= (.send += ["sms"] | .templates.sms = "SMS_1")'
+    run -1 notify-admin preview --to ann@example.com --event order_created --data '{"order_no":"7"}'
+}
+
 @test "DingTalk's errors inside a 200 are read" {
     use dingtalk
     each_fault out outcome code <<'END'

@@ -620,6 +620,8 @@ void prepare_for_contact(Config *config, Templates *templates, Preparation *work
     work->plan = plan_steps(config, work->event, intent, &work->contact);
     while (work->step < work->plan.count && !preparation_step(work)->address)
         work->step++;
+    if (work->step == work->plan.count && !work->plan.obstacle.reason)
+        work->step = 0; /* no step needs an address */
     if (work->step == work->plan.count)
         close_for(work, work->plan.obstacle.reason ? work->plan.obstacle
                                                    : (Obstacle){.reason = REASON_NO_ROUTE});
