@@ -79,13 +79,11 @@ static char **queue_parts(const char *queue)
 #define SELECT_RUNS                                                                                \
     "SELECT w.queue, w.sort_key, w.turn, min(w.due_at), min(w.id), count(*), max(w.created_at),"   \
     " max(w.not_before), max(w.retried_at), max(w.expires_at)"
-#define ALIKE                                                                                      \
-    MINUTE_OF("due_at")                                                                            \
-    MINUTE_OF("created_at")                                                                        \
-    MINUTE_OF("not_before")                                                                        \
-    MINUTE_OF("retried_at")                                                                        \
-    MINUTE_OF("expires_"                                                                           \
-              "at")
+// clang-format off
+#define ALIKE \
+    MINUTE_OF("due_at") MINUTE_OF("created_at") MINUTE_OF("not_before") MINUTE_OF("retried_at") \
+    MINUTE_OF("expires_at")
+// clang-format on
 
 #define NOT_WITHDRAWN                                                                              \
     " AND NOT EXISTS (SELECT 1 FROM notify_withdrawn x WHERE x.id = w.id"                          \
