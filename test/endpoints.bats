@@ -65,6 +65,22 @@ point() { sql "UPDATE hooks SET url = '$2' WHERE customer = '$1'"; }
     run -0 at_time '+4 days' notify-reconcile status --check
 }
 
+@test "what an endpoint leaves in doubt is a remark, but not what our own route does" {
+    configure '.routes.own = webhook | .events.order_created.retry = {attempts: 1} |
+        .events.order_created.unknown_resends = 0 | .events.ours = .events.order_created + {send: ["own"]}'
+    fault refuse status=503
+    enqueue order:1 recipient=a
+    run -0 pipeline
+    assert_equal "$(states)" review=1
+    run -0 notify-reconcile status --check
+    run -0 notify-reconcile status
+    assert_output --partial "1 intent left in review by a customer's endpoint"
+    enqueue order:2 event=ours
+    run pipeline
+    run -1 notify-reconcile status --check
+    assert_equal "$(jq 'select(.kind == "review").count' <<<"$output")" 1
+}
+
 @test "a faulty row waits until the customer mends it" {
     point a 'not a url'
     sql "UPDATE hooks SET secret = NULL WHERE customer = 'b'"

@@ -1,6 +1,7 @@
 #include "ledger/counts.h"
 
 #include "base/progress.h"
+#include "config/endpoint.h"
 #include "ledger/expiring.h"
 #include "ledger/internal.h"
 #include "ledger/queues.h"
@@ -285,6 +286,23 @@ static GArray *read_fallbacks(Db *db, Millis since)
     return fallbacks;
 }
 
+/* A doubt is a customer's if the last attempt went to their endpoint, and we saw it to its end. */
+static void add_reviews(Counts *counts, Ledger *ledger)
+{
+    g_autoptr(Rows) rows = db_query(
+        ledger->db,
+        "SELECT a.route, count(*), min(w.due_at) FROM notify_work w LEFT JOIN notify_attempt_log a"
+        " ON a.intent_id = w.id AND a.n = w.attempts AND a.lapsed = 0 AND w.reason <> 'adopted'"
+        " WHERE w.queue = '" QUEUE_REVIEW "' GROUP BY a.route",
+        DB_NO_ARGS);
+    while (rows_next(rows)) {
+        const char *name = rows_text(rows, 0);
+        const Route *route = name ? config_route(ledger->config, name) : NULL;
+        merge(route && endpoint_query(route) ? &counts->customers_review : &counts->review,
+              (Backlog){rows_integer(rows, 1), rows_integer(rows, 2)});
+    }
+}
+
 Counts counts_take(Ledger *ledger, Millis now, Millis since, Millis troubled_since, Millis max_age)
 {
     Counts counts = {
@@ -301,7 +319,6 @@ Counts counts_take(Ledger *ledger, Millis now, Millis since, Millis troubled_sin
         .bounces = sample_bounces(ledger->db, since),
         .fallbacks = read_fallbacks(ledger->db, since),
         .abandoned = backlog(ledger, QUEUE_LEASED, now - max_age),
-        .review = backlog(ledger, QUEUE_REVIEW, NEVER),
         .overdue = backlog(ledger, QUEUE_WATCHED, now),
         .troubled = tally_troubled(ledger, now, troubled_since),
         .paused = g_array_new(false, false, sizeof(PausedRoute)),
@@ -320,6 +337,7 @@ Counts counts_take(Ledger *ledger, Millis now, Millis since, Millis troubled_sin
         g_hash_table_insert(by_key, route->id, route);
     }
     add_holds(&counts, ledger, by_key);
+    add_reviews(&counts, ledger);
     return counts;
 }
 

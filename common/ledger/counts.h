@@ -42,6 +42,7 @@ typedef struct {
     Backlog abandoned; /* claims whose lease ran out more than max_age ago */
     Backlog put_off;   /* waits for a further attempt, and the first is older than max_age */
     Backlog review, overdue;
+    Backlog customers_review; /* left in doubt by a customer's endpoint; no part of `review` */
     GArray *held;        /* of Cause: until `why` is mended; by reason, and event as the name */
     GArray *bounces;     /* of Cause: by route; `among` its last accepted, up to the last bounce */
     GArray *fallbacks;   /* of Cause: by site; the attempts that main made for it, and why */
