@@ -37,6 +37,8 @@ END
     through "$port"
 }
 
+follow() { notify-claim --follow | notify-send -q; }
+
 @test "a race or a replay aborts no transaction, at any isolation level" {
     setup_outbox
     sql 'CREATE TABLE orders (level text)'
@@ -130,7 +132,6 @@ END
     configure '.directory = "SELECT email FROM users WHERE id = :recipient"'
     start_pgbouncer
     notify-admin init
-    follow() { notify-claim --follow | notify-send -q; }
     background one follow
     background two follow
     seq 60 | jq -c '{event: "order_created", object: ., recipient: "u\(.)", data: {order_no: .}}' | notify-enqueue -q
@@ -155,7 +156,6 @@ END
     setup_outbox
     sql "CREATE TABLE users AS SELECT 'u' || n AS id, 'u' || n || '@example.com' AS email FROM generate_series(1, 60) n"
     configure '.directory = "SELECT email FROM users WHERE id = :recipient"'
-    follow() { notify-claim --follow | notify-send -q; }
     background service follow
     enqueue_many 30
     wait_until prints accepted=30 states
