@@ -53,10 +53,13 @@ def latency(count, priority, log, *shell):
                 file=sql.stdin,
                 flush=True,
             )
-            while name not in (line := taken.readline()):
+            line = ""
+            while not (name in line and line.endswith("\n")):
                 if time.time() - began > 30:
                     sys.exit("the mail never came")
-                if not line:
+                # The sink may be halfway through a line.
+                line = ("" if line.endswith("\n") else line) + taken.readline()
+                if not line.endswith("\n"):
                     time.sleep(0.002)
             times.append(json.loads(line)["time"] - began * 1000)
     return statistics.median(times)
