@@ -57,6 +57,7 @@ refused() {
     notify-admin init
     local table cascade=''
     ! on_postgres || cascade=CASCADE
+    ! on_mysql || sql 'DROP TABLE notify_no_truncate'
     for table in $(notify-admin init --sql | grep -Po '^CREATE TABLE .*?\Knotify_(?!ledger)\w+' | sort -u); do
         sql "SELECT 1 FROM $table" 2>/dev/null || continue # a later migration dropped it
         sql "DROP TABLE $table $cascade"
