@@ -97,7 +97,7 @@ start_unit() {
     start_unit $examples/systemd/notify-outbox.service
     enqueue service:1
     wait_until prints 1 held
-    kill -TERM -- "-$PID"
+    kill -TERM "$PID" # as KillMode=mixed does
     release
     finish "$PID"
     assert_equal "$status $(intent service:1 state)" '0 accepted'
