@@ -532,13 +532,14 @@ void smtp_announce(SmtpSession *session, const Message *message)
         return;
     session->message = message;
     begin_message(session);
-    /* A refusal of our own, or a failure to write, is met again by smtp_send. */
-    session->verdict = (Verdict){0};
+    session->verdict = (Verdict){0}; /* smtp_send comes to a refusal of our own again */
     if (session->state == SMTP_IDLE)
         return;
-    curl_easy_send(session->transport->curl, session->output->str, session->output->len,
-                   &session->written);
+    CURLcode result = curl_easy_send(session->transport->curl, session->output->str,
+                                     session->output->len, &session->written);
     session->announced = true;
+    if (result != CURLE_OK && result != CURLE_AGAIN)
+        drop(session);
 }
 
 void smtp_withdraw(SmtpSession *session)
