@@ -121,20 +121,25 @@ static bool event_wanted(const Turns *turns, const char *stream)
     return turns->events->len == 0;
 }
 
-/* A pass over a polled hold ends once most of what it has drawn has come back. */
-static void follow_pass(const Turns *turns, Turn *turn)
+static void begin_pass(const Turns *turns, Turn *turn)
 {
-    if (turn->pass != turns->pass) {
-        turn->pass = turns->pass;
-        turn->returns_before = turn->queue->returns;
-        turn->drawn = 0;
-        turn->share = FIRST_SHARE;
-        turn->passed = false;
-    }
-    int64_t returned = turn->queue->returns - turn->returns_before;
+    turn->pass = turns->pass;
+    turn->returns_before = ledger_hold_returns(turns->ledger, turn->queue);
+    turn->drawn = 0;
+    turn->share = FIRST_SHARE;
+    turn->passed = false;
+}
+
+/*
+ * How many more a pass over a polled hold may draw. Each one drawn earns one, and each that comes
+ * back costs four, so the batches shrink even while the sender has yet to answer for the last.
+ */
+static int64_t pass_allowance(const Turns *turns, const Turn *turn)
+{
+    int64_t returned = ledger_hold_returns(turns->ledger, turn->queue) - turn->returns_before;
     /* That one file is missing says little of the next. */
-    int64_t least = turn->queue->held_for == REASON_NO_ATTACHMENT ? FILES_SOUGHT : FIRST_SHARE;
-    turn->passed |= returned >= least && returned * 4 > turn->drawn;
+    int64_t tries = turn->queue->held_for == REASON_NO_ATTACHMENT ? FILES_SOUGHT : FIRST_SHARE;
+    return 3 * tries + turn->drawn - 4 * returned;
 }
 
 void turns_survey(Turns *turns, Millis now)
@@ -159,8 +164,8 @@ void turns_survey(Turns *turns, Millis now)
             turn->served = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         }
         turn->queue = queue;
-        if (queue->polled)
-            follow_pass(turns, turn);
+        if (queue->polled && turn->pass != turns->pass)
+            begin_pass(turns, turn);
         turn->drained = turn->passed;
         g_hash_table_insert(turns->known, name, turn);
         g_ptr_array_add(turns->order, turn);
@@ -286,7 +291,12 @@ static bool draw(Turns *turns, Turn *turn, const Feed *feed, int64_t most, Milli
     turn->full = full;
     if (fed)
         turn->share = MAX(feed->room, FIRST_SHARE / 2);
-    int64_t share = MIN(turn->share, most);
+    int64_t allowance = queue->polled ? pass_allowance(turns, turn) : most;
+    if (allowance <= 0) {
+        turn->passed = turn->drained = true;
+        return false;
+    }
+    int64_t share = MIN(turn->share, MIN(most, allowance));
     /* What this pass has tried is back in the hold, as of when it failed. */
     Peek peek = {.skip_from = queue->polled ? turn->pass : 1,
                  .skip_to = queue->polled ? now + MINUTE : 0};

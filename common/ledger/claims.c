@@ -129,14 +129,12 @@ GArray *ledger_due_queues(Ledger *ledger, Millis now)
 
     g_autoptr(GPtrArray) empty = g_ptr_array_new();
     g_autoptr(Rows) holds = db_query(
-        db,
-        "SELECT name, reason, opens_at, returns FROM notify_holds WHERE opens_at <= ? ORDER BY 3",
+        db, "SELECT name, reason, opens_at FROM notify_holds WHERE opens_at <= ? ORDER BY 3",
         DB_ARGS(DB_INT(now)));
     while (rows_next(holds)) {
         g_autofree char *stream = stream_of_hold(rows_text(holds, 0));
         DueQueue model = {(char *)rows_text(holds, 0), stream, INT64_MIN,
-                          .polled = rows_integer(holds, 2) == HOLD_POLLED,
-                          .returns = rows_integer(holds, 3)};
+                          .polled = rows_integer(holds, 2) == HOLD_POLLED};
         reason_parse(rows_text(holds, 1), &model.held_for);
         if (!add_priorities(ledger, model, queues))
             g_ptr_array_add(empty, model.queue);
@@ -144,6 +142,12 @@ GArray *ledger_due_queues(Ledger *ledger, Millis now)
     if (!db_failed(db))
         remove_empty_holds(db, empty);
     return queues;
+}
+
+int64_t ledger_hold_returns(Ledger *ledger, const DueQueue *hold)
+{
+    return db_query_integer(ledger->db, "SELECT returns FROM notify_holds WHERE name = ?",
+                            DB_ARGS(DB_STR(hold->queue)));
 }
 
 NextTimes ledger_next_times(Ledger *ledger, Millis now)

@@ -13,12 +13,14 @@ typedef struct {
     int64_t sort_key;   /* minus their priority */
     Reason held_for;    /* REASON_NONE in the due queue */
     bool polled;        /* a HOLD_POLLED */
-    int64_t returns;    /* how many times an intent has been put in the hold */
 } DueQueue;
 
 /* Of DueQueue, leaving out all but the first few priorities of each. Removes holds that are empty.
  */
 GArray *ledger_due_queues(Ledger *ledger, Millis now);
+
+/* How many times an intent has been put in the hold, as of now. */
+int64_t ledger_hold_returns(Ledger *ledger, const DueQueue *hold);
 
 typedef struct {
     Millis lapse_at; /* of the first lease, if that is within a second */
