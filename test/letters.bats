@@ -137,6 +137,22 @@ a@example.com
 李 <c@xn--bcher-kva.example>'
 }
 
+@test "the name in a Reply-To or a List-Id is text, with or without quotes around it" {
+    jq -cn '"Ann (Acme) Ltd.", "Ann \"Annie\" Lee", "5\" disk", "Sad :(", "Bob <3", "a\\b", "a\nb"' >values
+    for quote in '' '"'; do
+        local name="$quote{{order_no}}$quote"
+        template order_created.txt "Subject: s\nReply-To: $name <a@example.com>\nList-Id: $name <l.example.com>\n\ntext"
+        jq -c --arg version "1$quote" '{event: "order_created", object: input_line_number, $version,
+            recipient: "u1", data: {order_no: .}}' values | notify-enqueue >/dev/null
+        run -0 pipeline
+        for header in reply-to list-id; do
+            assert_equal "$(mail ".\"$header\"" | sed 's/ <[^<]*$//' | sort)" \
+                "$(jq -r 'if . == "a\nb" then "a b" else @json end' values | sort)"
+        done
+        rm maildir/new/*
+    done
+}
+
 @test "a Reply-To that the relay cannot carry costs only its own mail" {
     stop_sink
     start_sink --maildir maildir --without SMTPUTF8

@@ -207,18 +207,35 @@ static void append_named(GString *mail, const char *label, const char *name, con
     g_string_append(mail, "\r\n");
 }
 
+/* The name before a <...>. All of it is text, but for quotes around the whole and their escapes. */
+static char *display_name(const char *text, size_t length)
+{
+    g_autofree char *name = g_strstrip(g_strndup(text, length));
+    if (*name != '"' || !g_str_has_suffix(name + 1, "\""))
+        return g_steal_pointer(&name);
+    GString *inner = g_string_new(NULL);
+    for (const char *at = name + 1; at[1]; at++) {
+        at += *at == '\\' && at[2] && strchr("\\\"", at[1]);
+        g_string_append_c(inner, *at);
+    }
+    return g_string_free(inner, false);
+}
+
 char *mailbox_read(const char *text, char **name)
 {
     g_autofree char *line = text_trimmed(text);
     g_autoptr(GString) words = g_string_new(NULL);
-    const char *rest = line;
-    g_autofree char *address = strpbrk(line, "\r\n") ? NULL : take_mailbox(&rest, words);
+    /* A name is often data, and without an @ it can hide no second address. */
+    const char *bracket = g_str_has_suffix(line, ">") ? strrchr(line, '<') : NULL;
+    size_t name_length = bracket && !memchr(line, '@', bracket - line) ? bracket - line : 0;
+    const char *rest = line + name_length;
+    g_autofree char *address = strpbrk(rest, "\r\n") ? NULL : take_mailbox(&rest, words);
     if (!address || *rest)
         return NULL;
     /* Outside quotes, a name that is some other address may be the first of two. */
     if (strchr(words->str, '@') && g_ascii_strcasecmp(words->str, address) != 0 && *line != '"')
         return NULL;
-    *name = g_strdup(words->str);
+    *name = name_length ? display_name(line, name_length) : g_strdup(words->str);
     return g_steal_pointer(&address);
 }
 
@@ -245,7 +262,8 @@ static bool append_list_id(GString *mail, char *value)
     if (!length || id[length] || length > MOST_LIST_ID || *id == '.' || id[length - 1] == '.' ||
         strstr(id, ".."))
         return false;
-    g_autofree char *line = subject_line(bracket ? value : "");
+    g_autofree char *given = display_name(value, bracket ? bracket - value : 0);
+    g_autofree char *line = subject_line(given);
     g_autoptr(GString) name = g_string_new(line);
     g_string_append(mail, "List-Id:");
     if (name->len)
