@@ -60,6 +60,8 @@ by_path() {
     assert_equal "$(sql 'SELECT object, state, reason, attempts FROM notify_intents WHERE reason IS NOT NULL ORDER BY id')" \
         "$(printf '%s|pending|no_attachment|0\n' row file content)"
     assert_equal "$(mail .shape)" text/plain
+    run -0 bash -c "$(notify-reconcile show 1 | jq -r '.next[0]')"
+    assert_output --partial 'the attachments query returned no row'
     run -0 notify-reconcile status --check
     run -0 at_time '+3 hours' pipeline
     run -1 at_time '+3 hours' notify-reconcile status --check --format table

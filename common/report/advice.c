@@ -14,7 +14,7 @@
 /* What each reason means, and which command may help. */
 static const struct {
     const char *cause;
-    enum { NO_FIX, FIX_CHECK, FIX_CONTACT, FIX_UNSUPPRESS } fix;
+    enum { NO_FIX, FIX_CHECK, FIX_PREVIEW, FIX_CONTACT, FIX_UNSUPPRESS } fix;
 } reasons[REASON_COUNT] = {
     [REASON_NOT_BEFORE] = {"It waits for its not_before.", NO_FIX},
     [REASON_DEFERRED] = {"The last attempt was put off, and will be repeated.", NO_FIX},
@@ -27,7 +27,7 @@ static const struct {
     [REASON_NO_MEMORY] = {"The sender ran out of memory for its data, and will try again.", NO_FIX},
     [REASON_QUERY_FAILED] = {"A query that it needs failed, and will be run again.", FIX_CHECK},
     [REASON_NO_ATTACHMENT] = {"A file that it must carry is not there, and will be sought again.",
-                              FIX_CHECK},
+                              FIX_PREVIEW},
     [REASON_RETRIED] = {"An operator has queued it again.", NO_FIX},
     [REASON_DIGEST] = {"It waits to be folded into a digest.", NO_FIX},
     [REASON_REJECTED] = {"The server refused it for good.", FIX_CONTACT},
@@ -87,6 +87,12 @@ static void suggest_decision(Advice *advice, const char *purpose, const char *ve
     suggest(advice, purpose, command);
 }
 
+static void suggest_preview(Advice *advice)
+{
+    g_autofree char *command = g_strdup_printf("notify-admin preview %" PRId64, advice->intent->id);
+    suggest(advice, "To see the cause", command);
+}
+
 static void suggest_contact(Advice *advice, const char *purpose, const char *verb)
 {
     const IntentKey *key = &advice->intent->key;
@@ -104,6 +110,8 @@ static void suggest_fix(Advice *advice)
     Reason reason = advice->intent->reason;
     if (reasons[reason].fix == FIX_CHECK)
         suggest(advice, "To look for the cause", "notify-admin check");
+    else if (reasons[reason].fix == FIX_PREVIEW)
+        suggest_preview(advice);
     else if (reasons[reason].fix == FIX_CONTACT)
         suggest_contact(advice, "To see the recipient's entry", "show");
     else if (reasons[reason].fix == FIX_UNSUPPRESS)
