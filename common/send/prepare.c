@@ -1,111 +1,23 @@
 #include "send/prepare.h"
 
-#include "base/redact.h"
-#include "base/worker.h"
 #include "ledger/routes.h"
 #include "policy/digest.h"
-#include "policy/token.h"
+#include "send/draft.h"
 #include "send/endpoints.h"
-#include "send/items.h"
 
-#define QUERIES_FOR                                                                                \
-    (SECOND / 5) /* then the rest of a batch goes back, to let others have a turn                  \
-                  */
+/* After so long the rest of a batch goes back, to let others have a turn. */
+#define QUERIES_FOR (SECOND / 5)
 
 enum { MOST_ZONES_SAID = 100 };
 enum { COMPOSED_AT_ONCE = 512 * 1024 }; /* bytes */
 
 typedef struct {
     Context *context;
-    Templates *templates;
     Preparation **works; /* those that are being planned */
     size_t count;
     Millis now;
     Statuses *routes;
 } Batch;
-
-void preparation_reset(Preparation *work)
-{
-    change_reset(&work->change);
-    message_free(work->message);
-    json_decref(work->data);
-    contact_clear(&work->contact);
-    endpoint_unref(work->endpoint);
-    g_clear_pointer(&work->config, config_unref);
-    g_clear_error(&work->trouble);
-    g_free(work->trouble_key);
-    g_free(work->avoid);
-    *work = (Preparation){.change = work->change, .rehearsal = work->rehearsal};
-}
-
-const Step *preparation_step(const Preparation *work)
-{
-    return &work->plan.steps[work->step];
-}
-
-static bool going(const Preparation *work)
-{
-    return work->change.kind == CHANGE_OPEN ||
-           (work->rehearsal && work->change.hold.reason == REASON_QUIET_HOURS);
-}
-
-/* Copies the strings. */
-static void decide(Preparation *work, ChangeKind kind, Hold hold, const char *note)
-{
-    Change *change = &work->change;
-    g_free(change->hold.cause);
-    g_free(change->hold.wakes_on);
-    g_free(change->note);
-    change->kind = kind;
-    change->hold = (Hold){hold.reason, g_strdup(hold.cause), g_strdup(hold.wakes_on), hold.until,
-                          change->hold.basis};
-    change->note = g_strdup(note);
-    change->route = NULL;
-    change->suppressed = (Digest){0};
-}
-
-static void close_for(Preparation *work, Obstacle obstacle)
-{
-    decide(work, CHANGE_CLOSE, (Hold){.reason = obstacle.reason}, obstacle.note);
-    work->change.defect = obstacle.defect;
-    if (obstacle.address)
-        work->change.suppressed = obstacle.address->fingerprint;
-}
-
-static void close_for_data(Preparation *work, const char *note)
-{
-    close_for(work, (Obstacle){REASON_BAD_DATA, .defect = true, .note = note});
-}
-
-static void note_trouble(Preparation *work, const char *key, int status, const char *text)
-{
-    if (work->trouble)
-        return;
-    fail(&work->trouble, status, "%s", text);
-    g_free(work->trouble_key);
-    work->trouble_key = g_strdup(key);
-}
-
-/* For a fault that is no message's own. With HOLD_POLLED it is tried again; else the configuration
- * must change. */
-static void hold_until_mended(Preparation *work, Reason reason, Millis until, int status,
-                              const char *why)
-{
-    const char *event = work->change.intent->key.event;
-    decide(work, CHANGE_HOLD, (Hold){.reason = reason, .until = until}, why);
-    g_autofree char *name = queue_word(event);
-    g_autofree char *text =
-        reason == REASON_QUERY_FAILED
-            ? g_strconcat(why, "; its intents stay pending", NULL)
-            : g_strdup_printf("event %s: %s; its intents stay pending", name, why);
-    g_clear_error(&work->trouble);
-    note_trouble(work, event, status, text);
-}
-
-static void hold_for_query(Preparation *work, const GError *error)
-{
-    hold_until_mended(work, REASON_QUERY_FAILED, HOLD_POLLED, error->code, error->message);
-}
 
 /* The rules that need no look-up. */
 static void pass_gate(Preparation *work, Millis now)
@@ -123,18 +35,18 @@ static void pass_gate(Preparation *work, Millis now)
     Obstacle obstacle = plan_gate(work->config, work->event, intent, now);
     if (obstacle.holds) {
         change->hold.basis = plan_basis(work->config, intent->key.event, intent->site);
-        hold_until_mended(work, obstacle.reason, NEVER, EX_CONFIG, obstacle.note);
+        preparation_hold_until_mended(work, obstacle.reason, NEVER, EX_CONFIG, obstacle.note);
     } else if (obstacle.reason)
-        close_for(work, obstacle);
+        preparation_close(work, obstacle);
     else if (work->event && digest_wants(work->event, intent) && !work->rehearsal)
-        decide(work, CHANGE_DELAY,
-               (Hold){.reason = REASON_DIGEST, .until = intent->next_at + work->event->digest},
-               NULL);
+        preparation_decide(
+            work, CHANGE_DELAY,
+            (Hold){.reason = REASON_DIGEST, .until = intent->next_at + work->event->digest}, NULL);
     else if (intent->next_at > now && intent->deadline && intent->deadline <= now &&
              intent->reason != REASON_QUIET_HOURS)
         /* It was woken early, to expire, but "expires" has since been raised. */
-        decide(work, CHANGE_DELAY, (Hold){.reason = intent->reason, .until = intent->next_at},
-               NULL);
+        preparation_decide(work, CHANGE_DELAY,
+                           (Hold){.reason = intent->reason, .until = intent->next_at}, NULL);
 }
 
 /* NULL if the contact has no zone, or one that cannot be read, which is said once in a run. */
@@ -167,8 +79,8 @@ static void pass_quiet_hours(Preparation *work, Millis now)
     g_autoptr(GTimeZone) own = contact_zone(&work->contact, &work->change.intent->key);
     Millis until = plan_quiet_until(hours, own ? own : work->config->timezone, now);
     if (until > now)
-        decide(work, CHANGE_HOLD, (Hold){REASON_QUIET_HOURS, time_text(until).text, .until = until},
-               NULL);
+        preparation_decide(work, CHANGE_HOLD,
+                           (Hold){REASON_QUIET_HOURS, time_text(until).text, .until = until}, NULL);
 }
 
 static char *recipient_scope(const Key *key, const Step *step, const IntentKey *whose)
@@ -213,18 +125,19 @@ static void choose_route(const Batch *batch, Preparation *work)
         }
         g_autofree char *line = pause_line(scopes, &admission, route->id, event);
         if (line)
-            note_trouble(work, route->id, route->unusable_because ? EX_CONFIG : EX_UNAVAILABLE,
-                         line);
+            preparation_note_trouble(work, route->id,
+                                     route->unusable_because ? EX_CONFIG : EX_UNAVAILABLE, line);
         until = MIN(until, admission.until);
         bool paused = admission.kind == WAIT_FOR_PAUSE;
         if (paused && change->has_backup && !route_stops_message(scopes))
             continue;
-        decide(work, CHANGE_HOLD,
-               (Hold){paused ? REASON_ROUTE_PAUSED : REASON_RATE, route->id,
-                      work->step ? ANY_ROUTE : route->id,
-                      /* The commit checks only this route for a resume that came just now. */
-                      .until = work->step ? MIN(until, batch->now + 5 * MINUTE) : until},
-               NULL);
+        preparation_decide(
+            work, CHANGE_HOLD,
+            (Hold){paused ? REASON_ROUTE_PAUSED : REASON_RATE, route->id,
+                   work->step ? ANY_ROUTE : route->id,
+                   /* The commit checks only this route for a resume that came just now. */
+                   .until = work->step ? MIN(until, batch->now + 5 * MINUTE) : until},
+            NULL);
         change->route = route;
         return;
     }
@@ -238,12 +151,14 @@ static bool read_data(Preparation *work)
     if (work->data)
         return true;
     if (error->code == EX_TEMPFAIL) {
-        decide(work, CHANGE_HOLD, (Hold){.reason = REASON_NO_MEMORY, .until = HOLD_POLLED}, NULL);
-        note_trouble(work, work->event->name, EX_TEMPFAIL, "out of memory; intents stay pending");
+        preparation_decide(work, CHANGE_HOLD,
+                           (Hold){.reason = REASON_NO_MEMORY, .until = HOLD_POLLED}, NULL);
+        preparation_note_trouble(work, work->event->name, EX_TEMPFAIL,
+                                 "out of memory; intents stay pending");
         return false;
     }
     g_autofree char *note = g_strconcat("data: ", error->message, NULL);
-    close_for_data(work, note);
+    preparation_refuse_data(work, note);
     return false;
 }
 
@@ -258,30 +173,17 @@ static void pass_event_query(const Batch *batch, Preparation *work, json_t *answ
         json_object_update(work->data, row);
         break;
     case LOOKUP_NONE:
-        close_for(work, (Obstacle){.reason = REASON_NO_LONGER_DUE});
+        preparation_close(work, (Obstacle){.reason = REASON_NO_LONGER_DUE});
         break;
     case LOOKUP_OTHER_TENANT:
-        close_for_data(work, "the event's query does not bind :tenant");
+        preparation_refuse_data(work, "the event's query does not bind :tenant");
         break;
     case LOOKUP_AMBIGUOUS:
-        close_for_data(work, "the event's query returned more than one row");
+        preparation_refuse_data(work, "the event's query returned more than one row");
         break;
     case LOOKUP_FAILED:
-        hold_for_query(work, error);
+        preparation_hold_for_query(work, error);
     }
-}
-
-/* A digest's data is an array of its members'. */
-static void pass_members(const Batch *batch, Preparation *work, const ItemTest *test)
-{
-    g_autoptr(GError) error = NULL;
-    json_decref(work->data);
-    work->data = items_read(batch->context, work->event, work->change.intent, !work->rehearsal,
-                            test, &error);
-    if (!work->data)
-        hold_for_query(work, error);
-    else if (!json_array_size(work->data))
-        close_for(work, (Obstacle){REASON_NO_LONGER_DUE, .note = "every member was left out"});
 }
 
 static bool look_up_contacts(const Batch *batch, GError **error)
@@ -292,7 +194,8 @@ static bool look_up_contacts(const Batch *batch, GError **error)
     size_t count = 0;
     for (size_t i = 0; i < batch->count; i++) {
         Preparation *work = batch->works[i];
-        if (going(work) && plan_needs_contact(work->config, work->event, work->change.intent)) {
+        if (preparation_going(work) &&
+            plan_needs_contact(work->config, work->event, work->change.intent)) {
             asking[count] = work;
             keys[count++] = &work->change.intent->key;
         }
@@ -304,7 +207,7 @@ static bool look_up_contacts(const Batch *batch, GError **error)
         if (contacts[i].unasked)
             preparation_reset(asking[i]);
         else if (contacts[i].lookup == LOOKUP_NONE && contacts[i].error)
-            note_trouble(asking[i], "directory", EX_OK, contacts[i].error->message);
+            preparation_note_trouble(asking[i], "directory", EX_OK, contacts[i].error->message);
     }
     return true;
 }
@@ -341,7 +244,7 @@ static void ask_members(const Batch *batch, GPtrArray *asking)
             continue;
         }
         if (first || clock_steady() - began < QUERIES_FOR)
-            pass_members(batch, work, NULL);
+            preparation_read_members(work, batch->context, NULL);
         else
             preparation_reset(work);
         first = false;
@@ -356,19 +259,19 @@ static void choose_plans(const Batch *batch, GPtrArray *asking)
     for (size_t i = 0; i < batch->count; i++) {
         Preparation *work = batch->works[i];
         const Intent *intent = work->change.intent;
-        if (!going(work))
+        if (!preparation_going(work))
             continue;
         if (!basis || g_strcmp0(basis_site, intent->site) != 0)
             basis = plan_basis(work->config, intent->key.event, basis_site = intent->site);
         work->change.hold.basis = basis;
         if (work->contact.lookup == LOOKUP_FAILED) {
-            hold_for_query(work, work->contact.error);
+            preparation_hold_for_query(work, work->contact.error);
             continue;
         }
         work->plan = plan_steps(work->config, work->event, intent, &work->contact);
         g_autoptr(GError) error = NULL;
         if (!plan_endpoints(batch->context, work, &error)) {
-            hold_for_query(work, error);
+            preparation_hold_for_query(work, error);
             continue;
         }
         if (work->endpoint)
@@ -376,10 +279,10 @@ static void choose_plans(const Batch *batch, GPtrArray *asking)
         if (work->plan.count)
             pass_quiet_hours(work, batch->now);
         else
-            close_for(work, work->plan.obstacle);
-        for (int step = 0; going(work) && step < work->plan.count; step++)
+            preparation_close(work, work->plan.obstacle);
+        for (int step = 0; preparation_going(work) && step < work->plan.count; step++)
             statuses_scopes(batch->routes, work->plan.steps[step].route, work->event->name);
-        if ((going(work) || !work->plan.count) && read_data(work))
+        if ((preparation_going(work) || !work->plan.count) && read_data(work))
             g_ptr_array_add(asking, work);
     }
 }
@@ -417,9 +320,9 @@ static bool plan(const Batch *batch, GError **error)
     /* What has to wait for a route is asked about when its time comes. */
     for (guint i = asking->len; i-- > 0;) {
         Preparation *work = asking->pdata[i];
-        if (going(work))
+        if (preparation_going(work))
             choose_route(batch, work);
-        if (!going(work) && work->change.kind == CHANGE_HOLD)
+        if (!preparation_going(work) && work->change.kind == CHANGE_HOLD)
             g_ptr_array_remove_index(asking, i);
     }
     ask_members(batch, asking);
@@ -430,164 +333,12 @@ static bool plan(const Batch *batch, GError **error)
     return true;
 }
 
-static json_t *pick_fields(const json_t *data, const char *const *fields)
-{
-    json_t *picked = json_object();
-    for (; *fields; fields++)
-        if (json_object_get(data, *fields))
-            json_object_set(picked, *fields, json_object_get(data, *fields));
-    return picked;
-}
-
-static const char *earlier_message_id(const Preparation *work, const Channel *channel)
-{
-    const GPtrArray *attempts = work->change.intent->attempts;
-    for (guint i = 0; i < attempts->len; i++) {
-        const Attempt *attempt = attempts->pdata[i];
-        if (config_channel(work->config, attempt->provider) == channel)
-            return attempt->message_id;
-    }
-    return NULL;
-}
-
-static Message *make_message(const Batch *batch, const Preparation *work, const json_t *file_rows,
-                             GError **error)
-{
-    const Intent *intent = work->change.intent;
-    const Step *step = preparation_step(work);
-    const char *const *fields =
-        (const char *const *)(step->template && step->template->fields ? step->template->fields
-                                                                       : work->event->fields);
-    bool digest = intent->members || work->event->digest;
-    g_autoptr(json_t) data =
-        digest ? digest_values(work->data, fields) : pick_fields(work->data, fields);
-    g_autofree char *unsubscribe =
-        token_link(work->event->unsubscribe_url, batch->context->key, TOKEN_UNSUBSCRIBE, intent);
-    g_autofree char *confirm =
-        token_link(work->event->confirm_url, batch->context->key, TOKEN_CONFIRM, intent);
-    if (confirm)
-        json_object_set_new(data, "confirm_url", json_string(confirm));
-    Token token = token_make(batch->context->key, TOKEN_MESSAGE, intent);
-    TokenText shared = token_text(&token);
-    token.attempt = intent->attempt_count + 1;
-    TokenText own = token_text(&token);
-    g_autoptr(GPtrArray) attachments =
-        file_rows ? attachments_from_rows(file_rows, work->config->attachment_dir, error) : NULL;
-    if (file_rows && !attachments)
-        return NULL;
-    const IntentKey *key = &intent->key;
-    Digest thread = work->event->thread ? KEY_DIGEST(batch->context->key, "thread", key->tenant,
-                                                     key->object, key->recipient)
-                                        : (Digest){0};
-    Draft draft = {.route = step->route,
-                   .key = &intent->key,
-                   .site = intent->site,
-                   .address = step->address ? step->address->text : NULL,
-                   .template =
-                       step->template && !step->template->unnamed ? step->template->name : NULL,
-                   .locale = work->contact.locale,
-                   .template_version = intent->template_version,
-                   .templates = batch->templates,
-                   /* A provider's own template takes no list. */
-                   .fields = digest ? (const char *const[]){"count", NULL} : fields,
-                   .data = data,
-                   .token = shared.text,
-                   .attempt_token = own.text,
-                   .message_id = earlier_message_id(work, step->route->channel),
-                   .unsubscribe_url = unsubscribe,
-                   .thread = *thread.text ? thread.text : NULL,
-                   .attachments = attachments,
-                   .created_at = intent->created_at,
-                   .now = batch->now};
-    return message_compose(&draft, error);
-}
-
-/* Files are fetched only for a message that is being made, so a backlog holds none. */
-static bool ask_attachments(const Batch *batch, Preparation *work, json_t **rows)
-{
-    if (!work->event->attachments || !preparation_step(work)->route->channel->mime ||
-        !batch->context->app)
-        return true;
-    g_autoptr(GError) error = NULL;
-    *rows = app_attachments(batch->context->app, work->config, work->event,
-                            &work->change.intent->key, &error);
-    if (!*rows)
-        hold_for_query(work, error);
-    return *rows != NULL;
-}
-
-static Attempt *make_attempt(const Preparation *work)
-{
-    const Step *step = preparation_step(work);
-    Attempt *attempt = g_new0(Attempt, 1);
-    attempt->worker = g_strdup(worker_self());
-    attempt->route = g_strdup(step->route->name);
-    attempt->site = g_strdup(step->route->site);
-    attempt->why_main = g_strdup(step->why_main);
-    attempt->provider = g_strdup(step->route->provider);
-    attempt->price = MAX(step->route->price, 0);
-    attempt->template = g_strdup(work->message->template);
-    attempt->sign_name = g_strdup(work->message->sign_name);
-    attempt->message_id = g_strdup(work->message->message_id);
-    attempt->retry =
-        plan_retry(work->event, work->change.intent, &work->plan, work->step, g_random_double());
-    if (step->address) {
-        attempt->directory_version = g_strdup(work->contact.version);
-        attempt->address = mask_address(step->address->text);
-        attempt->fingerprint = g_strdup(step->address->fingerprint.text);
-    }
-    return attempt;
-}
-
-typedef struct {
-    const Batch *batch;
-    const Preparation *work;
-} Trial;
-
-static bool suits_alone(const void *data, json_t *item, GError **error)
-{
-    const Trial *trial = data;
-    Preparation alone = *trial->work;
-    alone.data = item;
-    g_autoptr(GError) fault = NULL;
-    g_autoptr(Message) message = make_message(trial->batch, &alone, NULL, &fault);
-    return message || fault->code != EX_DATAERR || fail(error, EX_DATAERR, "%s", fault->message);
-}
-
-static void compose(const Batch *batch, Preparation *work)
-{
-    if (!going(work) || work->message || (!work->rehearsal && work->change.route->unusable_because))
-        return;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) attachments = NULL;
-    if (!ask_attachments(batch, work, &attachments))
-        return;
-    work->message = make_message(batch, work, attachments, &error);
-    if (!work->message && error->code == EX_DATAERR && work->change.intent->members) {
-        /* A member whose data does not suit the template must not take the others with it. */
-        pass_members(batch, work, &(ItemTest){suits_alone, &(Trial){batch, work}});
-        if (!going(work))
-            return;
-        g_clear_error(&error);
-        work->message = make_message(batch, work, attachments, &error);
-    }
-    if (work->message)
-        work->change.attempt = make_attempt(work);
-    else if (error->code == EX_NO_ATTACHMENT)
-        decide(work, CHANGE_HOLD, (Hold){.reason = REASON_NO_ATTACHMENT, .until = HOLD_POLLED},
-               error->message);
-    else if (error->code == EX_DATAERR)
-        close_for_data(work, error->message);
-    else
-        hold_until_mended(work, REASON_NO_TEMPLATE, HOLD_POLLED, EX_CONFIG, error->message);
-}
-
 bool prepare(Context *context, Templates *templates, Preparation *const *works, size_t count,
              GError **error)
 {
     g_autofree Preparation **unplanned = g_new(Preparation *, count);
     g_autoptr(Statuses) routes = statuses_new(context->config);
-    Batch batch = {context, templates, unplanned, 0, ledger_now(context->ledger), routes};
+    Batch batch = {context, unplanned, 0, ledger_now(context->ledger), routes};
     for (size_t i = 0; i < count; i++)
         if (!works[i]->planned_at)
             unplanned[batch.count++] = works[i];
@@ -600,7 +351,7 @@ bool prepare(Context *context, Templates *templates, Preparation *const *works, 
     for (size_t i = 0, bytes = 0; i < count && bytes < COMPOSED_AT_ONCE && now < until; i++) {
         if (works[i]->compose && works[i]->planned_at) {
             Millis began = now;
-            compose(&batch, works[i]);
+            draft_message(&(Drafter){context, templates, batch.now}, works[i]);
             now = clock_steady();
             /* Or one whose files are slow to come would be planned anew for ever. */
             works[i]->planned_at += now - began;
@@ -613,7 +364,6 @@ bool prepare(Context *context, Templates *templates, Preparation *const *works, 
 void prepare_for_contact(Config *config, Templates *templates, Preparation *work)
 {
     const Intent *intent = work->change.intent;
-    Batch batch = {&(Context){.config = config}, templates, .now = intent->created_at};
     work->config = config_ref(config);
     work->event = config_event(config, intent->key.event);
     work->change.kind = CHANGE_OPEN;
@@ -623,8 +373,9 @@ void prepare_for_contact(Config *config, Templates *templates, Preparation *work
     if (work->step == work->plan.count && !work->plan.obstacle.reason)
         work->step = 0; /* no step needs an address */
     if (work->step == work->plan.count)
-        close_for(work, work->plan.obstacle.reason ? work->plan.obstacle
-                                                   : (Obstacle){.reason = REASON_NO_ROUTE});
+        preparation_close(work, work->plan.obstacle.reason ? work->plan.obstacle
+                                                           : (Obstacle){.reason = REASON_NO_ROUTE});
     else if (read_data(work))
-        compose(&batch, work);
+        draft_message(&(Drafter){&(Context){.config = config}, templates, intent->created_at},
+                      work);
 }
