@@ -214,7 +214,7 @@ sample() {
     assert_equal "$(cat push push | post /callback/sms)" 413
     assert_equal "$(cat push push | post /callback/sms -H 'Transfer-Encoding: chunked')" 413
     assert_equal "$(ask /confirm/x -H "X: $(head -c 40000 push)")" 431
-    ! grep -qa __asan_init "$BUILD/bin/notify-listen" || return 0
+    ! sanitized || return 0
     assert [ "$(awk '/VmHWM/ { print $2 }' "/proc/$LISTENER/status")" -lt 100000 ]
     run -65 bash -c 'ulimit -d 100000 && notify-feedback aliyun push nested'
 }

@@ -135,6 +135,9 @@ mysql_only() { on_mysql || skip "${1:-MySQL and MariaDB only}"; }
 not_on_mysql() { ! on_mysql || skip "$1"; }
 postgres_only() { on_postgres || skip "${1:-PostgreSQL only}"; }
 
+# A sanitizer keeps memory of its own, so a test cannot judge the programs'.
+sanitized() { grep -qa '__[at]san_init' "$BUILD/bin/notify-send"; }
+
 # needs root|postfix|PROGRAM...: skips the test if one is lacking, but fails it when CI=true.
 needs() {
     local need

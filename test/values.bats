@@ -91,19 +91,36 @@ subjects() { taken 'select(.subject).subject' | sort; }
     assert_equal "$(intent o:1 state reason)" 'skipped|bad_data'
 }
 
-@test "unlisted members cost no memory" {
-    [[ $(ldd "$BUILD/bin/notify-send") != *asan* && $(grep -c __asan_init "$BUILD/bin/notify-send") == 0 ]] ||
-        skip 'a sanitizer keeps what is freed'
+# peak_of COMMAND...: runs it, and leaves its peak memory in the file megabytes.
+peak_of() {
+    /usr/bin/python3 -c 'import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024, file=open("megabytes", "w"))' "$@"
+}
+
+# enqueue_large COUNT: each has 240 KB that its event does not list.
+enqueue_large() {
     local junk n
     junk=$(printf '{},%.0s' {1..80000})
-    for n in {1..20}; do
+    for ((n = 1; n <= $1; n++)); do
         echo "{\"event\":\"order_created\",\"object\":$n,\"recipient\":\"u1\",\"data\":{\"junk\":[$junk{}],\"order_no\":1}}"
     done | notify-enqueue -q
-    notify-claim | /usr/bin/python3 -c 'import resource, subprocess
-subprocess.run(["notify-send", "-q"], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)' >megabytes
+}
+
+@test "unlisted members cost no memory" {
+    ! sanitized || skip 'a sanitizer keeps what is freed'
+    enqueue_large 20
+    notify-claim | peak_of notify-send -q
     assert_equal "$(copies)" 20
     assert [ "$(<megabytes)" -lt 100 ]
+}
+
+@test "large intents are claimed a few at a time" {
+    sqlite_only
+    ! sanitized || skip 'a sanitizer keeps what is freed'
+    enqueue_large 120
+    assert_equal "$(peak_of notify-claim | wc -l)" 120
+    assert [ "$(<megabytes)" -lt 25 ]
 }
 
 @test "an intent waits when memory runs out for its data" {

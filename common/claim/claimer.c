@@ -15,6 +15,7 @@
 
 enum {
     FIRST_BATCH = 8,
+    BATCH_BYTES = 1024 * 1024, /* of data, which both programs hold in memory */
     SHORTEST_NAP_US = 300,
     LONGEST_NAP_US = 40000,
     SURVEY_REST =
@@ -61,6 +62,18 @@ static json_t *name_json(const Intent *intent, const char *name)
     return json_text_or_null(cut ? cut : name);
 }
 
+/* Twice the last, unless intents like the last ones would be too large for that. */
+static int64_t next_size(const Claimer *claimer)
+{
+    int64_t bytes = 1;
+    for (guint i = 0; i < claimer->batch->len; i++) {
+        const Intent *intent = claimer->batch->pdata[i];
+        bytes += intent->data ? (int64_t)strlen(intent->data) : 0;
+    }
+    int64_t fitting = (int64_t)claimer->batch->len * BATCH_BYTES / bytes;
+    return CLAMP(MIN(2 * claimer->size, fitting), FIRST_BATCH, LARGEST_BATCH);
+}
+
 /* Prints the batch and waits until it has been read. What nobody will read is taken back. */
 static bool deliver(Claimer *claimer, const GArray *order, GError **error)
 {
@@ -75,7 +88,7 @@ static bool deliver(Claimer *claimer, const GArray *order, GError **error)
                                     json_time_or_null(intent->lease_until)));
     }
     claimer->left -= claimer->batch->len;
-    claimer->size = MIN(2 * claimer->size, LARGEST_BATCH);
+    claimer->size = next_size(claimer);
     claimer->claimed_any = true;
 
     g_autoptr(GError) unheard = NULL;
