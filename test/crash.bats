@@ -231,6 +231,14 @@ announce_second() {
     assert_equal "$status $(states) $(copies) $(intent order:2 attempts copies_max)" '0 accepted=3 3 1|1'
 }
 
+@test "an envelope that cannot be written goes on a new connection, at no cost" {
+    cc -D_GNU_SOURCE -shared -fPIC -o reset.so "$ROOT/test/peers/broken_pipe.c" -ldl
+    enqueue_many 3
+    notify-claim >claims
+    LD_PRELOAD=$PWD/reset.so ASAN_OPTIONS+=:verify_asan_link_order=0 run -0 notify-send --jobs 1 <claims
+    assert_equal "$(taken .connection | xargs), $(intent order:2 state attempts copies_max)" '1 2 2, accepted|1|1'
+}
+
 @test "a ledger that is full just after the 250" {
     sqlite_only
     needs prlimit
