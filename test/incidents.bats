@@ -178,6 +178,8 @@ END
     enqueue real event=text recipient=u2
     pipeline -q
     assert_equal "$(copies) $(reasons) $(intent real state)" '51 per_recipient accepted'
+    run -1 notify-reconcile status --check
+    assert_output --partial 'Of 350 intents waiting for the \"per_recipient\" of route sms'
     configure '.routes.sms.per_recipient = []'
     pipeline -q
     assert_equal "$(copies)" 401
