@@ -69,6 +69,21 @@ gboolean g_cond_wait_until(GCond *cond, GMutex *mutex, gint64 end_time)
     return signalled;
 }
 
+/* These are pthread's own locks, which are seen; but GLib makes each at its first use, unseen. */
+#define MADE_AT_FIRST_USE(name)                                                                    \
+    void name(GRWLock *rw_lock)                                                                    \
+    {                                                                                              \
+        REAL(name);                                                                                \
+        __tsan_ignore_thread_begin();                                                              \
+        real(rw_lock);                                                                             \
+        __tsan_ignore_thread_end();                                                                \
+    }
+
+MADE_AT_FIRST_USE(g_rw_lock_reader_lock)
+MADE_AT_FIRST_USE(g_rw_lock_reader_unlock)
+MADE_AT_FIRST_USE(g_rw_lock_writer_lock)
+MADE_AT_FIRST_USE(g_rw_lock_writer_unlock)
+
 gboolean(g_once_init_enter)(volatile void *location)
 {
     REAL(g_once_init_enter);
