@@ -132,6 +132,7 @@ void db_begin(Db *db)
     g_assert(!db->writing);
     start_trying(db);
     db->writing = true;
+    db->failed_earlier = db->error != NULL;
     if (!db->error)
         db->driver->begin(db);
 }
@@ -165,7 +166,7 @@ bool db_commit(Db *db, GError **error)
 bool db_commit_or_retry(Db *db)
 {
     end_transaction(db);
-    return try_again(db);
+    return !db->failed_earlier && try_again(db);
 }
 
 static bool may_write(const Db *db)

@@ -93,7 +93,8 @@ Millis db_now(Db *db);
  *     return db_check(db, error);
  *
  * db_commit_or_retry returns true, after a pause and with the error cleared, while the trouble is
- * passing and the timeout since the first try has not run out. Otherwise the error stays.
+ * passing and the timeout since the first try has not run out. Otherwise the error stays, as does
+ * one from before db_begin: the transaction may rest on the read that failed.
  */
 void db_begin(Db *db);
 bool db_commit(Db *db, GError **error);

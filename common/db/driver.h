@@ -14,7 +14,8 @@ struct Db {
     Millis timeout, query_timeout;
     bool (*can_hold)(const Db *db, const char *text); /* NULL if its encoding lacks nothing */
     GError *error;
-    bool writing; /* between db_begin and the commit */
+    bool writing;        /* between db_begin and the commit */
+    bool failed_earlier; /* the error was waiting at db_begin */
     void (*on_commit)(void *data);
     void *on_commit_data;
     int retries;

@@ -1,5 +1,4 @@
-/* The parts of ledger_copy. Errors stick in the Db that had them; a retry would clear one, so no
- * transaction begins after it. */
+/* The parts of ledger_copy. An error sticks in the Db that had it, and must stop the other too. */
 #pragma once
 
 #include "ledger/copy.h"

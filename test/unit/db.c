@@ -125,6 +125,18 @@ static void test_a_lock_is_a_passing_failure(void)
     g_assert_cmpint(count_pets(), ==, 2);
 }
 
+static void test_a_retry_keeps_an_earlier_failure(void)
+{
+    reset();
+    db_fail(db, EX_TEMPFAIL, "a read that the transaction rests on");
+    do {
+        db_begin(db);
+        db_exec(db, "DELETE FROM pets", DB_NO_ARGS);
+    } while (db_commit_or_retry(db));
+    g_assert_false(db_check(db, NULL));
+    g_assert_cmpint(count_pets(), ==, 2);
+}
+
 static json_t *ask(const char *sql, const char *who, size_t limit, GError **error)
 {
     const DbParameter parameters[] = {{"who", .text = who}, {"tenant", .text = "default"}};
@@ -318,6 +330,7 @@ int main(int argc, char **argv)
     g_test_add_func("/db/clauses", test_upsert_and_delete);
     g_test_add_func("/db/error", test_an_error_sticks_and_rolls_back);
     g_test_add_func("/db/lock", test_a_lock_is_a_passing_failure);
+    g_test_add_func("/db/earlier", test_a_retry_keeps_an_earlier_failure);
     g_test_add_func("/db/ask/names", test_ask_binds_by_name);
     g_test_add_func("/db/ask/each", test_ask_each_lends_every_row);
     g_test_add_func("/db/ask/faults", test_ask_refuses_a_faulty_query);
