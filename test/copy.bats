@@ -231,3 +231,21 @@ gone|1|cancelled gone|2|accepted late|1|accepted own-gone|1|cancelled own|1|acce
     pipeline -q || true
     assert_equal "$(states) $(copies)" 'skipped=4 0'
 }
+
+@test "a row that differs only in a later pass is mended in its own table" {
+    sqlite_only
+    some_history
+    before=$(everything)
+    TARGET=$PWD/target.db
+    notify-admin init --db "$TARGET"
+    # These tables lose their rows in the first passes, as if the source kept gaining them.
+    DB=$TARGET sql 'CREATE TABLE passes (n);
+        CREATE TRIGGER pass AFTER INSERT ON notify_scans BEGIN INSERT INTO passes VALUES (1); END'
+    for table in contacts grants limits scans subscriptions suppressions; do
+        DB=$TARGET sql "CREATE TRIGGER lose_$table AFTER INSERT ON notify_$table
+            WHEN (SELECT count(*) FROM passes) < 6 BEGIN DELETE FROM notify_$table; END"
+    done
+    run -0 notify-admin copy --to "$TARGET"
+    use "$TARGET"
+    assert_equal "$(everything)" "$before"
+}

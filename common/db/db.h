@@ -169,8 +169,9 @@ typedef struct {
 } DbTable;
 
 /*
- * One row, a value for each column; `table` must be static. Rows may be held back and written a
- * table at a time before the next db_exec, query or commit, so between those touch no row twice.
+ * One row, a value for each column. A driver knows `table` by its address, so it must last until
+ * this Db's last write. Rows may be held back and written a table at a time before the next
+ * db_exec, query or commit, so between those touch no row twice.
  */
 void db_insert(Db *db, const DbTable *table, DbArgs row);
 void db_update(Db *db, const DbTable *table, DbArgs row);

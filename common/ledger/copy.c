@@ -169,7 +169,8 @@ static bool finish(Move *move, GError **error)
 
 bool ledger_copy(Ledger *source, Ledger *target, const Key *key, Copying *copying, GError **error)
 {
-    Move move = {source, target, source->db, target->db, key, .copying = copying};
+    g_autoptr(Catalog) catalog = catalog_read(source->db);
+    Move move = {source, target, source->db, target->db, catalog, key, .copying = copying};
     g_autoptr(GError) no_ledger = NULL;
     Marks from = read_marks(move.from);
     Marks to = schema_verify(move.to, &no_ledger) ? read_marks(move.to) : (Marks){0};

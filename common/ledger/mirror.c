@@ -19,10 +19,10 @@ typedef struct {
 } Table;
 
 /* The names belong to `listing`. */
-typedef struct {
+struct Catalog {
     Rows *listing;
     GPtrArray *tables;
-} Catalog;
+};
 
 static void table_free(void *data)
 {
@@ -32,12 +32,12 @@ static void table_free(void *data)
     g_free(table);
 }
 
-static void catalog_clear(Catalog *catalog)
+void catalog_free(Catalog *catalog)
 {
     g_ptr_array_unref(catalog->tables);
     rows_free(catalog->listing);
+    g_free(catalog);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Catalog, catalog_clear)
 
 static Table *catalog_find(const Catalog *catalog, const char *name)
 {
@@ -79,33 +79,34 @@ static int by_turn(const void *one, const void *other)
     return turn_of(*(Table *const *)one) - turn_of(*(Table *const *)other);
 }
 
-static Catalog catalog_read(Db *db)
+Catalog *catalog_read(Db *db)
 {
     const Dialect *dialect = db_dialect(db);
-    Catalog catalog = {db_query(db, schema_query(dialect, "list_columns"), DB_NO_ARGS),
-                       g_ptr_array_new_with_free_func(table_free)};
+    Catalog *catalog = g_new(Catalog, 1);
+    *catalog = (Catalog){db_query(db, schema_query(dialect, "list_columns"), DB_NO_ARGS),
+                         g_ptr_array_new_with_free_func(table_free)};
     g_autofree char *schema = ledger_script(dialect->is_file ? "" : dialect->schemes[0], 0);
-    while (rows_next(catalog.listing)) {
-        const char *name = rows_text(catalog.listing, OF_TABLE);
-        Table *table = catalog_find(&catalog, name);
+    while (rows_next(catalog->listing)) {
+        const char *name = rows_text(catalog->listing, OF_TABLE);
+        Table *table = catalog_find(catalog, name);
         if (!table && schema_makes(schema, name)) {
             table = g_new(Table, 1);
             *table = (Table){
                 {.name = name}, g_array_new(false, false, sizeof(DbColumn)), g_ptr_array_new()};
-            g_ptr_array_add(catalog.tables, table);
+            g_ptr_array_add(catalog->tables, table);
         }
         if (table)
-            add_column(table, catalog.listing);
+            add_column(table, catalog->listing);
     }
-    g_ptr_array_sort(catalog.tables, by_turn);
+    g_ptr_array_sort(catalog->tables, by_turn);
     return catalog;
 }
 
 char *mirror_first_used(Db *db)
 {
-    g_auto(Catalog) catalog = catalog_read(db);
-    for (guint i = 0; i < catalog.tables->len; i++) {
-        const char *name = ((Table *)catalog.tables->pdata[i])->shape.name;
+    g_autoptr(Catalog) catalog = catalog_read(db);
+    for (guint i = 0; i < catalog->tables->len; i++) {
+        const char *name = ((Table *)catalog->tables->pdata[i])->shape.name;
         g_autofree char *sql = g_strdup_printf("SELECT 1 FROM %s LIMIT 1", name);
         if (!g_str_equal(name, "notify_ledger") && db_query_integer(db, sql, DB_NO_ARGS))
             return g_strdup(name);
@@ -137,8 +138,7 @@ static int column_index(const Table *table, const char *name)
 
 char *mirror_readers(const Move *move, const char *name, const char *const *columns)
 {
-    g_auto(Catalog) catalog = catalog_read(move->from);
-    const Table *table = catalog_find(&catalog, name);
+    const Table *table = catalog_find(move->catalog, name);
     GString *sql = g_string_new(NULL);
     for (; *columns; columns++) {
         int at = column_index(table, *columns);
@@ -333,13 +333,13 @@ static int64_t mirror_table(Move *move, const Table *table)
 
 int64_t mirror_tables(Move *move)
 {
-    /* The first has no key, and forward.c has the others. */
+    /* The first has no key, and forward.c passes on the rows of the others. */
     static const char *const apart[] = {"notify_ledger", "notify_requests", "notify_enqueue", NULL};
-    g_auto(Catalog) catalog = catalog_read(move->from);
+    const Catalog *catalog = move->catalog;
     move->copying->rows = move->copying->intents = move->copying->escaped = 0;
     int64_t mended = 0;
-    for (guint i = 0; i < catalog.tables->len; i++) {
-        const Table *table = catalog.tables->pdata[i];
+    for (guint i = 0; i < catalog->tables->len; i++) {
+        const Table *table = catalog->tables->pdata[i];
         if (g_strv_contains(apart, table->shape.name))
             continue;
         if (!table->shape.key_count)
@@ -354,8 +354,7 @@ void mirror_ledger_row(Move *move)
     static const char *const own[] = {"version",     "home",           "openings",
                                       "retired_at",  "copied_at",      "copied_through",
                                       "copied_from", "forwarded_keys", NULL};
-    g_auto(Catalog) catalog = catalog_read(move->from);
-    const Table *table = catalog_find(&catalog, "notify_ledger");
+    const Table *table = catalog_find(move->catalog, "notify_ledger");
     for (size_t i = 0; table && i < table->shape.column_count; i++) {
         const DbColumn *column = &table->shape.columns[i];
         if (g_strv_contains(own, column->name) || g_str_has_prefix(column->name, "format_"))

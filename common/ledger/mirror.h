@@ -4,9 +4,16 @@
 #include "ledger/copy.h"
 #include "ledger/internal.h"
 
+/* The ledger's tables and their columns, as a database lists them. */
+typedef struct Catalog Catalog;
+Catalog *catalog_read(Db *db);
+void catalog_free(Catalog *catalog);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_free)
+
 typedef struct {
     Ledger *source, *target;
     Db *from, *to;
+    const Catalog *catalog; /* of the source */
     const Key *key;
     Millis began;    /* when the source stopped sending; both ledgers know the move by it */
     int64_t through; /* the last id that keeps its number */
