@@ -249,3 +249,25 @@ gone|1|cancelled gone|2|accepted late|1|accepted own-gone|1|cancelled own|1|acce
     use "$TARGET"
     assert_equal "$(everything)" "$before"
 }
+
+@test "a row that the target cannot hold is named" {
+    ! on_sqlite || skip 'a file holds anything'
+    move
+    add_contact "张$(printf %0300d 0)" email=long@example.com
+    next_target
+    if on_postgres; then
+        DB=$NOTIFY_TEST_PG sql "DROP DATABASE ${TARGET##*/};
+            CREATE DATABASE ${TARGET##*/} ENCODING LATIN1 TEMPLATE template0"
+    fi
+    run -65 notify-admin copy --to "$TARGET"
+    assert_output --regexp 'notify_contacts, recipient "张0+", tenant "default": the recipient (has a character|is longer)'
+    sql "DELETE FROM notify_contacts WHERE recipient <> 'u1'"
+    run -0 notify-admin copy --to "$TARGET"
+    use "$TARGET"
+    in_old choose "张$(printf %0300d 0)" '' 0
+    run -65 catch_up
+    assert_output --regexp 'choice of recipient "张0+", tenant "default": the recipient (has a character|is longer)'
+    enqueue order:1
+    pipeline -q
+    assert_equal "$(states)" accepted=1
+}

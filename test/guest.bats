@@ -103,6 +103,8 @@ setup() { setup_outbox; }
         if [[ $encoding != SQL_ASCII ]]; then
             run -65 notify-enqueue < <(printf '{"event":"order_created","object":"%s","recipient":"u1"}\n' 订单 latin)
             assert_output --regexp 'line 1: the key has a character.*"duplicate"'
+            run -65 notify-contact import - <<<$'recipient,locale\n张三,zh\nu3,en'
+            assert_output --regexp 'line 2: the recipient has a character.*"created":1'
         fi
         run -0 pipeline -q
         assert_regex "$(states)" '^accepted=2 failed=1( skipped=2)?$'

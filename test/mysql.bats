@@ -264,6 +264,24 @@ END
     assert_equal "$(jq -r .result patient.out)" created
 }
 
+@test "an id that is too long is refused by its line, and the other contacts go in" {
+    setup_outbox
+    longest=张$(printf %0254d 0)
+    run -65 notify-contact import - <<END
+recipient,tenant,email
+a,,a@example.com
+${longest}0,,b@example.com
+$longest,$longest,c@example.com
+d,${longest}0,d@example.com
+END
+    assert_line --partial 'line 3: the recipient is longer than the database'
+    assert_line --partial 'line 5: the tenant is longer than the database'
+    assert_line '{"created":2,"updated":0,"unchanged":0,"rejected":2}'
+    run -65 notify-contact set --recipient "${longest}0" --email a@example.com
+    run -65 notify-contact unsubscribe --recipient "${longest}0"
+    assert_output --partial 'limit of 255 characters'
+}
+
 @test "the ledger has every table and column that it has on SQLite" {
     new_database app
     notify-admin init --sql --db "$DB" | sql

@@ -9,7 +9,8 @@ static bool set_subscription(Context *context, const Person *person, const char 
                              bool subscribed, GError **error)
 {
     bool changed = false;
-    if (!ledger_subscribe(context->ledger, person, event, subscribed, &changed, error))
+    if (!ledger_check_person(context->ledger, person, event, error) ||
+        !ledger_subscribe(context->ledger, person, event, subscribed, &changed, error))
         return false;
     const Event *known = event ? config_event(context->config, event) : NULL;
     if (!subscribed && known && known->essential)

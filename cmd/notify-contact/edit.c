@@ -24,9 +24,15 @@ static const GOptionEntry field_options[] = {
 #define CONTACTS_UNUSED                                                                            \
     "the configuration has a \"directory\" query, so the built-in contacts are not used"
 
+static bool check_ids(const Ledger *ledger, const ContactChange *change, GError **error)
+{
+    return ledger_check_person(ledger, &(Person){change->tenant, change->recipient}, NULL, error);
+}
+
 static bool commit_one(Context *context, ContactChange *change, GError **error)
 {
-    return ledger_change_contacts(context->ledger, change, 1, error) &&
+    return check_ids(context->ledger, change, error) &&
+           ledger_change_contacts(context->ledger, change, 1, error) &&
            print_person(context->invocation, &(Person){change->tenant, change->recipient},
                         json_pack("{s:s}", "result", RESULTS[change->result]), error);
 }
@@ -68,7 +74,13 @@ static bool import_all(Ledger *ledger, Lines *lines, Roster *roster, int64_t *co
     g_array_set_clear_func(batch, (GDestroyNotify)contact_change_clear);
     ContactChange change;
     for (int64_t done = 1; roster_next(roster, &change); done++) {
-        g_array_append_val(batch, change);
+        g_autoptr(GError) unfit = NULL;
+        if (check_ids(ledger, &change, &unfit)) {
+            g_array_append_val(batch, change);
+        } else {
+            roster_reject(roster, unfit->message);
+            contact_change_clear(&change);
+        }
         if (batch->len < IMPORT_BATCH && lines_waiting(lines))
             continue;
         if (!commit_batch(ledger, batch, counts, error))

@@ -63,6 +63,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Roster, roster_free)
 
 /* The next sound row, or false at the end. Others are reported on the way, with their lines. */
 bool roster_next(Roster *roster, ContactChange *change);
+
+/* Reports and counts the row that roster_next has just given as one of those others. */
+void roster_reject(Roster *roster, const char *cause);
 int64_t roster_rejected(const Roster *roster);
 
 /* Fails if the input could not be read or understood, or quietly if any row or field was bad. */

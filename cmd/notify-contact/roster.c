@@ -298,6 +298,11 @@ bool roster_next(Roster *roster, ContactChange *change)
     return false;
 }
 
+void roster_reject(Roster *roster, const char *cause)
+{
+    reject(roster, roster->line, 0, cause);
+}
+
 int64_t roster_rejected(const Roster *roster)
 {
     return roster->rejected;

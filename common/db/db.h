@@ -23,6 +23,7 @@ typedef struct {
     const char *schemes[3]; /* how its URLs begin */
     bool is_file;           /* its location is a path */
     bool loose_types;       /* comparing unlike types matches nothing, and is no error */
+    int longest_id;         /* in characters, of a contact's or a subscription's key; 0: any */
     const Driver *driver;
 } Dialect;
 
@@ -77,6 +78,7 @@ char *db_advice(Db *db);
 
 /* Whether the database's encoding has every character of this UTF-8 text. */
 bool db_can_hold(const Db *db, const char *text);
+#define NOT_IN_ENCODING "has a character that the database's encoding lacks"
 
 /* The database's clock. Within a transaction, it reads no earlier than db_begin was called. */
 Millis db_now(Db *db);

@@ -16,6 +16,23 @@ static char *person_name(const char *tenant, const char *recipient)
     return g_strdup_printf("%zu/%s/%s", strlen(tenant), tenant, recipient);
 }
 
+bool contacts_check_id(const Db *db, const char *what, const char *id, GError **error)
+{
+    int longest = db_dialect(db)->longest_id;
+    if (longest && g_utf8_strlen(id, (gssize)strlen(id)) > longest)
+        return fail(error, EX_DATAERR,
+                    "the %s is longer than the database's limit of %d characters", what, longest);
+    return db_can_hold(db, id) || fail(error, EX_DATAERR, "the %s " NOT_IN_ENCODING, what);
+}
+
+bool ledger_check_person(const Ledger *ledger, const Person *person, const char *event,
+                         GError **error)
+{
+    return contacts_check_id(ledger->db, "recipient", person->recipient, error) &&
+           contacts_check_id(ledger->db, "tenant", person->tenant, error) &&
+           (!event || contacts_check_id(ledger->db, "event", event, error));
+}
+
 void contact_row_clear(ContactRow *row)
 {
     for (int field = 0; field < FIELD_COUNT; field++)

@@ -14,6 +14,10 @@ typedef struct {
     const char *tenant, *recipient;
 } Person;
 
+/* Refuses, with EX_DATAERR, ids that this database cannot keep. `event` may be NULL. */
+bool ledger_check_person(const Ledger *ledger, const Person *person, const char *event,
+                         GError **error);
+
 typedef struct {
     char *fields[FIELD_COUNT];
     bool disabled;

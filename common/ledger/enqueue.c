@@ -279,7 +279,7 @@ EnqueueRequest *ledger_parse_request(const Ledger *ledger, const json_t *object,
                                  key->recipient};
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         if (!db_can_hold(ledger->db, parts[i])) {
-            fail(error, EX_DATAERR, "the key has a character that the database's encoding lacks");
+            fail(error, EX_DATAERR, "the key " NOT_IN_ENCODING);
             return NULL;
         }
     }

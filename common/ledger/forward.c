@@ -48,8 +48,16 @@ static void insert_request(Db *db, const Request *r)
 }
 
 /* Choices apply in the order of their rows, so those that the person made later are made again. */
-static void insert_choice(Db *db, Request choice)
+static void insert_choice(const Move *move, Request choice)
 {
+    Db *db = move->to;
+    /* One that the target could never record would hold up all the requests after it. */
+    g_autoptr(GError) error = NULL;
+    if (!ledger_check_person(move->target, &(Person){choice.tenant, choice.recipient}, choice.event,
+                             &error))
+        db_fail(db, error->code,
+                "cannot take the source's choice of recipient \"%s\", tenant \"%s\": %s",
+                choice.recipient, choice.tenant, error->message);
     g_autoptr(Rows) later = db_query(
         db,
         "SELECT event, subscribed, changed_at, 0 AS seq FROM notify_subscriptions WHERE" OF_PERSON
@@ -88,7 +96,7 @@ static void forward_request(Forwarding *self, Rows *row)
         request.due_at = rows_integer(row, 11);
     }
     if (g_str_equal(request.verb, "subscribe")) {
-        insert_choice(move->to, request);
+        insert_choice(move, request);
         return;
     }
     if (!rows_text(row, 8)) /* where there is an inbox, a request has no id to go by */
@@ -161,7 +169,7 @@ static void forward_choices(Forwarding *self)
         for (bool again = !known && !move_failed(move); again;
              again = db_commit_or_retry(move->to)) {
             db_begin(move->to);
-            insert_choice(move->to, choice);
+            insert_choice(move, choice);
         }
         move->copying->requests += !known;
         g_ptr_array_set_size(self->texts, 0);

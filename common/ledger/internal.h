@@ -90,6 +90,9 @@ void feeds_save(Ledger *ledger, const Feed *feed, Millis now);
 void requests_accept(Ledger *ledger);
 void requests_heed(Ledger *ledger, const GPtrArray *changes, Millis now);
 
+/* contacts.c: as ledger_check_person, for one id. */
+bool contacts_check_id(const Db *db, const char *what, const char *id, GError **error);
+
 /* contacts.c: the subscriptions' part of ledger_read_consent and of ledger_subscribe. */
 void subscriptions_apply(Db *db, const IntentKey *const *keys, Contact *contacts, size_t count);
 void subscriptions_write(Db *db, const Person *person, const char *event, bool subscribed,

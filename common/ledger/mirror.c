@@ -266,6 +266,26 @@ static void refuse_foreign_key(Db *db, const Table *table, const GPtrArray *row)
                 (char *)row->pdata[0]);
 }
 
+/* Fails, and names the row by its key, if the target cannot hold one of its texts. */
+static void check_fit(Db *db, const Table *table, const GPtrArray *row)
+{
+    const DbTable *shape = &table->shape;
+    size_t ids = g_str_equal(shape->columns[0].name, "recipient") ? shape->key_count : 0;
+    g_autoptr(GError) error = NULL;
+    for (size_t i = 0; i < row->len; i++) {
+        if (i < ids)
+            contacts_check_id(db, shape->columns[i].name, row->pdata[i], &error);
+        else if (row->pdata[i] && !db_can_hold(db, row->pdata[i]))
+            fail(&error, EX_DATAERR, "the %s " NOT_IN_ENCODING, shape->columns[i].name);
+    }
+    if (!error)
+        return;
+    g_autoptr(GString) place = g_string_new(shape->name);
+    for (size_t i = 0; i < shape->key_count; i++)
+        g_string_append_printf(place, ", %s \"%s\"", shape->columns[i].name, (char *)row->pdata[i]);
+    db_fail(db, error->code, "cannot take the source's row of %s: %s", place->str, error->message);
+}
+
 /* Within the target's transaction. Sets *more if the stretch may hold further rows to delete. */
 static int64_t mend_stretch(const Move *move, const Table *table, const GPtrArray *wanted,
                             const GPtrArray *after, const GPtrArray *until, bool *more)
@@ -287,6 +307,7 @@ static int64_t mend_stretch(const Move *move, const Table *table, const GPtrArra
         mended++;
         deleted |= !row;
         if (row) {
+            check_fit(move->to, table, row);
             append_values(g_array_set_size(values, 0), table, row, row->len);
             db_update(move->to, &table->shape, as_args(values));
         } else {
@@ -300,6 +321,7 @@ static int64_t mend_stretch(const Move *move, const Table *table, const GPtrArra
         g_autofree char *key = key_text(table, row);
         if (!g_hash_table_contains(lacking, key))
             continue;
+        check_fit(move->to, table, row);
         append_values(g_array_set_size(values, 0), table, row, row->len);
         db_insert(move->to, &table->shape, as_args(values));
         mended++;

@@ -287,5 +287,7 @@ static const Driver mysql_driver = {
     .advice = advice,
 };
 
-const Dialect mysql_dialect = {
-    .name = "mysql", .schemes = {"mysql://", "mariadb://"}, .driver = &mysql_driver};
+const Dialect mysql_dialect = {.name = "mysql",
+                               .schemes = {"mysql://", "mariadb://"},
+                               .longest_id = 255,
+                               .driver = &mysql_driver};
