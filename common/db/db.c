@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <string.h>
 
-enum { FIRST_PAUSE = 5, LONGEST_PAUSE = 500 };
+enum { FIRST_PAUSE = 5, LONGEST_PAUSE = 500, LEAST_PATIENCE = 5 * SECOND };
 
 void db_fail(Db *db, int status, const char *format, ...)
 {
@@ -31,6 +31,11 @@ bool db_sleep(int fd, Millis timeout)
 {
     struct pollfd watched = {.fd = fd, .events = POLLIN};
     return poll(&watched, 1, (int)CLAMP(timeout, 0, DAY)) > 0;
+}
+
+Millis db_patience(const Db *db)
+{
+    return CLAMP(db->timeout, LEAST_PATIENCE, DAY);
 }
 
 static void start_trying(Db *db)

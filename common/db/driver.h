@@ -45,7 +45,7 @@ void question_add_row(const Question *question, json_t *answer, json_t *row);
  * called.
  */
 struct Driver {
-    void (*write_parameter)(GString *sql, size_t number, DbType type); /* in a Question */
+    void (*write_parameter)(GString *sql, size_t number); /* in a Question */
     /* Each appends a clause. The list is the argument with that `number`, which is the last. */
     void (*write_in)(GString *sql, size_t number);
     void (*write_lock)(GString *sql, DbLock lock, const char *of); /* NULL: a writer locks all */
@@ -86,6 +86,24 @@ const char *sql_skip_blanks(const char *sql);
  */
 char *sql_bind_names(const Driver *driver, const char *sql, const DbParameter *parameters,
                      size_t count, GArray *values, GError **error);
+
+/* How long a server may be silent over a statement that should not take long. */
+Millis db_patience(const Db *db);
+
+/* A server gives up a wait for a lock by then, so that the transaction lets go and starts again. */
+enum { LONGEST_LOCK_WAIT = 3 * SECOND };
+
+/* A server's clock, reckoned from ours between readings. */
+typedef struct {
+    int64_t offset; /* from our monotonic clock to the server's, in microseconds */
+    Millis read_at; /* on clock_steady */
+    bool fresh;     /* read in this transaction; the driver clears it as one begins */
+} ServerClock;
+
+/* `reading` is the server's answer, in microseconds, to what was sent at `sent_at`, monotonic. */
+void server_clock_set(ServerClock *clock, const char *reading, int64_t sent_at);
+bool server_clock_is_old(const ServerClock *clock);
+Millis server_clock_now(const ServerClock *clock);
 
 /* Sleeps for `timeout`. True if `fd`, which may be -1, turned readable first. */
 bool db_sleep(int fd, Millis timeout);

@@ -163,8 +163,7 @@ char *sql_bind_names(const Driver *driver, const char *sql, const DbParameter *p
         } else if (!is_parameter(token)) {
             g_string_append_len(bound, token, end - token);
         } else if (add_value(token, parameters, count, values, error)) {
-            driver->write_parameter(bound, values->len,
-                                    g_array_index(values, DbValue, values->len - 1).type);
+            driver->write_parameter(bound, values->len);
         } else {
             return NULL;
         }

@@ -5,7 +5,6 @@
 #include <errmsg.h>
 #include <mysqld_error.h>
 
-enum { LEAST_PATIENCE = 5 * SECOND, LONGEST_LOCK_WAIT = 3 * SECOND };
 enum { LEAST_MYSQL = 80017, FIRST_MARIADB = 100000, LEAST_MARIADB = 100600 };
 
 Connector client; /* written once, by load_library */
@@ -29,11 +28,6 @@ bool connector_load(GError **error)
     static GOnce once = G_ONCE_INIT;
     const char *lacking = g_once(&once, load_library, NULL);
     return !lacking || fail(error, EX_CONFIG, "MySQL needs %s", lacking);
-}
-
-Millis link_patience(const Link *link)
-{
-    return CLAMP(link->db->timeout, LEAST_PATIENCE, DAY);
 }
 
 void link_close(Link *link)
@@ -119,7 +113,7 @@ static bool set_options(const Link *link)
 {
     const MysqlUrl *url = link->url;
     unsigned connecting = (unsigned)CLAMP(link->db->timeout / SECOND, 2, 10);
-    unsigned silence = (unsigned)((link->asking ? HOUR : link_patience(link)) / SECOND + 1);
+    unsigned silence = (unsigned)((link->asking ? HOUR : db_patience(link->db)) / SECOND + 1);
     unsigned never = 0, protocol = MYSQL_PROTOCOL_TCP;
     my_bool encrypted = (my_bool)(url->tls != TLS_OFF);
     my_bool verified = (my_bool)(url->tls == TLS_VERIFIED);
@@ -200,7 +194,7 @@ static void set_up_session(Link *link)
 {
     unsigned long version = client.mysql_get_server_version(link->handle);
     link->is_mariadb = version >= FIRST_MARIADB;
-    link->patience = link_patience(link);
+    link->patience = db_patience(link->db);
     if (version < (link->is_mariadb ? LEAST_MARIADB : LEAST_MYSQL)) {
         db_fail(link->db, EX_CONFIG, "the server must be MySQL 8.0.17, MariaDB 10.6 or later");
         return;

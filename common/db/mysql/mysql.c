@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <mysqld_error.h>
 
-enum { CLOCK_LIFE = SECOND, MOST_QUEUED = 1024 * 1024, POLL_INTERVAL = 50 };
+enum { MOST_QUEUED = 1024 * 1024, POLL_INTERVAL = 50 };
 
 #define READ_CLOCK "SELECT timestampdiff(microsecond, '1970-01-01', utc_timestamp(6))"
 
-static void write_parameter(GString *sql, size_t number, G_GNUC_UNUSED DbType type)
+static void write_parameter(GString *sql, size_t number)
 {
     g_string_append_printf(sql, " ?%zu ", number);
 }
@@ -56,20 +56,6 @@ static void write_delete(GString *sql, const char *table, const char *key, const
         select, table, key);
 }
 
-/* The server read its clock at some moment of the round trip. Keeps the best lower bound. */
-static void set_clock(Mysql *self, MYSQL_RES *result, int64_t sent_at)
-{
-    MYSQL_ROW row = result ? client.mysql_fetch_row(result) : NULL;
-    if (!row)
-        return;
-    int64_t reading = g_ascii_strtoll(row[0], NULL, 10);
-    int64_t least = reading - g_get_monotonic_time();
-    if (self->clock_offset < least || self->clock_offset > reading - sent_at)
-        self->clock_offset = least;
-    self->clock_read_at = clock_steady();
-    self->clock_is_fresh = true;
-}
-
 /* Sends the queue, which begins by reading the clock unless that is fresh. */
 static MYSQL_RES *flush(Mysql *self)
 {
@@ -78,9 +64,11 @@ static MYSQL_RES *flush(Mysql *self)
     MYSQL_RES *result = NULL;
     int64_t sent_at = g_get_monotonic_time();
     if (self->queue->len && !self->db.error)
-        result = link_run(&self->ledger, self->queue->str, EX_IOERR,
-                          self->clock_is_fresh ? NULL : &clock);
-    set_clock(self, clock, sent_at);
+        result =
+            link_run(&self->ledger, self->queue->str, EX_IOERR, self->clock.fresh ? NULL : &clock);
+    MYSQL_ROW reading = clock ? client.mysql_fetch_row(clock) : NULL;
+    if (reading)
+        server_clock_set(&self->clock, reading[0], sent_at);
     g_string_truncate(self->queue, 0);
     return result;
 }
@@ -95,8 +83,8 @@ static bool start(Mysql *self, const char *sql)
 {
     if (!link_open(&self->ledger))
         return false;
-    self->ledger.patience = link_patience(&self->ledger);
-    self->clock_is_fresh = false;
+    self->ledger.patience = db_patience(&self->db);
+    self->clock.fresh = false;
     g_string_printf(self->queue, "%s" READ_CLOCK ";", sql);
     return true;
 }
@@ -199,14 +187,14 @@ static void read_clock(Db *db)
 static Millis now(Db *db)
 {
     Mysql *self = (Mysql *)db;
-    if (db->writing && !self->clock_is_fresh) {
+    if (db->writing && !self->clock.fresh) {
         flush_only(self);
     } else if (!db->writing && !db->error && self->ledger.handle &&
-               clock_steady() - self->clock_read_at > CLOCK_LIFE) {
+               server_clock_is_old(&self->clock)) {
         read_clock(db);
         g_clear_error(&db->error); /* the next read meets the same trouble, if it lasts */
     }
-    return (g_get_monotonic_time() + self->clock_offset) / 1000;
+    return server_clock_now(&self->clock);
 }
 
 /* The server tells nobody of a commit. */

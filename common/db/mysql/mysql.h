@@ -64,9 +64,7 @@ typedef struct {
     GPtrArray *batches; /* rows held back */
     bool scripted;      /* this transaction has changed the schema, under a lock of the session's */
 
-    bool clock_is_fresh;  /* read in this transaction */
-    int64_t clock_offset; /* from our monotonic clock to the server's, in microseconds */
-    Millis clock_read_at;
+    ServerClock clock;
 } Mysql;
 
 /* url.c */
@@ -81,8 +79,6 @@ bool connector_load(GError **error);
 /* Connects, unless there is a live connection. */
 bool link_open(Link *link);
 void link_close(Link *link);
-/* The patience for a statement that should not take long. */
-Millis link_patience(const Link *link);
 
 /*
  * One round trip. Returns the rows of the last statement that has any, or NULL; and in `first`,

@@ -140,7 +140,7 @@ static bool begin(Postgres *self, const Question *question)
     if (!postgres_connect(self))
         return false;
     pipeline_begin(self, PURPOSE_ASK,
-                   question->timeout ? MIN(question->timeout, DAY) : pipeline_patience(self));
+                   question->timeout ? MIN(question->timeout, DAY) : db_patience(&self->db));
     return true;
 }
 

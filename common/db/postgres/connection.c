@@ -153,7 +153,7 @@ bool postgres_wait(Db *db, int wake_fd, Millis timeout)
             db_sleep(wake_fd, deadline - clock_steady());
             return false;
         }
-        self->patience = pipeline_patience(self);
+        self->patience = db_patience(&self->db);
         pipeline_add(self, "SELECT pg_current_snapshot()")->wanted = true;
         g_autoptr(PGresult) result = pipeline_run(self, EX_IOERR);
         if (!result)

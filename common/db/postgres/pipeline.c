@@ -5,8 +5,6 @@
 #include <poll.h>
 #include <string.h>
 
-enum { LEAST_PATIENCE = 5 * SECOND, LONGEST_LOCK_WAIT = 3 * SECOND };
-
 /* A plan that was made for an empty queue must not be kept for a backlog. */
 enum { PLAN_LIFE = SECOND };
 
@@ -77,16 +75,11 @@ void statement_bind_each(Statement *statement, DbArgs args, Oid text_type)
     }
 }
 
-Millis pipeline_patience(const Postgres *self)
-{
-    return CLAMP(self->db.timeout, LEAST_PATIENCE, DAY);
-}
-
 void pipeline_begin(Postgres *self, Purpose purpose, Millis longest)
 {
-    self->patience = MAX(longest, pipeline_patience(self));
+    self->patience = MAX(longest, db_patience(&self->db));
     Millis lock_wait = purpose == PURPOSE_ASK ? 0 : CLAMP(self->db.timeout, 1, LONGEST_LOCK_WAIT);
-    self->clock_is_fresh = false;
+    self->clock.fresh = false;
     pipeline_add(self, purpose == PURPOSE_WRITE ? "BEGIN ISOLATION LEVEL READ COMMITTED"
                                                 : "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY");
     if (self->direct && clock_steady() >= self->prepared_until) {
@@ -213,15 +206,9 @@ static bool await_result(Postgres *self)
     return true;
 }
 
-/* The server read its clock at some moment of the round trip. Keeps the best lower bound. */
 static void read_session(Postgres *self, const PGresult *result, int64_t sent_at)
 {
-    int64_t reading = g_ascii_strtoll(pq.getvalue(result, 0, 0), NULL, 10);
-    int64_t least = reading - g_get_monotonic_time();
-    if (self->clock_offset < least || self->clock_offset > reading - sent_at)
-        self->clock_offset = least;
-    self->clock_read_at = clock_steady();
-    self->clock_is_fresh = true;
+    server_clock_set(&self->clock, pq.getvalue(result, 0, 0), sent_at);
     self->direct =
         g_ascii_strtoll(pq.getvalue(result, 0, 1), NULL, 10) == pq.backendPID(self->connection);
 }

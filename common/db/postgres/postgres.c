@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { CLOCK_LIFE = SECOND, EVICTION_INTERVAL = 5 * SECOND };
+enum { EVICTION_INTERVAL = 5 * SECOND };
 
-static void write_parameter(GString *sql, size_t number, G_GNUC_UNUSED DbType type)
+static void write_parameter(GString *sql, size_t number)
 {
     g_string_append_printf(sql, " $%zu", number);
 }
@@ -66,7 +66,7 @@ static bool begin(Postgres *self, Purpose purpose)
 {
     if (!postgres_connect(self))
         return false;
-    pipeline_begin(self, purpose, pipeline_patience(self));
+    pipeline_begin(self, purpose, db_patience(&self->db));
     return true;
 }
 
@@ -109,7 +109,7 @@ static void try_aside(Postgres *self, const char *sql)
     GError *waiting = g_steal_pointer(&self->db.error);
     postgres_read_unasked(self);
     if (self->connection) {
-        pipeline_begin(self, PURPOSE_ASK, pipeline_patience(self));
+        pipeline_begin(self, PURPOSE_ASK, db_patience(&self->db));
         pipeline_add(self, sql);
         pq.clear(pipeline_finish(self, EX_IOERR));
     }
@@ -144,11 +144,11 @@ static void postgres_end(Db *db)
 static Millis postgres_now(Db *db)
 {
     Postgres *self = (Postgres *)db;
-    if (db->writing && !self->clock_is_fresh && !db->error)
+    if (db->writing && !self->clock.fresh && !db->error)
         pq.clear(pipeline_run(self, EX_IOERR));
-    else if (!db->writing && clock_steady() - self->clock_read_at > CLOCK_LIFE)
+    else if (!db->writing && server_clock_is_old(&self->clock))
         try_aside(self, "SELECT");
-    return (g_get_monotonic_time() + self->clock_offset) / 1000;
+    return server_clock_now(&self->clock);
 }
 
 static char *postgres_advice(Db *db)

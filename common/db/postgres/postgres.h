@@ -14,7 +14,7 @@
     X(enterPipelineMode) X(errorMessage) X(finish) X(flush) X(fname) X(ftype) \
     X(getResult) X(getisnull) X(getlength) X(getvalue) X(isBusy) X(nfields) X(parameterStatus) \
     X(ntuples) X(pipelineSync) X(resultErrorField) X(resultErrorMessage) X(resultStatus) \
-    X(sendQueryParams) X(setNoticeProcessor) X(setnonblocking) X(socket) X(status) \
+    X(setNoticeProcessor) X(setnonblocking) X(socket) X(status) \
     X(setClientEncoding) X(transactionStatus) X(unescapeBytea) X(freemem) X(backendPID) \
     X(sendPrepare) X(sendQueryPrepared)
 // clang-format on
@@ -74,9 +74,7 @@ typedef struct {
     GHashTable *prepared;  /* a statement's types and SQL -> its name in the session */
     Millis prepared_until; /* then they are all dropped */
 
-    bool clock_is_fresh;  /* read in this transaction */
-    int64_t clock_offset; /* from our monotonic clock to the server's, in microseconds */
-    Millis clock_read_at;
+    ServerClock clock;
 
     bool met_locks; /* waited in vain for a lock, or may have skipped one */
     Millis next_eviction;
@@ -134,8 +132,6 @@ void statement_bind_each(Statement *statement, DbArgs args, Oid text_type);
 PGresult *pipeline_run(Postgres *self, int fault);
 /* As pipeline_run, and ends the transaction: with COMMIT, or after any failure with ROLLBACK. */
 PGresult *pipeline_finish(Postgres *self, int fault);
-/* The patience for a statement that should not take long. */
-Millis pipeline_patience(const Postgres *self);
 
 /* batch.c */
 

@@ -99,7 +99,7 @@ static void execute(Sqlite *self, sqlite3_stmt *statement, DbArgs args, Rows *ro
     sqlite3_reset(statement);
 }
 
-static void write_parameter(GString *sql, size_t number, G_GNUC_UNUSED DbType type)
+static void write_parameter(GString *sql, size_t number)
 {
     g_string_append_printf(sql, " ?%zu", number);
 }
