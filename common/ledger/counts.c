@@ -59,7 +59,7 @@ static int by_weight(const void *first, const void *second)
     return by_kind(a, b);
 }
 
-/* A Tally's two, at the time ?1. */
+/* A Tally's `count` and `barred`, at the time ?1. */
 #define COUNTS                                                                                     \
     "count(*), count(CASE WHEN w.pruned = 1 OR w.copies_max > 0 OR w.expires_at <= ?1 THEN 1 END)"
 
@@ -116,7 +116,7 @@ static GPtrArray *tally_troubled(Ledger *ledger, Millis now, Millis since)
     add_rows(tallies, known,
              db_query(ledger->db,
                       "SELECT '', state, reason, NULL, " COUNTS " FROM notify_work w"
-                      " WHERE queue = 'troubled' AND sort_key = 0 AND turn = ''"
+                      " WHERE queue = '" QUEUE_TROUBLED "' AND sort_key = 0 AND turn = ''"
                       " AND due_at >= ?2 GROUP BY 2, 3",
                       DB_ARGS(DB_INT(now), DB_INT(since))));
     g_ptr_array_sort(tallies, by_weight);
@@ -196,8 +196,7 @@ static void causes_add(GArray *causes, Cause cause)
     g_array_append_val(causes, cause);
 }
 
-/* What a pause or a fault explains is not late, and nothing in a hold was due before the hold
- * opened. */
+/* What a pause or a fault explains is not late, and nothing is due before its hold opens. */
 static void add_holds(Counts *counts, Ledger *ledger, GHashTable *paused_by_key)
 {
     Millis late = counts->now - counts->max_age;

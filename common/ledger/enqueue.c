@@ -91,8 +91,8 @@ static void create_or_repeat(Db *db, EnqueueRequest *request, Millis now)
 {
     g_autoptr(Rows) found =
         db_query(db,
-                 "SELECT k.id, w.id, w.data, w.state FROM notify_keys k LEFT JOIN notify_work w ON "
-                 "w.id = k.id"
+                 "SELECT k.id, w.id, w.data, w.state FROM notify_keys k"
+                 " LEFT JOIN notify_work w ON w.id = k.id"
                  " WHERE tenant = ? AND event = ? AND object = ? AND version = ? AND recipient = ?",
                  KEY_ARGS(request->key));
     if (!rows_next(found))
@@ -114,8 +114,8 @@ static void write_one_by_one(Db *db, const GPtrArray *requests)
     int64_t before = last_id(db);
     for (guint i = 0; i < requests->len; i++)
         db_upsert(db,
-                  "INSERT INTO notify_keys (tenant, event, object, version, recipient) VALUES (?, "
-                  "?, ?, ?, ?)",
+                  "INSERT INTO notify_keys (tenant, event, object, version, recipient)"
+                  " VALUES (?, ?, ?, ?, ?)",
                   "object, recipient, event, tenant, version", NULL,
                   KEY_ARGS(((const EnqueueRequest *)requests->pdata[i])->key));
     /* Each new key takes the next id, so if all were new, none needs looking up. */

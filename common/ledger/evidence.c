@@ -79,8 +79,8 @@ GHashTable *ledger_remote_owners(Ledger *ledger, const char *const *remote_ids, 
 {
     /* An attempt keeps the id in its reply, and a receipt also one that was learnt later. */
     static const char *const queries[] = {
-        "SELECT remote_id, intent_id, n FROM notify_attempt_log WHERE remote_id IS NOT NULL AND "
-        "remote_id",
+        "SELECT remote_id, intent_id, n FROM notify_attempt_log WHERE remote_id IS NOT NULL"
+        " AND remote_id",
         "SELECT remote_id, intent_id, n FROM notify_receipts WHERE remote_id",
     };
     g_autofree DbValue *keys = g_new(DbValue, count);

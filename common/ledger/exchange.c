@@ -340,8 +340,7 @@ static bool opened_by_earlier_try(const Change *change)
            g_str_equal(open->worker, worker_self());
 }
 
-/* The ledger may have been away for long since that try. Nothing has been sent, which is certain.
- */
+/* The ledger may have been away for long since that try, but nothing has been sent yet. */
 static void keep_or_withdraw(Commit *commit, Change *change)
 {
     Intent *intent = change->intent;

@@ -12,6 +12,7 @@
 #define QUEUE_DUE "due:"     /* and the stream */
 #define QUEUE_DUE_END "due;" /* sorts just after them all */
 #define QUEUE_HOLD "hold:"   /* and the stream, a tab, the reason and the cause */
+#define QUEUE_BOUNCED "bounced"
 #define QUEUE_LATER "later"
 #define QUEUE_LEASED "leased"
 #define QUEUE_REVIEW "review"
@@ -20,7 +21,6 @@
 
 /* A sort key is minus the priority, but 0 stands for the event's own, and this for a given 0. */
 #define SORT_KEY_ZERO 2000000000
-#define QUEUE_BOUNCED "bounced"
 
 /* The first 100 characters of an event, a site or a tenant, as the enqueue triggers cut them. */
 char *queue_word(const char *name);

@@ -6,6 +6,7 @@
 
 #include "ledger/internal.h"
 
+/* In these stages a request's due_at is 0, then 1, and then a time. */
 typedef enum {
     REQUEST_NEW,      /* a choice is still to be recorded, or a contact removed */
     REQUEST_SWEEPING, /* its intents are being withdrawn */

@@ -21,8 +21,7 @@ void ledger_read_statuses(Ledger *ledger, Statuses *table);
 /* Every scope that is not open: key -> RouteStatus. */
 GHashTable *ledger_read_pauses(Ledger *ledger);
 
-/* In a table by such keys, the value for the widest scope that covers the route and event, or NULL.
- */
+/* In such a table, the value for the widest scope that covers the route and event, or NULL. */
 void *pauses_find(GHashTable *pauses, const char *route_id, const char *event);
 
 /* An operator's pause of one scope, and the lifting of every pause within it. */

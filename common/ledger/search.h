@@ -39,8 +39,7 @@ Search *search_new(Ledger *ledger, const Filter *filter);
 void search_free(Search *search);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Search, search_free)
 
-/* The next page of intents, perhaps empty, valid until the next call. NULL at the end or failure.
- */
+/* The next page of intents, perhaps empty, until the next call. NULL at the end or on failure. */
 GPtrArray *search_next(Search *search);
 
 /* Instead of pages: the next ids in order, some thousands at most. Otherwise as search_next. */
@@ -52,15 +51,16 @@ const GArray *search_next_ids(Search *search);
  */
 void search_make_page(Ledger *ledger, const Filter *filter, GPtrArray *intents);
 
-/*
- * Locks those of a page that still pass the filter, applies the decision to each, and commits,
- * unless it is a dry run. Returns a DecisionResult for each; NULL if it failed.
- */
 typedef struct {
     Intent *intent;      /* as the decision left it */
     State was;           /* its state before */
     const char *refusal; /* from intent_decide */
 } DecisionResult;
+
+/*
+ * Locks those of a page that still pass the filter, applies the decision to each, and commits,
+ * unless it is a dry run. Returns a DecisionResult for each; NULL if it failed.
+ */
 GArray *ledger_decide(Ledger *ledger, const Filter *filter, const GPtrArray *page,
                       Decision decision, bool dry_run, GError **error);
 

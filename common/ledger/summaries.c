@@ -134,7 +134,7 @@ void sends_keep(Db *db, const Intent *intent)
 
 static void summarize(Db *db, const GArray *ids, TakeSummary *take, void *data)
 {
-    /* In this order, an intent that is pruned meanwhile is whole in the last. */
+    /* Pruned sends are read last, so an intent that is pruned meanwhile is whole there. */
     const char *order = "ORDER BY intent_id, n";
     g_auto(Cursor) keys = cursor_open(db, SELECT_KEYS, ids, "ORDER BY id");
     g_auto(Cursor) work = cursor_open(db, SELECT_WORK, ids, "ORDER BY id");

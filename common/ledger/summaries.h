@@ -1,5 +1,4 @@
-/* Reads many intents quickly, for a report: only what is counted, and alike before and after prune.
- */
+/* Reads many intents quickly, for a report: only what is counted, which a prune leaves alone. */
 #pragma once
 
 #include "ledger/search.h"

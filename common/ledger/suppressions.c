@@ -78,18 +78,18 @@ void suppress_address(Db *db, const Intent *intent, const Attempt *attempt, cons
               "INSERT INTO notify_suppressions (fingerprint, cause, intent_id, attempt_at, since,"
               " address, complained_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
               "fingerprint",
+              // clang-format off
               "complained_at = CASE WHEN ?7 > notify_suppressions.complained_at THEN ?7"
-              " ELSE notify_suppressions.complained_at END, address = ?6, " IF_LATER(
-                  "cause", "?2") ", " IF_LATER("intent_id",
-                                               "?3") ", " IF_LATER("since",
-                                                                   "?5") ", " IF_LATER("attempt_at",
-                                                                                       "?4"),
+              " ELSE notify_suppressions.complained_at END, address = ?6, "
+              IF_LATER("cause", "?2") ", " IF_LATER("intent_id", "?3") ", "
+              IF_LATER("since", "?5") ", " IF_LATER("attempt_at", "?4"),
+              // clang-format on
               DB_ARGS(DB_STR(attempt->fingerprint), DB_STR(cause), DB_INT(intent->id),
                       DB_INT(attempt->started_at), DB_INT(db_now(db)), DB_STR(attempt->address),
                       DB_INT(complained_at)));
 }
 
-/* In both, a clock that was set back must not leave the address as it was. */
+/* Here and in lift, a clock that was set back must not leave the address as it was. */
 static void suppress_by_hand(Db *db, const ListedAddress *listed)
 {
     db_upsert(db,
