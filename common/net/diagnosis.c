@@ -41,6 +41,7 @@ static Phrases other_cause = PHRASES(
     "\\b(?:box|mailbox|inbox|folder|mailfolder|disk|account) (?:\\S+ ){0,2}full\\b", "quota\\b",
     "\\b(?:storage|disk space|out of space|exceeded (?:\\S+ ){0,2}(?:allocation|size|limit))",
     "\\bover (?:\\S+ )?limit", "\\bsoft error", "\\b(?:temporar(?:y|ily)|try again later)\\b",
+    "\\bhost not found, try again\\b", /* Postfix, when no name server answered */
     "\\b(?:timed out|connection refused|suspended|frozen|locked|disabled|inactive)\\b",
     "已满|已滿|空间不足|空間不足|容量|垃圾邮件|垃圾郵件|黑名单|黑名單|频率|发件人地址|寄件者地址",
     "いっぱい|一杯|迷惑メール|受信拒否|가득|용량|스팸|переполнен|заполнен|спам",

@@ -68,6 +68,7 @@ static void test_other_causes(void)
         "550 Your email address does not exist",
         "550 发信人邮箱不存在",
         "550 Absenderadresse unbekannt",
+        "Name service error for name=example.com type=MX: Host not found, try again",
     };
     expect(replies, G_N_ELEMENTS(replies), false);
 }
