@@ -111,7 +111,7 @@ static void read_byte(HtmlCursor *cursor, const char *at)
     }
 }
 
-static void append_entities(GString *document, const char *value, bool unquoted)
+void html_append_entities(GString *document, const char *value, bool unquoted)
 {
     static const char *const entities[] = {
         ['"'] = "&quot;", ['&'] = "&amp;", ['\''] = "&#39;", ['<'] = "&lt;", ['>'] = "&gt;"};
@@ -175,7 +175,7 @@ EscapeResult html_append(HtmlCursor *cursor, GString *document, const char *valu
         return ESCAPE_BAD_HOST;
     if (styled || linked)
         value = styled ? styled : linked->str;
-    append_entities(document, value, in_value && !cursor->quote);
+    html_append_entities(document, value, in_value && !cursor->quote);
     if (in_value)
         html_pass(cursor, document->str + start, document->len - start, NULL);
     return ESCAPE_DONE;

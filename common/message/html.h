@@ -37,6 +37,9 @@ typedef struct {
 /* Moves over markup that the caller has appended. `passage` spares reading it again; or NULL. */
 void html_pass(HtmlCursor *cursor, const char *markup, size_t length, HtmlPassage *passage);
 
+/* Appends the value as text. `unquoted`: in an attribute's value that has no quotes. */
+void html_append_entities(GString *document, const char *value, bool unquoted);
+
 typedef enum {
     ESCAPE_DONE,
     ESCAPE_BAD_PLACE, /* no escape is safe there: among a tag's names, in a script */

@@ -1,6 +1,7 @@
 #include "net/quote.h"
 
 #include "base/redact.h"
+#include "message/html.h"
 
 /* Shorter matches are chance, and hiding them would only spoil the server's own words. */
 enum { LEAST_VALUE = 3, LEAST_PASSAGE = 16 };
@@ -14,13 +15,10 @@ static void hide(GPtrArray *hidden, const char *text, const char *value)
 /* A server echoes a value as the message had it, which may be in HTML or in a link. */
 static void hide_escaped(GPtrArray *hidden, const char *text, const char *value)
 {
-    static const char *const entities[][2] = {
-        {"&", "&amp;"}, {"\"", "&quot;"}, {"'", "&#39;"}, {"<", "&lt;"}, {">", "&gt;"}};
     if (!value || !strpbrk(text, "&%") || strlen(value) > strlen(text))
         return;
-    g_autoptr(GString) html = g_string_new(value);
-    for (size_t i = 0; i < G_N_ELEMENTS(entities); i++)
-        g_string_replace(html, entities[i][0], entities[i][1], 0);
+    g_autoptr(GString) html = g_string_new(NULL);
+    html_append_entities(html, value, false);
     hide(hidden, text, html->str);
     g_autofree char *in_link = g_uri_escape_string(value, NULL, false);
     hide(hidden, text, in_link);
