@@ -134,20 +134,24 @@ void events_of_sms(const Target *target, const Taken *taken)
     }
 }
 
-void events_of_mail(Peer *peer, const GString *mail,
-                    char *(*header)(const GString *mail, const char *lead), Taken taken)
+void events_of_mail(Peer *peer, const Mail *mail, const char *message_id)
 {
     for (size_t i = 0; event_forms[i].name; i++) {
         const Subscription *to = &subscriptions[i];
         g_autofree char *value =
-            to->url && to->form->header ? header(mail, to->form->header) : NULL;
+            to->url && to->form->header ? mail_header(mail, to->form->header) : NULL;
         if (!value)
             continue;
         /* Splitting leaves what is before the match, and then its group. */
         g_auto(GStrv) parts =
             g_regex_split_simple("([0-9]+-[0-9a-f]{32}(?:-[0-9]+)?)", value, G_REGEX_RAW, 0);
-        taken.token = g_strv_length(parts) > 1 ? parts[1] : NULL;
-        taken.fate = peer_strike(peer, AT_DELIVERY);
+        const Taken taken = {
+            .token = g_strv_length(parts) > 1 ? parts[1] : NULL,
+            .message_id = message_id,
+            .remote_id = mail->queue_id,
+            .recipient = peer->target.recipient,
+            .fate = peer_strike(peer, AT_DELIVERY),
+        };
         tell_fate(to, &taken);
     }
 }

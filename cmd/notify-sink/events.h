@@ -1,7 +1,7 @@
 /* The calls by which the services report on what they took. */
 #pragma once
 
-#include "sink.h"
+#include "mail.h"
 
 /* Read SERVICE:URL and SERVICE:KEY, in that order. They fail with EX_USAGE. */
 bool events_add(const char *text, GError **error);
@@ -19,9 +19,8 @@ typedef struct {
 /* Reports on a text, if its service was given a URL. */
 void events_of_sms(const Target *target, const Taken *taken);
 
-/* Reports on a mail as the service whose header it has. `header` is as smtp.c's. */
-void events_of_mail(Peer *peer, const GString *mail,
-                    char *(*header)(const GString *mail, const char *lead), Taken taken);
+/* Reports on the target's copy of a mail, as each service whose header it has. */
+void events_of_mail(Peer *peer, const Mail *mail, const char *message_id);
 
 /* How each service words and signs its calls (event_forms.c). */
 

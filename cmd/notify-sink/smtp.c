@@ -1,7 +1,6 @@
-/* The SMTP server. The sink is strict, so that a client's sloppiness shows in its tests. */
-#include "events.h"
+/* The SMTP conversation. It is strict, so that a client's sloppiness shows in its tests. */
+#include "mail.h"
 
-#include <gmime/gmime.h>
 #include <inttypes.h>
 
 enum { EXTENSIONS = 5, MOST_RECIPIENTS = 1000 };
@@ -359,74 +358,18 @@ static bool read_mail(Session *session, GString *mail, int64_t *size)
     }
 }
 
-/* The first header that starts so, unfolded and decoded; or NULL. */
-static char *header(const GString *mail, const char *lead)
+static void receive_mail(Session *session)
 {
-    for (const char *line = mail->str; *line && *line != '\n'; line = strchr(line, '\n') + 1) {
-        if (g_ascii_strncasecmp(line, lead, strlen(lead)) != 0)
-            continue;
-        const char *value = line + strlen(lead), *end = strchr(value, '\n');
-        while (end[1] == ' ' || end[1] == '\t')
-            end = strchr(end + 1, '\n');
-        g_autofree char *folded = g_strndup(value, end - value);
-        g_autofree char *unfolded = g_mime_utils_header_unfold(folded);
-        return strstr(unfolded, "=?") ? g_mime_utils_header_decode_text(NULL, unfolded)
-                                      : g_steal_pointer(&unfolded);
-    }
-    return NULL;
-}
-
-/* Returns the file's path, or NULL after refusing the mail. */
-static char *store(Session *session, const GString *mail, const char *queue_id)
-{
-    const char *maildir = sink.maildir;
-    g_autofree char *name = g_strdup_printf("%" PRId64 ".%s.sink", clock_wall(), queue_id);
-    g_autofree char *draft = g_build_filename(maildir, "tmp", name, NULL);
-    g_autofree char *path = g_build_filename(maildir, "new", name, NULL);
-    if (g_file_set_contents_full(draft, mail->str, (gssize)mail->len, G_FILE_SET_CONTENTS_NONE,
-                                 0600, NULL) &&
-        rename(draft, path) == 0)
-        return g_steal_pointer(&path);
-    complain("%s: cannot store a mail: %s", maildir, g_strerror(errno));
-    session_refuse(session, "452 4.3.1 Cannot store the message");
-    return NULL;
-}
-
-static void log_copies(Session *session, const GString *mail, int64_t size, const char *queue_id,
-                       const char *file)
-{
-    g_autofree char *subject = header(mail, "Subject:");
-    g_autofree char *bracketed = header(mail, "Message-ID:");
-    const char *message_id = bracketed ? g_strstrip(g_strdelimit(bracketed, "<>", ' ')) : NULL;
-    Peer *peer = session->peer;
-    for (unsigned i = 0; i < session->recipients->len; i++) {
-        peer->target.recipient = session->recipients->pdata[i];
-        peer_log_copy(peer, message_id,
-                      json_pack("{so so so sI ss so}", "sender", json_text_or_null(session->sender),
-                                "envid", json_text_or_null(session->envid), "subject",
-                                json_text_or_null(subject), "size", (json_int_t)size, "remote_id",
-                                queue_id, "file", json_text_or_null(file)));
-        events_of_mail(peer, mail, header,
-                       (Taken){.message_id = message_id,
-                               .remote_id = queue_id,
-                               .recipient = peer->target.recipient});
-    }
-    peer->target.recipient = session->recipients->pdata[0];
-}
-
-static void mail_take(Session *session)
-{
-    g_autoptr(GString) mail = g_string_sized_new(2048);
+    g_autoptr(GString) text = g_string_sized_new(2048);
     int64_t size = 0;
-    if (!read_mail(session, mail, &size) || !session_passes(session, AT_FINAL))
+    if (!read_mail(session, text, &size) || !session_passes(session, AT_FINAL))
         return;
 
     g_autofree char *queue_id = g_strdup_printf("%08X%04X", g_random_int(), g_random_int() >> 16);
-    g_autofree char *file = sink.maildir ? store(session, mail, queue_id) : NULL;
-    if (sink.maildir && !file)
-        return;
-    log_copies(session, mail, size, queue_id, file);
-    if (session_passes(session, AT_REPLY)) {
+    const Mail mail = {session->sender, session->envid, session->recipients, text, size, queue_id};
+    if (!mail_take(session->peer, &mail)) {
+        session_refuse(session, "452 4.3.1 Cannot store the message");
+    } else if (session_passes(session, AT_REPLY)) {
         g_autofree char *reply = g_strconcat("250 2.0.0 Ok: queued as ", queue_id, NULL);
         session_reply(session, reply);
     }
@@ -441,7 +384,7 @@ static bool do_data(Session *session, const char *argument G_GNUC_UNUSED)
     if (!session_passes(session, AT_DATA))
         return false;
     session_reply(session, "354 End data with <CR><LF>.<CR><LF>");
-    mail_take(session);
+    receive_mail(session);
     session_passes(session, AT_IDLE);
     forget_message(session);
     return true;
