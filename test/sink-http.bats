@@ -144,6 +144,17 @@ one false main /hook "one" 1
 two true main /hook "two" 1'
 }
 
+@test "--size bounds a request's body, also with no SMTP port" {
+    background small notify-sink --http 0 --size 10 --ports small.ports
+    wait_until test -e small.ports
+    local url
+    url=http://127.0.0.1:$(jq .http small.ports)
+    assert_equal "$(HTTP_URL=$url hook a) $(HTTP_URL=$url call /hook -d 12345678901)" '200 413'
+    kill "$PID"
+    finish "$PID"
+    assert_success
+}
+
 @test "each gateway puts a fault in its own words" {
     start_open_sink
     local fault expected

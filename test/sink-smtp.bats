@@ -172,18 +172,26 @@ END
     local words
     for words in explode 'refuse at=rpct' 'refuse tims=1' 'refuse times=0' 'refuse chance=2' \
         'delay for=soon' 'refuse 550' 'lose at=mail' 'refuse at=mail to=a@b' \
-        'close at=connect via=twilio' 'refuse at=query via=smtp'; do
+        'close at=connect via=twilio' 'refuse at=query via=smtp' 'refuse via=oauth2' \
+        'undelivered via=webhook' 'redirect at=rcpt' 'refuse to=a@b to=c@d' 'hang for=5s' \
+        'delay status=500' 'refuse via=smtp code=550'; do
         run -64 eval "fault $words"
     done
     run -64 notify-sink --smtp 0 --without STARTTLS
     run -64 notify-sink --smtp 0 --account smtp:lonely
     run -64 notify-sink --smtp 0 --fault 'refuse reply="'
+    run -64 notify-sink --smtp 0 --events ses:http://127.0.0.1:1/ses --signing-key ses:key
+    assert_output --partial 'ses signs nothing'
     run -64 notify-sink clear
     run -69 notify-sink clear --control absent
     run -69 notify-sink --smtp "$SMTP_PORT"
     assert_output --partial "port $SMTP_PORT"
     run -74 notify-sink --smtp 0 --control sink.control
     NOTIFY_SINK=sink.control notify-sink clear
+
+    SINK=boxed start_sink --maildir box
+    rmdir box/tmp
+    assert_equal "$(one_mail) $(SINK=boxed copies)" '220 250 250 250 354 452 221 0'
 
     background full notify-sink --smtp 0 --log /dev/full --ports full.ports
     wait_until test -e full.ports

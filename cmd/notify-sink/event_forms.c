@@ -20,8 +20,6 @@ static void wrap_for_sns(Post *post)
 /* The key is the name of a PEM file. */
 static void sign_for_sendgrid(Post *post)
 {
-    if (!post->key)
-        return;
     g_autofree char *time = now_in_seconds();
     g_autofree char *text = g_strconcat(time, post->body->str, NULL);
     BIO *file = BIO_new_file(post->key, "r");
@@ -46,8 +44,6 @@ static void sign_for_sendgrid(Post *post)
 
 static void sign_for_mailgun(Post *post)
 {
-    if (!post->key)
-        return;
     g_autofree char *time = now_in_seconds(), *nonce = g_uuid_string_random();
     g_autofree char *text = g_strconcat(time, nonce, NULL);
     g_autofree char *signature = g_compute_hmac_for_string(
@@ -60,8 +56,6 @@ static void sign_for_mailgun(Post *post)
 
 static void sign_for_resend(Post *post)
 {
-    if (!post->key)
-        return;
     gsize size = 0;
     const char *mark = strchr(post->key, '_');
     g_autofree guchar *key = g_base64_decode(mark ? mark + 1 : post->key, &size);
@@ -76,8 +70,6 @@ static void sign_for_resend(Post *post)
 /* The form's fields are in order already. */
 static void sign_for_twilio(Post *post)
 {
-    if (!post->key)
-        return;
     g_autoptr(GString) fields = g_string_new(post->body->str);
     g_string_replace(fields, "&", "", 0);
     g_string_replace(fields, "=", "", 0);
@@ -93,37 +85,36 @@ const EventForm event_forms[] = {
      "'eventType':'Send'", "'eventType':'Delivery'",
      "'eventType':'Bounce','bounce':{'bounceType':'Permanent','bounceSubType':'General',"
      "'bouncedRecipients':[{'emailAddress':'$TO','diagnosticCode':'smtp; $WORDS'}]}",
-     .finish = wrap_for_sns},
+     .wrap = wrap_for_sns},
     {"sendgrid",
      "X-SMTPAPI:", "[{$NEWS,'email':'$TO','sg_message_id':'$ID.recvd-1.0','notify':'$TOKEN'}]\r\n",
      "'event':'processed'", "'event':'delivered'",
-     "'event':'bounce','type':'bounce','reason':'$WORDS'", .finish = sign_for_sendgrid},
+     "'event':'bounce','type':'bounce','reason':'$WORDS'", .sign = sign_for_sendgrid},
     {"mailgun", "X-Mailgun-Variables:",
      "{'event-data':{$NEWS,'recipient':'$TO','message':{'headers':{'message-id':'$MESSAGE'}},"
      "'user-variables':{'notify':'$TOKEN'}}}",
      "'event':'accepted'", "'event':'delivered'",
      "'event':'failed','severity':'permanent','reason':'bounce',"
      "'delivery-status':{'message':'$WORDS'}",
-     .finish = sign_for_mailgun},
+     .sign = sign_for_mailgun},
     {"postmark",
      "X-PM-Metadata-notify:", "{$NEWS,'MessageID':'$ID','Metadata':{'notify':'$TOKEN'}}", NULL,
      "'RecordType':'Delivery','Recipient':'$TO'",
      "'RecordType':'Bounce','Type':'HardBounce','Email':'$TO','Details':'smtp;$WORDS'",
-     .finish = NULL},
+     .sign = NULL},
     {"resend",
      "Resend-Idempotency-Key:", "{$NEWS'email_id':'$ID','message_id':'<$MESSAGE>','to':['$TO']}}",
      "'type':'email.sent','data':{", "'type':'email.delivered','data':{",
      "'type':'email.bounced','data':{'bounce':{'type':'Permanent','diagnosticCode':['$WORDS']},",
-     .finish = sign_for_resend},
+     .sign = sign_for_resend},
     {"twilio", NULL, "$NEWS&SmsSid=$ID&To=$TO", "MessageSid=$ID&MessageStatus=sent",
      "MessageSid=$ID&MessageStatus=delivered",
      "ErrorCode=30003&MessageSid=$ID&MessageStatus=undelivered", .is_form = true,
-     .finish = sign_for_twilio},
+     .sign = sign_for_twilio},
     {"aliyun", NULL, "[{$NEWS,'phone_number':'$TO','biz_id':'$ID','out_id':'$TOKEN'}]", NULL,
-     "'success':true,'err_code':'DELIVERED'", "'success':false,'err_code':'UNDELIV'",
-     .finish = NULL},
+     "'success':true,'err_code':'DELIVERED'", "'success':false,'err_code':'UNDELIV'", .sign = NULL},
     {"tencent", NULL, "[{$NEWS,'mobile':'$TO','sid':'$ID'}]", NULL,
      "'report_status':'SUCCESS','errmsg':'DELIVRD'", "'report_status':'FAIL','errmsg':'UNDELIV'",
-     .finish = NULL},
+     .sign = NULL},
     {0},
 };

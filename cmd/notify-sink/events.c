@@ -108,8 +108,10 @@ static void tell(const Subscription *to, const char *news, const Taken *taken)
                g_string_new(form->is_form ? "Content-Type: application/x-www-form-urlencoded\r\n"
                                           : "Content-Type: application/json\r\n"),
                body};
-    if (form->finish)
-        form->finish(&call->post);
+    if (form->wrap)
+        form->wrap(&call->post);
+    if (form->sign && to->key)
+        form->sign(&call->post);
     g_thread_pool_push(callers, call, NULL);
 }
 
@@ -194,6 +196,10 @@ bool events_add_key(const char *text, GError **error)
     Subscription *subscription = subscription_named(text, &rest, error);
     if (!subscription)
         return false;
+    if (!subscription->form->sign)
+        return fail(error, EX_USAGE,
+                    "--signing-key: %s signs nothing; put a login or a key in its --events URL",
+                    subscription->form->name);
     if (!subscription->url || subscription->key || !*rest)
         return fail(error, EX_USAGE,
                     "--signing-key takes SERVICE:KEY, once for a service that has --events");

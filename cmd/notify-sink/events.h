@@ -36,7 +36,8 @@ typedef struct {
     const char *body;
     const char *accepted, *delivered, *bounced; /* NULL: it makes no such call */
     bool is_form;
-    void (*finish)(Post *post); /* may be NULL */
+    void (*wrap)(Post *post); /* may be NULL */
+    void (*sign)(Post *post); /* NULL: the service signs nothing */
 } EventForm;
 
 extern const EventForm event_forms[]; /* up to a NULL name */

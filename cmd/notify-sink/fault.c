@@ -13,6 +13,27 @@ const char *const stage_names[] = {
     "final",   "reply", "idle", "quit", "delivery", "query", NULL,
 };
 
+typedef enum {
+    AT,
+    VIA,
+    ACCOUNT,
+    TO,
+    AFTER,
+    TIMES,
+    CHANCE,
+    FOR,
+    REPLY,
+    STATUS,
+    CODE,
+    RETRY_AFTER,
+    BODY,
+    KEYS
+} Key;
+static const char *const key_names[] = {
+    "at",  "via",   "account", "to",   "after",       "times", "chance",
+    "for", "reply", "status",  "code", "retry-after", "body",  NULL,
+};
+
 static GMutex lock; /* guards what follows */
 static GCond clearing;
 static Fault *first, **end = &first;
@@ -26,15 +47,29 @@ static bool read_number(int64_t *target, const char *key, const char *value, int
                 most);
 }
 
-static bool read_pair(Fault *fault, const char *word, GError **error)
+static bool heeds(Action action, Key key)
 {
-    enum { AT, VIA, CHANCE, AFTER, TIMES, STATUS, FOR, FIRST_TEXT };
-    static const char *const keys[] = {
-        "at",      "via", "chance", "after", "times", "status",      "for",
-        "account", "to",  "reply",  "code",  "body",  "retry-after", NULL,
-    };
-    const char **texts[] = {&fault->account, &fault->to,   &fault->reply,
-                            &fault->code,    &fault->body, &fault->retry_after};
+    bool answers = action == ACTION_REFUSE || action == ACTION_DEFER || action == ACTION_REDIRECT;
+    switch (key) {
+    case FOR:
+        return action == ACTION_DELAY || action == ACTION_DRIP;
+    case REPLY:
+    case CODE:
+        return answers || action == ACTION_UNDELIVERED;
+    case STATUS:
+    case BODY:
+    case RETRY_AFTER:
+        return answers;
+    default:
+        return true;
+    }
+}
+
+static bool read_pair(Fault *fault, const char *word, bool seen[KEYS], GError **error)
+{
+    const char **texts[] = {
+        [ACCOUNT] = &fault->account, [TO] = &fault->to,     [REPLY] = &fault->reply,
+        [CODE] = &fault->code,       [BODY] = &fault->body, [RETRY_AFTER] = &fault->retry_after};
 
     g_autofree char *key = g_strndup(word, strcspn(word, "="));
     if (!word[strlen(key)])
@@ -42,10 +77,16 @@ static bool read_pair(Fault *fault, const char *word, GError **error)
                     word);
     const char *value = word + strlen(key) + 1;
     char *rest;
-    int index = choose("key of a fault", keys, key, error);
-    switch (index) {
-    case -1:
+    int index = choose("key of a fault", key_names, key, error);
+    if (index < 0)
         return false;
+    if (seen[index])
+        return fail(error, EX_USAGE, "%s= is given twice; add a fault for each", key);
+    seen[index] = true;
+    if (!heeds(fault->action, (Key)index))
+        return fail(error, EX_USAGE, "%s= has no effect on %s", key, action_names[fault->action]);
+
+    switch (index) {
     case AT:
         index = choose("stage", stage_names, value, error);
         fault->at = (Stage)MAX(index, 0);
@@ -67,7 +108,7 @@ static bool read_pair(Fault *fault, const char *word, GError **error)
         return (duration_parse(value, &fault->pause) && fault->pause >= 0 && fault->pause <= DAY) ||
                fail(error, EX_USAGE, "for= takes a duration up to 24h, such as 20ms");
     default:
-        *texts[index - FIRST_TEXT] = keep(value);
+        *texts[index] = keep(value);
         return true;
     }
 }
@@ -79,19 +120,33 @@ static Stage usual_stage(Action action)
     return action == ACTION_LOSE ? AT_REPLY : AT_FINAL;
 }
 
+static bool has_stage(const Service *service, Stage stage)
+{
+    if (service == &smtp_service)
+        return stage != AT_QUERY;
+    if (service == &oauth2_service)
+        return stage == AT_QUERY || stage == AT_IDLE;
+    if (stage == AT_DELIVERY || stage == AT_QUERY)
+        return g_str_equal(service->channel, "sms");
+    return stage == AT_FINAL || stage == AT_REPLY || stage == AT_IDLE;
+}
+
 /* A fault that could never strike would let a test pass for the wrong reason. */
 static bool can_strike(const Fault *fault, GError **error)
 {
     const char *action = action_names[fault->action], *at = stage_names[fault->at];
     Stage usual = usual_stage(fault->action);
-    bool smtp_stage = fault->at < AT_FINAL || fault->at == AT_QUIT;
-    bool http_only = fault->action == ACTION_REDIRECT || fault->at == AT_QUERY;
+    bool smtp_only = fault->via == &smtp_service || fault->at < AT_FINAL || fault->at == AT_QUIT;
     if (usual == AT_FINAL ? fault->at == AT_DELIVERY : fault->at != usual)
         return fail(error, EX_USAGE, "%s cannot happen at=%s", action, at);
-    if (smtp_stage && (http_only || (fault->via && fault->via != &smtp_service)))
-        return fail(error, EX_USAGE, "only SMTP has the stage %s; use final or reply", at);
-    if (http_only && fault->via == &smtp_service)
-        return fail(error, EX_USAGE, "SMTP has no %s at=%s", action, at);
+    if (fault->via && !has_stage(fault->via, fault->at))
+        return fail(error, EX_USAGE, "%s has no stage %s; see at= in notify-sink(1)",
+                    fault->via->name, at);
+    if (smtp_only && fault->action == ACTION_REDIRECT)
+        return fail(error, EX_USAGE, "SMTP has no redirect");
+    if (smtp_only && (fault->status || fault->code || fault->retry_after || fault->body))
+        return fail(error, EX_USAGE,
+                    "SMTP has no status=, code=, retry-after= or body=; use reply=");
     if (fault->to && (fault->at < AT_RCPT || fault->at == AT_QUIT))
         return fail(error, EX_USAGE, "no recipient is known at=%s; leave out to=", at);
     if (fault->account && fault->at < AT_AUTH)
@@ -111,8 +166,9 @@ bool fault_add(char *const *words, GError **error)
         .times = INT64_MAX,
         .pause = action == ACTION_DRIP ? 100 : SECOND,
     };
+    bool seen[KEYS] = {0};
     while (*++words)
-        if (!read_pair(&fault, *words, error))
+        if (!read_pair(&fault, *words, seen, error))
             return false;
     if (!can_strike(&fault, error))
         return false;

@@ -208,8 +208,8 @@ static bool run_serve(const Invocation *invocation G_GNUC_UNUSED, GError **error
 {
     Listener smtp = {.fd = -1}, http = {.fd = -1};
     bool chosen = given.smtp || given.http;
-    if (chosen && !given.smtp && (given.maildir || given.without || given.size))
-        return fail(error, EX_USAGE, "--maildir, --without and --size are for mail; add --smtp");
+    if (chosen && !given.smtp && (given.maildir || given.without))
+        return fail(error, EX_USAGE, "--maildir and --without are for mail; add --smtp");
     if (!read_settings(error) || !listen_on(&smtp, "smtp", chosen ? given.smtp : "2525", error) ||
         !listen_on(&http, "http", chosen ? given.http : "8025", error) ||
         !open_journal(&sink.log, given.log, error) ||

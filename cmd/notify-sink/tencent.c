@@ -1,6 +1,7 @@
 /* Tencent Cloud's SendSms and PullSmsSendStatusByPhoneNumber. */
 #include "http.h"
 
+/* An error about a number comes as that number's status, and any other for the whole request. */
 static json_t *error_body(const Refusal *refusal)
 {
     json_t *status = json_pack("{so so}", "Code", json_text_or_null(refusal->code), "Message",
@@ -49,15 +50,15 @@ static bool authenticate(Request *request, const char *recipient)
     const Account *account = account_find(&tencent_service, parts[ID]);
     g_autofree char *expected =
         account ? signature(request, account->secret, parts + SCOPE, time) : NULL;
-    const char *fault = NULL;
+    const char *code = NULL;
     if (!account && account_find(&tencent_service, NULL))
-        fault = "AuthFailure.SecretIdNotFound";
+        code = "AuthFailure.SecretIdNotFound";
     else if (account && !g_str_equal(expected, parts[SIGNATURE]))
-        fault = "AuthFailure.SignatureFailure";
+        code = "AuthFailure.SignatureFailure";
     else if (!signature_timely(seconds * SECOND))
-        fault = "AuthFailure.SignatureExpire";
-    return request_login(request, parts[ID], recipient, !fault) ||
-           request_refuse(request, 200, fault, "The credentials could not be validated");
+        code = "AuthFailure.SignatureExpire";
+    return request_login(request, parts[ID], recipient, !code) ||
+           request_refuse(request, 200, code, "The credentials could not be validated");
 }
 
 static bool send_sms(Request *request, const json_t *body)
