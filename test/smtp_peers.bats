@@ -178,13 +178,19 @@ last_attempt() { attempts order:1 outcome stage code | tail -n 1; }
 
 @test "a name look-up that never ends is left at the timeout, and holds up nothing" {
     cc -D_GNU_SOURCE -shared -fPIC -o slow.so "$ROOT/test/peers/slow_lookup.c" -ldl
-    configure '.routes.out = webhook + {url: "https://slow.invalid/", timeout: "300ms"} |
-               .events.hook = {send: ["out"]}'
-    enqueue hook:1 event=hook
+    # More look-ups than libcurl has threads for by default.
+    # shellcheck disable=SC2016
+    configure --arg mail "smtp://quick.invalid:$SMTP_PORT" '
+        .routes.mail += {url: $mail, tls: "none", timeout: "10s"} | reduce range(1; 25) as $n (.;
+            .routes["out\($n)"] = webhook + {url: "https://slow.invalid:\($n)/", timeout: "300ms"} |
+            .events["hook\($n)"] = {send: ["out\($n)"]})'
+    for n in {1..24}; do enqueue "hook:$n" "event=hook$n"; done
+    notify-claim >hooks
     enqueue order:1
-    notify-claim >claims
-    run -69 timeout 60 env "ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0" \
-        "LD_PRELOAD=$PWD/slow.so" notify-send <claims
+    notify-claim >mail
+    mail_last() { cat hooks && wait_until prints deferred attempts hook:24 outcome && cat mail; }
+    run -69 timeout -s KILL 60 env "ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0" \
+        "LD_PRELOAD=$PWD/slow.so" notify-send < <(mail_last)
     assert [ -e looking ]
     assert_equal "$(attempts hook:1 outcome stage) $(copies)" 'deferred|connect 1'
 }

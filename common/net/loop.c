@@ -68,6 +68,11 @@ Loop *loop_new(void)
     must(curl_multi_setopt(loop->multi, CURLMOPT_TIMERDATA, loop));
     /* This counts in each pool, and every transport has its own. */
     must(curl_multi_setopt(loop->multi, CURLMOPT_MAXCONNECTS, 1L));
+#if CURL_AT_LEAST_VERSION(8, 20, 0)
+    /* Name look-ups share a pool of threads. Those that hang must hold up no other, nor the end. */
+    must(curl_multi_setopt(loop->multi, CURLMOPT_RESOLVE_THREADS_MAX, (long)INT32_MAX));
+    must(curl_multi_setopt(loop->multi, CURLMOPT_QUICK_EXIT, 1L));
+#endif
     return loop;
 }
 
