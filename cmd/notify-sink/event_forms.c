@@ -40,6 +40,7 @@ static void sign_for_sendgrid(Post *post)
     EVP_MD_CTX_free(signer);
     EVP_PKEY_free(key);
     BIO_free(file);
+    OPENSSL_thread_stop(); /* a pool's thread may outlast libcrypto's clean-up at exit */
 }
 
 static void sign_for_mailgun(Post *post)
