@@ -138,6 +138,18 @@ by_path() {
     assert_equal "$(copies)" 0
 }
 
+@test "a large object is read with lo_get, and its number is never mailed" {
+    postgres_only
+    sql "CREATE TABLE scans AS SELECT 'a.txt' AS name, lo_from_bytea(0, 'whole') AS content"
+    configure '.events.order_created.attachments = "SELECT name, content FROM scans"'
+    enqueue order:1
+    run -78 pipeline
+    assert_output --partial 'column 2 is an oid; read a large object with lo_get'
+    configure '.events.order_created.attachments = "SELECT name, lo_get(content) AS content FROM scans"'
+    run -0 pipeline
+    assert_equal "$(copies) $(mail '.files[0].sha256')" "1 $(sum <(printf whole))"
+}
+
 @test "a query that does not bind :tenant gives another tenant no file" {
     add_contact u1 tenant=acme
     echo secret >files/a

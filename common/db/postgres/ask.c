@@ -190,6 +190,16 @@ static void blame_parameter(Postgres *self, const Question *question)
     first->code = mistyped ? EX_DATAERR : first->code;
 }
 
+/* An oid's bytes would be the number of a large object, and not what it holds. */
+static bool bytes_are_given(Db *db, const PGresult *result)
+{
+    for (int column = 0; column < pq.nfields(result); column++)
+        if (pq.ftype(result, column) == OID_OID)
+            db_fail(db, EX_CONFIG, "column %d is an oid; read a large object with lo_get(...)",
+                    column + 1);
+    return !db->error;
+}
+
 void postgres_ask(Db *db, const Question *question, json_t *answer)
 {
     Postgres *self = (Postgres *)db;
@@ -204,7 +214,7 @@ void postgres_ask(Db *db, const Question *question, json_t *answer)
     } else if (question->describe) {
         for (int column = 0; column < pq.nfields(result); column++)
             json_array_append_new(answer, name_json(self, result, column));
-    } else {
+    } else if (!question->raw || bytes_are_given(db, result)) {
         for (int row = 0; row < pq.ntuples(result); row++)
             question_add_row(question, answer, row_json(self, result, row, question->raw));
     }

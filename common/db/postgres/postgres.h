@@ -43,6 +43,7 @@ enum {
     OID_INT2 = 21,
     OID_INT4 = 23,
     OID_TEXT = 25,
+    OID_OID = 26,
     OID_JSON = 114,
     OID_JSONB = 3802,
     OID_FLOAT4 = 700,
