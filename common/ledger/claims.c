@@ -108,24 +108,28 @@ static int add_priorities(Ledger *ledger, DueQueue model, GArray *queues)
     return count;
 }
 
+bool due_queue_next(Db *db, char **name)
+{
+    g_autoptr(Rows) rows = db_query(db,
+                                    "SELECT queue FROM notify_work WHERE queue > ?"
+                                    " AND queue < '" QUEUE_DUE_END "' ORDER BY queue LIMIT 1",
+                                    DB_ARGS(DB_STR(*name)));
+    /* A name that does not read back as it is stored must not be found for ever. */
+    if (!rows_next(rows) || g_str_equal(*name, rows_text(rows, 0)))
+        return false;
+    g_free(*name);
+    *name = g_strdup(rows_text(rows, 0));
+    return true;
+}
+
 GArray *ledger_due_queues(Ledger *ledger, Millis now)
 {
     Db *db = ledger->db;
     GArray *queues = g_array_new(false, false, sizeof(DueQueue));
     g_array_set_clear_func(queues, due_queue_clear);
-    /* One seek in the index for each name. */
-    for (g_autofree char *name = g_strdup(QUEUE_DUE);;) {
-        g_autoptr(Rows) rows = db_query(db,
-                                        "SELECT queue FROM notify_work WHERE queue > ?"
-                                        " AND queue < '" QUEUE_DUE_END "' ORDER BY queue LIMIT 1",
-                                        DB_ARGS(DB_STR(name)));
-        if (!rows_next(rows) || g_str_equal(name, rows_text(rows, 0)))
-            break;
-        g_free(name);
-        name = g_strdup(rows_text(rows, 0));
+    for (g_autofree char *name = g_strdup(QUEUE_DUE); due_queue_next(db, &name);)
         add_priorities(ledger, (DueQueue){name, name + strlen(QUEUE_DUE), .stored_key = INT64_MIN},
                        queues);
-    }
 
     g_autoptr(GPtrArray) empty = g_ptr_array_new();
     g_autoptr(Rows) holds = db_query(

@@ -164,20 +164,6 @@ static void add_due(Reckoning *reckoning, const char *queue)
         more = add_lane(reckoning, limit, rows);
 }
 
-static void add_all_due(Reckoning *reckoning)
-{
-    for (char *queue = g_strdup(QUEUE_DUE); queue;) {
-        g_autofree char *after = queue;
-        g_autoptr(Rows) next = db_query(reckoning->db,
-                                        "SELECT queue FROM notify_work WHERE queue > ?"
-                                        " AND queue < '" QUEUE_DUE_END "' ORDER BY queue LIMIT 1",
-                                        DB_ARGS(DB_STR(after)));
-        queue = rows_next(next) ? g_strdup(rows_text(next, 0)) : NULL;
-        if (queue)
-            add_due(reckoning, queue);
-    }
-}
-
 /* Gives the lane one turn, after passing over what is late by then. False if it has none left. */
 static bool serve_lane(Limit *limit, Lane *lane, GArray *late_ids)
 {
@@ -229,7 +215,8 @@ GArray *ledger_forecast(Ledger *ledger, const Config *config, Millis now, GArray
         db_query_integer(ledger->db, "SELECT 1 FROM notify_requests WHERE due_at <= 1 LIMIT 1",
                          DB_NO_ARGS)};
     add_held(&reckoning);
-    add_all_due(&reckoning);
+    for (g_autofree char *queue = g_strdup(QUEUE_DUE); due_queue_next(ledger->db, &queue);)
+        add_due(&reckoning, queue);
     GArray *forecasts = g_array_new(false, false, sizeof(Forecast));
     for (GTreeNode *node = g_tree_node_first(limits); node; node = g_tree_node_next(node)) {
         Limit *limit = g_tree_node_value(node);

@@ -82,6 +82,9 @@ void holds_save(Ledger *ledger, const char *name, const Hold *hold, const char *
 void holds_wake(Ledger *ledger, const char *cause, Millis at);
 void feeds_save(Ledger *ledger, const Feed *feed, Millis now);
 
+/* claims.c: replaces the name, at first QUEUE_DUE, with that of the next due queue, in one seek. */
+bool due_queue_next(Db *db, char **name);
+
 /*
  * requests.c. requests_accept records the choices, and removes the contacts, that applications have
  * asked for; whoever writes either does that first. requests_heed ends those of an exchange's
