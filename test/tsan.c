@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 const char *__tsan_default_options(void);
+const char *__tsan_default_suppressions(void);
 void __tsan_ignore_thread_begin(void);
 void __tsan_ignore_thread_end(void);
 
@@ -14,6 +15,13 @@ void __tsan_ignore_thread_end(void);
 const char *__tsan_default_options(void)
 {
     return "allocator_release_to_os_interval_ms=-1:atexit_sleep_ms=0";
+}
+
+/* GLib makes each of its read locks at the first use, and publishes it unseen. This hides only
+ * accesses to such a lock itself; the order that it gives is seen. */
+const char *__tsan_default_suppressions(void)
+{
+    return "race:^pthread_rwlock_";
 }
 
 /* Declares `real`, the library's function of that name. The relaxed atomics add no order of their
@@ -68,21 +76,6 @@ gboolean g_cond_wait_until(GCond *cond, GMutex *mutex, gint64 end_time)
     __tsan_acquire(mutex);
     return signalled;
 }
-
-/* These are pthread's own locks, which are seen; but GLib makes each at its first use, unseen. */
-#define MADE_AT_FIRST_USE(name)                                                                    \
-    void name(GRWLock *rw_lock)                                                                    \
-    {                                                                                              \
-        REAL(name);                                                                                \
-        __tsan_ignore_thread_begin();                                                              \
-        real(rw_lock);                                                                             \
-        __tsan_ignore_thread_end();                                                                \
-    }
-
-MADE_AT_FIRST_USE(g_rw_lock_reader_lock)
-MADE_AT_FIRST_USE(g_rw_lock_reader_unlock)
-MADE_AT_FIRST_USE(g_rw_lock_writer_lock)
-MADE_AT_FIRST_USE(g_rw_lock_writer_unlock)
 
 gboolean(g_once_init_enter)(volatile void *location)
 {
