@@ -227,6 +227,14 @@ attempts() {
          WHERE intent_id IN (SELECT id FROM notify_intents WHERE object = '$1') ORDER BY intent_id, n"
 }
 
+endless_query() {
+    if on_sqlite; then
+        echo 'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) AS n FROM n'
+    else
+        echo "SELECT $(on_postgres && echo pg_)sleep(600) AS n"
+    fi
+}
+
 # states: how many intents are in each, as "accepted=49 failed=1".
 states() {
     sql "SELECT state || '=' || count(*) FROM notify_intents GROUP BY state ORDER BY state" | paste -sd ' '

@@ -128,10 +128,7 @@ overtaken_by() {
 }
 
 @test "a query that never ends holds up no other event, no reply and no signal" {
-    local endless='WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) AS n FROM n'
-    on_sqlite || endless='SELECT pg_sleep(600) AS n'
-    ! on_mysql || endless='SELECT sleep(600) AS n'
-    configure --arg query "$endless" '.query_timeout = "3s" | .events.slow = .events.order_created + {query: $query}'
+    configure --arg query "$(endless_query)" '.query_timeout = "3s" | .events.slow = .events.order_created + {query: $query}'
     backlog 50 '{event: "slow"}'
     service
     wait_until at_least 1 sql "SELECT count(*) FROM notify_intents WHERE state = 'claimed'"

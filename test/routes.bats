@@ -55,6 +55,22 @@ add_sms() {
     assert_equal "$(copies) $(states) [$(paused)]" '300 accepted=300 []'
 }
 
+@test "a probe that fails while other intents are being prepared is not made again" {
+    configure --arg query "$(endless_query)" '.query_timeout = "1s" | .events.slow = .events.order_created + {query: $query}'
+    fault delay at=connect for=300ms
+    fault defer at=connect
+    enqueue order:1
+    run -69 pipeline -q
+    enqueue order:2 event=slow
+    two_claims() {
+        notify-claim --event order_created
+        wait_until at_least 2 traced connect
+        notify-claim --event slow
+    }
+    run at_time '+1 minute' eval 'two_claims | notify-send -q'
+    assert_equal "$(traced connect) $(attempts order:1 outcome | xargs)" '2 deferred deferred'
+}
+
 @test "what waits for a paused route is not rewritten, and delays no other route" {
     configure '.routes.hook = webhook | .events.ping = {send: ["hook"]}'
     notify-admin pause mail

@@ -274,6 +274,7 @@ static void start(Sender *sender, Slot *slot, Job *job)
 
 static void refuse(Sender *sender, RouteQueue *queue, const Verdict *verdict)
 {
+    queue->gathering = false; /* any probe will do to put this on record */
     Job *job = take_next(queue);
     if (job && !g_str_equal(job->work.change.route->digest.text, queue->route->digest.text))
         job_replan(sender, g_steal_pointer(&job));
