@@ -18,10 +18,11 @@ const char *__tsan_default_options(void)
 }
 
 /* GLib makes each of its read locks at the first use, and publishes it unseen. This hides only
- * accesses to such a lock itself; the order that it gives is seen. */
+ * accesses to such a lock itself; the order that it gives is seen. The pattern has no anchor, as
+ * the frame's name may begin with __interceptor_, which a report does not show. */
 const char *__tsan_default_suppressions(void)
 {
-    return "race:^pthread_rwlock_";
+    return "race:pthread_rwlock_";
 }
 
 /* Declares `real`, the library's function of that name. The relaxed atomics add no order of their
