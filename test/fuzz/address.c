@@ -9,7 +9,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autofree char *email = email_normalise(text, NULL);
     if (email) {
         g_autofree char *again = email_normalise(email, NULL);
-        g_assert(!strpbrk(email, "<>,;\" \t\r\n") && g_strcmp0(email, again) == 0);
+        /* Spaces and separators may stand only in a quoted local part. */
+        const char *bare = *email == '"' ? strchr(email + 1, '"') + 1 : email;
+        g_assert(bare == email || *bare == '@');
+        g_assert(!strpbrk(email, "<>\\\t\r\n") && !strpbrk(bare, ",;\" ") &&
+                 g_strcmp0(email, again) == 0);
     }
     static const char *const countries[] = {NULL, "1", "7", "39", "86", "254"};
     for (size_t i = 0; i < G_N_ELEMENTS(countries); i++) {
